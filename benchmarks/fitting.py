@@ -11,7 +11,7 @@ import numpy as np
 
 import fuzzyctl
 from benchmarks.harness import best_time, table
-from fuzzyctl.learning.supervised.methods import METHODS
+from fuzzyctl.learning.methods.registry import METHODS
 from tests.fitting.series import mackey_glass, training_and_test
 
 REGRESSIONS = [name for name, method in METHODS.items() if not method.classifies]

@@ -12,10 +12,11 @@ if TYPE_CHECKING:
     from fuzzyctl.engine import Evaluator, Policy
     from fuzzyctl.firmware import export
     from fuzzyctl.formats import load, save
+    from fuzzyctl.identification import identify
     from fuzzyctl.learning import distill, fit, learn
     from fuzzyctl.model import Controller, FuzzySystem, Output, Signal, Status, Term, Variable, grid, partition
     from fuzzyctl.reporting import plot, report
-    from fuzzyctl.sim import compare, identify, load_scenario, simulate
+    from fuzzyctl.sim import compare, load_scenario, simulate
     from fuzzyctl.tuning import tune
 
 __version__ = "0.1.0"
@@ -61,7 +62,8 @@ _LAYERS = {
     "formats": ("load", "save"),
     "engine": ("Evaluator", "Policy"),
     "analysis": ("check", "explain", "simplify"),
-    "sim": ("compare", "identify", "load_scenario", "simulate"),
+    "sim": ("compare", "load_scenario", "simulate"),
+    "identification": ("identify",),
     "firmware": ("export",),
     "tuning": ("tune",),
     "learning": ("distill", "fit", "learn"),

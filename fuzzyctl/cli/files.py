@@ -85,7 +85,7 @@ def evaluate(
 ) -> None:
     """Evaluate a controller on one input, or on each row of a table."""
     from fuzzyctl.formats import load
-    from fuzzyctl.formats.tables import csv_text, write_table
+    from fuzzyctl.formats.tables.table import csv_text, write_table
 
     model, words = load(controller), inputs or []
     if out and (out.is_dir() or out.suffix.lower() in (".toml", ".fis", ".fcl", ".fll", ".xlsx", ".json")):

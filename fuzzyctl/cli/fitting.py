@@ -51,7 +51,7 @@ def fit(
     """Learn rules from a table. The last column is the target unless --target names another."""
     check_outputs(controller=out, plot=plot, scenario=scenario)
     from fuzzyctl import learning
-    from fuzzyctl.learning.supervised.methods import find_method
+    from fuzzyctl.learning.methods.registry import find_method
 
     own = method_options(options, "order=0")
     named = {"sets": sets and _sets(sets), "rules": rules, "epochs": epochs}

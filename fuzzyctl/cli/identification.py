@@ -38,7 +38,7 @@ def identify(
     as_json: JsonOption = False,
 ) -> None:
     """Fit a gain, a time constant and a dead time to a measured log."""
-    from fuzzyctl import sim
+    from fuzzyctl import identification
 
     project: dict[str, Any] = {
         "setpoint": setpoint,
@@ -53,7 +53,9 @@ def identify(
             raise FuzzyctlError(f"--{name.replace('_', '-')} is for the files that --out writes", "Add --out DIR.")
     check_outputs(plot=plot)
 
-    result = sim.identify(log, time=time, input=input, output=output, time_unit=time_unit, input_before=input_before)
+    result = identification.identify(
+        log, time=time, input=input, output=output, time_unit=time_unit, input_before=input_before
+    )
     paths = result.write(out, force=force, **project) if out else None
     if as_json:
         print_json(result.summary() | {"files": [str(path) for path in paths or ()]})

@@ -10,8 +10,8 @@ import numpy as np
 from fuzzyctl.engine import Evaluator
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.firmware.codes import Codes, Coding, Values, decode
+from fuzzyctl.firmware.fixed_point.twin import Twin
 from fuzzyctl.firmware.forms import Design, Designer, NoForm, Surface, isolated
-from fuzzyctl.firmware.integer.twin import Twin
 from fuzzyctl.firmware.interface import Interface
 from fuzzyctl.firmware.lowering import Lowered, lowered
 from fuzzyctl.firmware.outputs import Outcome

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from fuzzyctl.firmware.budgets import rounded_up
+from fuzzyctl.firmware.fixed_point import Program
+from fuzzyctl.firmware.fixed_point.c_functions import Listing
 from fuzzyctl.firmware.identifiers import Names, comment_text
-from fuzzyctl.firmware.integer import Program
-from fuzzyctl.firmware.integer.c_functions import Listing
 from fuzzyctl.firmware.targets.sources import code_templates
 
 _templates = code_templates(Path(__file__).parent / "templates")

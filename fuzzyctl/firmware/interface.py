@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.firmware.codes import Coding, Field
+from fuzzyctl.firmware.fixed_point.values import I16, I32, Slot
 from fuzzyctl.firmware.identifiers import Names
-from fuzzyctl.firmware.integer.values import I16, I32, Slot
 from fuzzyctl.model import Controller, Integrator, Range, Sum
 from fuzzyctl.model.checks import ordered
 from fuzzyctl.model.tracking import tracking_path

@@ -7,9 +7,9 @@ from typing import Any
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.firmware.codes import Coding, Field
+from fuzzyctl.firmware.fixed_point import Body, Constant, Function, Program, Slot, Value, all_of, clamp, known
 from fuzzyctl.firmware.forms import Design
 from fuzzyctl.firmware.identifiers import Names
-from fuzzyctl.firmware.integer import Body, Constant, Function, Program, Slot, Value, all_of, clamp, known
 from fuzzyctl.firmware.interface import Interface, member
 from fuzzyctl.firmware.operations import follow, operate
 from fuzzyctl.firmware.outputs import Outcome, write_output

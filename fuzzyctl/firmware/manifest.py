@@ -8,10 +8,10 @@ from typing import Any
 from fuzzyctl import __version__
 from fuzzyctl.firmware.budgets import Bound
 from fuzzyctl.firmware.codes import Field
+from fuzzyctl.firmware.fixed_point import Program, tables_in
+from fuzzyctl.firmware.fixed_point.program import values_in, with_callees
+from fuzzyctl.firmware.fixed_point.values import Known, Operation
 from fuzzyctl.firmware.forms.accuracy import TIE_SHARE
-from fuzzyctl.firmware.integer import Program, tables_in
-from fuzzyctl.firmware.integer.program import values_in, with_callees
-from fuzzyctl.firmware.integer.values import Known, Operation
 from fuzzyctl.firmware.interface import Interface
 from fuzzyctl.firmware.lowering import Lowered
 from fuzzyctl.firmware.steps import FLAG_NAMES

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import reduce
 
 from fuzzyctl.firmware.codes import Coding
-from fuzzyctl.firmware.integer import Constant, absolute, clamp, known, maximum, minimum
-from fuzzyctl.firmware.integer.routines import ANGLE_ERROR, HALF_TURN, angle
+from fuzzyctl.firmware.fixed_point import Constant, absolute, clamp, known, maximum, minimum
+from fuzzyctl.firmware.fixed_point.routines import ANGLE_ERROR, HALF_TURN, angle
 from fuzzyctl.firmware.signals import WIDE_BITS, Fixed, any_code, sources_of
 from fuzzyctl.firmware.steps import Step, counting_to
 from fuzzyctl.model import Angle, Difference, Integrator, Limit, LowPass, Magnitude, Operation, Product, Status, Sum

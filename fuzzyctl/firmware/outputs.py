@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 
 from fuzzyctl.firmware.codes import Coding, Field
-from fuzzyctl.firmware.integer import Slot, Value, clamp
+from fuzzyctl.firmware.fixed_point import Slot, Value, clamp
 from fuzzyctl.firmware.interface import INT16_MAX, Interface, c_type_for, member
 from fuzzyctl.firmware.signals import WIDE_BITS, Fixed, any_code
 from fuzzyctl.firmware.steps import Step

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.firmware.codes import Coding
-from fuzzyctl.firmware.integer import Constant, Slot, Value, all_of, any_of, minimum
+from fuzzyctl.firmware.fixed_point import Constant, Slot, Value, all_of, any_of, minimum
 from fuzzyctl.firmware.signals import SNAP, Fixed, any_code, sources_of
 from fuzzyctl.firmware.steps import Step, counting_to
 from fuzzyctl.model import Guard, Modes, Transition

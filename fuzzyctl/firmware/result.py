@@ -14,9 +14,9 @@ from fuzzyctl.engine import Stepper
 from fuzzyctl.firmware.budgets import rounded_up
 from fuzzyctl.firmware.c_files import header_text, source_text
 from fuzzyctl.firmware.codes import Field
+from fuzzyctl.firmware.fixed_point.c_functions import listing
+from fuzzyctl.firmware.fixed_point.twin import Twin
 from fuzzyctl.firmware.identifiers import Names
-from fuzzyctl.firmware.integer.c_functions import listing
-from fuzzyctl.firmware.integer.twin import Twin
 from fuzzyctl.firmware.lowering import Lowered
 from fuzzyctl.firmware.targets import Footprint, Sources, Vectors
 from fuzzyctl.firmware.vectors import vectors_for

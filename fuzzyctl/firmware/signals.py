@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fuzzyctl.firmware.codes import Coding
-from fuzzyctl.firmware.integer import Body, Constant, Slot, Value, any_of, clamp, total
-from fuzzyctl.firmware.integer.routines import rounded_shift, times
-from fuzzyctl.firmware.integer.values import Read
+from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, any_of, clamp, total
+from fuzzyctl.firmware.fixed_point.routines import rounded_shift, times
+from fuzzyctl.firmware.fixed_point.values import Read
 from fuzzyctl.model import Range
 
 WIDE_BITS = 28

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fuzzyctl.firmware.codes import Coding, Field
+from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, clamp, select
 from fuzzyctl.firmware.identifiers import Names
-from fuzzyctl.firmware.integer import Body, Constant, Slot, Value, clamp, select
 from fuzzyctl.firmware.signals import Arithmetic, Fineness, Fixed, any_code
 from fuzzyctl.model import Controller, Status
 

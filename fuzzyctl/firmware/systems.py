@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from fuzzyctl.firmware.codes import Coding
+from fuzzyctl.firmware.fixed_point import Call, Constant, known
 from fuzzyctl.firmware.forms import Design
-from fuzzyctl.firmware.integer import Call, Constant, known
 from fuzzyctl.firmware.signals import WIDE_BITS, Fixed, sources_of
 from fuzzyctl.firmware.steps import Step
 from fuzzyctl.model import FuzzySystem, Output, Status, Variable

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from fuzzyctl.firmware.codes import Codes, Field, code_limits
-from fuzzyctl.firmware.integer.twin import Twin
+from fuzzyctl.firmware.fixed_point.twin import Twin
 from fuzzyctl.firmware.targets import Vectors
 
 _RUN = 32

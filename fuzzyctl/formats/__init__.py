@@ -9,8 +9,8 @@ from fuzzyctl.formats.controller_files import (
     open_controller,
     save,
 )
-from fuzzyctl.formats.importing import ConversionWarning
-from fuzzyctl.formats.tables import Table, read_table, write_table
+from fuzzyctl.formats.foreign.importing import ConversionWarning
+from fuzzyctl.formats.tables.table import Table, read_table, write_table
 from fuzzyctl.formats.text import read_text
 
 __all__ = [

@@ -43,7 +43,7 @@ def controller_path(name: PathLike) -> Path:
 def load(path: PathLike) -> Controller:
     """Read a .toml, .fis, .fcl or .fll file, or a built-in controller such as "pendulum/expert"."""
     file = controller_path(path)
-    reader = import_module(f"fuzzyctl.formats.{controller_format(file)}_reader")
+    reader = import_module(f"fuzzyctl.formats.{controller_format(file)}.reader")
     try:
         controller: Controller = reader.read(read_text(file), file)
     except FuzzyctlError as error:
@@ -53,7 +53,7 @@ def load(path: PathLike) -> Controller:
 
 def save(controller: ControllerLike, path: PathLike) -> None:
     """Write a .toml, .fis, .fcl or .fll file. Only .toml holds everything; the others refuse what they cannot."""
-    writer = import_module(f"fuzzyctl.formats.{controller_format(path)}_writer")
+    writer = import_module(f"fuzzyctl.formats.{controller_format(path)}.writer")
     opened = open_controller(controller)
     try:
         text = writer.write(opened)

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fuzzyctl.learning.supervised.fun_in_loop import Repair
-from fuzzyctl.learning.supervised.results import Fit, TargetFit
+from fuzzyctl.learning.methods.fun_in_loop import Repair
+from fuzzyctl.learning.results import Fit, TargetFit
 from fuzzyctl.model import Block, FuzzySystem
 from fuzzyctl.reporting.design_sets import draw_sets
 from fuzzyctl.reporting.figures import BLUE, GREEN, GREY, INK, RED, add_axes_grid, axis_label, new_figure

@@ -2,8 +2,8 @@
 
 from matplotlib.figure import Figure
 
+from fuzzyctl.identification import Identification
 from fuzzyctl.reporting.figures import BLUE, GREEN, GREY, RED, axis_label, subplots
-from fuzzyctl.sim import Identification
 
 _MOST_POINTS = 20_000
 

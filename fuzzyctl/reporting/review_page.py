@@ -19,7 +19,8 @@ from fuzzyctl.analysis.wording import listed
 from fuzzyctl.display import number
 from fuzzyctl.firmware.budgets import rounded_up
 from fuzzyctl.firmware.manifest import controller_hash
-from fuzzyctl.formats import native_writer, read_text
+from fuzzyctl.formats import read_text
+from fuzzyctl.formats.native import writer as native_writer
 from fuzzyctl.model import FuzzySystem, as_controller
 from fuzzyctl.reporting.design_layout import MAX_PANELS
 from fuzzyctl.reporting.design_rules import rules_section

@@ -5,7 +5,6 @@ from fuzzyctl.sim.callbacks import python_stepper
 from fuzzyctl.sim.comparison import Comparison, Difference, compare, paired_difference
 from fuzzyctl.sim.environments import ScenarioEnv, ScenarioVectorEnv
 from fuzzyctl.sim.experiment import Experiment, Outcome
-from fuzzyctl.sim.identification import Identification, identify
 from fuzzyctl.sim.loop import Loop
 from fuzzyctl.sim.plant import Action, Parameter, Plant, Quantity, State
 from fuzzyctl.sim.plant_sources import load_plant
@@ -18,7 +17,6 @@ __all__ = [
     "Comparison",
     "Difference",
     "Experiment",
-    "Identification",
     "Loop",
     "Outcome",
     "Parameter",
@@ -34,7 +32,6 @@ __all__ = [
     "cos",
     "episode_seeds",
     "exp",
-    "identify",
     "load_plant",
     "load_scenario",
     "log",

@@ -2,15 +2,15 @@
 
 from fuzzyctl.tuning.cluster import Cluster
 from fuzzyctl.tuning.front import Front
-from fuzzyctl.tuning.genetic import BinaryGA, Ishibuchi, RealGA
 from fuzzyctl.tuning.genome import Genome, Space
-from fuzzyctl.tuning.method import Method
-from fuzzyctl.tuning.nsga2 import Nsga2
+from fuzzyctl.tuning.methods.genetic import BinaryGA, Ishibuchi, RealGA
+from fuzzyctl.tuning.methods.method import Method
+from fuzzyctl.tuning.methods.nsga2 import Nsga2
+from fuzzyctl.tuning.methods.strategies import CmaEs, DifferentialEvolution, ParticleSwarm
 from fuzzyctl.tuning.objective import Objective, Scores
 from fuzzyctl.tuning.results import Tuning
 from fuzzyctl.tuning.scoring import Scorer
 from fuzzyctl.tuning.selection import Parameter, Selection
-from fuzzyctl.tuning.strategies import CmaEs, DifferentialEvolution, ParticleSwarm
 from fuzzyctl.tuning.tuner import parameters, tune
 
 __all__ = [

@@ -14,7 +14,7 @@ from fuzzyctl.model import Controller
 from fuzzyctl.sim import episode_seeds
 from fuzzyctl.tuning.draws import TEST
 from fuzzyctl.tuning.genome import opens_hole
-from fuzzyctl.tuning.nsga2 import ranks
+from fuzzyctl.tuning.methods.nsga2 import ranks
 from fuzzyctl.tuning.search import Search
 
 if TYPE_CHECKING:

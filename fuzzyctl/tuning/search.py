@@ -16,8 +16,8 @@ from fuzzyctl.tuning.bench import Bench
 from fuzzyctl.tuning.draws import CONFIRMATION, Draws
 from fuzzyctl.tuning.genome import Genome, count_rules, opens_hole
 from fuzzyctl.tuning.margins import with_margins
-from fuzzyctl.tuning.method import Method
-from fuzzyctl.tuning.nsga2 import Nsga2
+from fuzzyctl.tuning.methods.method import Method
+from fuzzyctl.tuning.methods.nsga2 import Nsga2
 from fuzzyctl.tuning.objective import Scores
 from fuzzyctl.tuning.scoring import Scorer
 

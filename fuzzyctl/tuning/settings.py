@@ -11,7 +11,7 @@ from fuzzyctl.model import Controller, Range
 from fuzzyctl.sim import Scenario
 from fuzzyctl.sim.schema import NotNegative, Number, Positive
 from fuzzyctl.tuning.genome import Genome
-from fuzzyctl.tuning.methods import DEFAULT_METHOD, METHODS, method_name
+from fuzzyctl.tuning.methods.registry import DEFAULT_METHOD, METHODS, method_name
 from fuzzyctl.tuning.selection import Selection
 
 MAX_EPISODES = 1_000_000

@@ -13,7 +13,7 @@ from fuzzyctl.model import Controller, FuzzySystem
 from fuzzyctl.tuning.bench import Bench
 from fuzzyctl.tuning.genome import Genome
 from fuzzyctl.tuning.layouts import Layout, laid_out
-from fuzzyctl.tuning.method import Method
+from fuzzyctl.tuning.methods.method import Method
 from fuzzyctl.tuning.search import Budget, Report, Search
 
 _TURN_PER_GENE, _SHORTEST_TURN = 30, 300

@@ -23,7 +23,7 @@ from fuzzyctl.tuning.cluster import Cluster
 from fuzzyctl.tuning.draws import TEST
 from fuzzyctl.tuning.front import Front, validated_front
 from fuzzyctl.tuning.genome import Genome
-from fuzzyctl.tuning.methods import DEFAULT_METHOD, METHODS
+from fuzzyctl.tuning.methods.registry import DEFAULT_METHOD, METHODS
 from fuzzyctl.tuning.results import Tuning
 from fuzzyctl.tuning.scoring import Scorer
 from fuzzyctl.tuning.search import Budget, Search

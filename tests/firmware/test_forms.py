@@ -19,10 +19,10 @@ from fuzzyctl import (
 )
 from fuzzyctl.firmware import decode, quantise
 from fuzzyctl.firmware.codes import Coding
+from fuzzyctl.firmware.fixed_point.twin import Twin
 from fuzzyctl.firmware.forms import Surface
 from fuzzyctl.firmware.forms.engines import engine_form
 from fuzzyctl.firmware.forms.norms import Precision
-from fuzzyctl.firmware.integer.twin import Twin
 from fuzzyctl.model import Fallback, Formula, Sum
 
 THREE = partition(["N", "Z", "P"])

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fuzzyctl.firmware.codes import Coding
-from fuzzyctl.firmware.integer import Body, Table, known, maximum, minimum, parameter, routines
-from fuzzyctl.firmware.integer.twin import Twin
+from fuzzyctl.firmware.fixed_point import Body, Table, known, maximum, minimum, parameter, routines
+from fuzzyctl.firmware.fixed_point.twin import Twin
 
 
 def computed(build, *columns):

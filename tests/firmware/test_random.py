@@ -14,7 +14,7 @@ from random_controllers import random_controller, random_fuzzy_controller
 
 from fuzzyctl import Status, export
 from fuzzyctl.firmware import quantise
-from fuzzyctl.firmware.integer.twin import Twin
+from fuzzyctl.firmware.fixed_point.twin import Twin
 from fuzzyctl.firmware.targets import build
 
 FUZZY, MIXED = [f"fuzzy {seed}" for seed in range(10, 30)], [f"mixed {seed}" for seed in range(20)]

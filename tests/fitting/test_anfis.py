@@ -5,7 +5,7 @@ import pytest
 
 import fuzzyctl
 from fuzzyctl import Evaluator, FuzzyctlError, fit
-from fuzzyctl.learning.supervised import anfis, sugeno
+from fuzzyctl.learning.methods import anfis, sugeno
 from fuzzyctl.model import Controller, Fallback, Integrator, parse_rule
 
 

@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris
 
 from fuzzyctl import export, fit
 from fuzzyctl.firmware import decode, encode
-from fuzzyctl.learning.supervised.methods import METHODS
+from fuzzyctl.learning.methods.registry import METHODS
 
 
 def run_in_integers(result, rows):

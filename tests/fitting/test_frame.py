@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from fuzzyctl import Evaluator, FuzzyctlError, Status, fit
 from fuzzyctl.analysis import find_hole
 from fuzzyctl.learning import FuzzyClassifier, FuzzyRegressor
-from fuzzyctl.learning.supervised.methods import METHODS
+from fuzzyctl.learning.methods.registry import METHODS
 
 REGRESSIONS = pytest.mark.parametrize("method", [name for name in METHODS if name != "nefclass"])
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from fuzzyctl import Evaluator
-from fuzzyctl.learning.supervised import falcon, finest, five_layer, sonfin
-from fuzzyctl.learning.supervised.knobs import Setting, set_knobs
-from fuzzyctl.learning.supervised.optimisers import Prior
-from fuzzyctl.learning.supervised.rows import Rows, axis
-from fuzzyctl.learning.supervised.rule_table import ANY, RuleTable
-from fuzzyctl.learning.supervised.sugeno import Network
-from fuzzyctl.learning.supervised.task import Task
+from fuzzyctl.learning.data.rows import Rows, axis
+from fuzzyctl.learning.data.task import Task
+from fuzzyctl.learning.methods import falcon, finest, five_layer, sonfin
+from fuzzyctl.learning.methods.knobs import Setting, set_knobs
+from fuzzyctl.learning.methods.optimisers import Prior
+from fuzzyctl.learning.methods.rule_table import ANY, RuleTable
+from fuzzyctl.learning.methods.sugeno import Network
 
 SEEDS = pytest.mark.parametrize("seed", range(3))
 

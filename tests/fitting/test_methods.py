@@ -12,10 +12,10 @@ from sklearn.datasets import load_iris
 import fuzzyctl
 from fuzzyctl import Evaluator, FuzzySystem, Output, Term, Variable, fit, partition
 from fuzzyctl.analysis import find_hole
-from fuzzyctl.learning.supervised.knobs import Console, set_knobs
-from fuzzyctl.learning.supervised.rows import axis
-from fuzzyctl.learning.supervised.rule_table import RuleTable
-from fuzzyctl.learning.supervised.triangles import Triangles
+from fuzzyctl.learning.data.rows import axis
+from fuzzyctl.learning.methods.knobs import Console, set_knobs
+from fuzzyctl.learning.methods.rule_table import RuleTable
+from fuzzyctl.learning.methods.triangles import Triangles
 from fuzzyctl.model import Operator, as_controller, parse_rule, sentence, with_values
 
 FALSE_RULE = parse_rule("if e is t3 and de is t3 then u is t6")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import fuzzyctl
 from fuzzyctl import Controller, Evaluator, FuzzyctlError, FuzzySystem, Output, Status, Term, Variable, model, partition
 from fuzzyctl.formats import ConversionWarning
-from fuzzyctl.formats.foreign_formulas import for_fuzzylite
+from fuzzyctl.formats.foreign.formulas import for_fuzzylite
 from fuzzyctl.model import Fallback, Formula
 from fuzzyctl.model.shapes import SHAPES
 

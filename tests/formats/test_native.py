@@ -10,7 +10,7 @@ import fuzzyctl
 from fuzzyctl import Controller, FuzzyctlError, FuzzySystem, Output, Signal, Term, Variable, grid, model, partition
 from fuzzyctl.formats import builtin_controllers, open_controller
 from fuzzyctl.formats.document import Document
-from fuzzyctl.formats.native_reader import read_system
+from fuzzyctl.formats.native.reader import read_system
 from fuzzyctl.model import And, Conclusion, Fallback, Formula, Is, Not, Operator, Or, Rule, RuleBase, operators
 from fuzzyctl.model.shapes import SHAPES
 

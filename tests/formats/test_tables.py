@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fuzzyctl import FuzzyctlError
-from fuzzyctl.formats import read_table, tables, write_table
+from fuzzyctl.formats import read_table, write_table
+from fuzzyctl.formats.tables import table as tables
 
 ROWS = [[0, 2.5], [1, -4], [2, 1200.25]]
 

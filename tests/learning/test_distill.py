@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 import fuzzyctl
 from fuzzyctl import FuzzyctlError, distill
 from fuzzyctl.firmware import simulate_firmware
-from fuzzyctl.learning.in_loop.teachers import Teacher
+from fuzzyctl.learning.reinforcement.teachers import Teacher
 
 GAINS = np.array([3.162, 4.453, 41.5, 10.31])
 QUICK = {"rounds": 1, "samples": 300, "episodes": 8}

@@ -6,9 +6,9 @@ from cart_pole import DAMAGE, survival, thirteen_rules
 
 import fuzzyctl
 from fuzzyctl import FuzzyctlError, Output, Term, Variable, learn
-from fuzzyctl.learning.in_loop import garic, garic_kernels
-from fuzzyctl.learning.in_loop.learned_block import LearnedBlock
-from fuzzyctl.learning.in_loop.moves import apply_moves
+from fuzzyctl.learning.reinforcement import garic, garic_kernels
+from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
+from fuzzyctl.learning.reinforcement.moves import apply_moves
 
 
 def other_shapes(rules=()):

@@ -7,7 +7,7 @@ from cart_pole import settles
 import fuzzyctl
 from fuzzyctl import FuzzyctlError, Term, learn
 from fuzzyctl.analysis import find_hole
-from fuzzyctl.learning.in_loop.fuzzy_error import fuzzy_error
+from fuzzyctl.learning.reinforcement.fuzzy_error import fuzzy_error
 from fuzzyctl.model import RuleBase, grid, parse_rule, sentence
 from fuzzyctl.sim import Action, Plant, State
 

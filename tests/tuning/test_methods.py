@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fuzzyctl.tuning import BinaryGA, CmaEs, DifferentialEvolution, Ishibuchi, Nsga2, ParticleSwarm, RealGA, Space
-from fuzzyctl.tuning.nsga2 import crowding, ranks
+from fuzzyctl.tuning.methods.nsga2 import crowding, ranks
 from fuzzyctl.tuning.switches import FLIPPED
 
 SINGLE = [BinaryGA, CmaEs, DifferentialEvolution, ParticleSwarm, RealGA]

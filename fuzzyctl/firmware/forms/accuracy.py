@@ -8,8 +8,8 @@ import numpy as np
 
 from fuzzyctl.engine import probe
 from fuzzyctl.firmware.codes import Codes, Values
+from fuzzyctl.firmware.fixed_point.twin import Twin
 from fuzzyctl.firmware.forms.surface import Form, Surface
-from fuzzyctl.firmware.integer.twin import Twin
 from fuzzyctl.firmware.sampling import SAMPLED_MARGIN, climb, enumerable, exhaust
 
 TIE_SHARE = 1e-3

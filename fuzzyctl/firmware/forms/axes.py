@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzyctl.firmware.codes import Values
-from fuzzyctl.firmware.integer import Body, Constant, Table, Value, clamp, known, maximum, minimum, select, total
-from fuzzyctl.firmware.integer.routines import search
+from fuzzyctl.firmware.fixed_point import Body, Constant, Table, Value, clamp, known, maximum, minimum, select, total
+from fuzzyctl.firmware.fixed_point.routines import search
 
 MAX_EVEN_CELLS = 256
 _SLACK = 1e-6

@@ -5,11 +5,7 @@ from functools import cache, reduce
 
 import numpy as np
 
-from fuzzyctl.firmware.forms.defuzzifiers import Defuzzifier, Stage, centred
-from fuzzyctl.firmware.forms.rules import Fire
-from fuzzyctl.firmware.forms.slabs import OutputSet, Slab, slabs
-from fuzzyctl.firmware.forms.surface import NoForm
-from fuzzyctl.firmware.integer import (
+from fuzzyctl.firmware.fixed_point import (
     Body,
     Call,
     Constant,
@@ -22,7 +18,11 @@ from fuzzyctl.firmware.integer import (
     parameter,
     total,
 )
-from fuzzyctl.firmware.integer.routines import divide_signed
+from fuzzyctl.firmware.fixed_point.routines import divide_signed
+from fuzzyctl.firmware.forms.defuzzifiers import Defuzzifier, Stage, centred
+from fuzzyctl.firmware.forms.rules import Fire
+from fuzzyctl.firmware.forms.slabs import OutputSet, Slab, slabs
+from fuzzyctl.firmware.forms.surface import NoForm
 from fuzzyctl.model import Operator, Range
 from fuzzyctl.model.operators import hedged
 

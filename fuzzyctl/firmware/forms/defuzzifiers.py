@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzyctl.firmware.codes import Coding, Values
+from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Table, Value, clamp, maximum, total
+from fuzzyctl.firmware.fixed_point.routines import divide_signed, rounded_shift
 from fuzzyctl.firmware.forms.norms import Precision
 from fuzzyctl.firmware.forms.rules import Fire
 from fuzzyctl.firmware.forms.surface import Surface
-from fuzzyctl.firmware.integer import Body, Constant, Slot, Table, Value, clamp, maximum, total
-from fuzzyctl.firmware.integer.routines import divide_signed, rounded_shift
 from fuzzyctl.model import Operator
 
 

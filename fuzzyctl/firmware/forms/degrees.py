@@ -7,9 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fuzzyctl.firmware.codes import Values
-from fuzzyctl.firmware.forms.norms import Precision
-from fuzzyctl.firmware.forms.surface import NoForm, Surface
-from fuzzyctl.firmware.integer import (
+from fuzzyctl.firmware.fixed_point import (
     Body,
     Call,
     Function,
@@ -23,13 +21,15 @@ from fuzzyctl.firmware.integer import (
     minimum,
     parameter,
 )
-from fuzzyctl.firmware.integer.routines import (
+from fuzzyctl.firmware.fixed_point.routines import (
     OCTAVE_BITS,
     octaves_below_one,
     rounded_shift,
     upper_product,
 )
-from fuzzyctl.firmware.integer.values import I32
+from fuzzyctl.firmware.fixed_point.values import I32
+from fuzzyctl.firmware.forms.norms import Precision
+from fuzzyctl.firmware.forms.surface import NoForm, Surface
 from fuzzyctl.model import Term
 
 MAX_SEGMENTS = 20_000

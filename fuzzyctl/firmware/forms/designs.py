@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from fuzzyctl.firmware.fixed_point import tables_in
 from fuzzyctl.firmware.forms.accuracy import Accuracy, Trial, ignores_ties, picks_strongest
 from fuzzyctl.firmware.forms.engines import engine_form
 from fuzzyctl.firmware.forms.grids import Grid, GridSearch, corner_grid
 from fuzzyctl.firmware.forms.norms import Precision
 from fuzzyctl.firmware.forms.surface import Form, NoForm, Surface
 from fuzzyctl.firmware.forms.tables import rounding_error, table_form
-from fuzzyctl.firmware.integer import tables_in
 from fuzzyctl.firmware.sampling import SAMPLED_MARGIN, enumerable
 
 STYLES = {

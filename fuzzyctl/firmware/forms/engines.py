@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzyctl.firmware.codes import Values
+from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, clamp
 from fuzzyctl.firmware.forms.centroids import EvenCentroid, SampledCentroid, SlabCentroid, even_spacing
 from fuzzyctl.firmware.forms.defuzzifiers import Defuzzifier, Stage, WeightedPlaces, Winner
 from fuzzyctl.firmware.forms.norms import Precision
@@ -16,7 +17,6 @@ from fuzzyctl.firmware.forms.rule_lists import RuleList
 from fuzzyctl.firmware.forms.rules import Clause, Conditions
 from fuzzyctl.firmware.forms.slabs import OutputSet, is_straight
 from fuzzyctl.firmware.forms.surface import Form, NoForm, Surface
-from fuzzyctl.firmware.integer import Body, Constant, Slot, Value, clamp
 from fuzzyctl.model import Operator, Term, phrase
 from fuzzyctl.model.operators import hedged
 from fuzzyctl.model.shapes import SHAPES

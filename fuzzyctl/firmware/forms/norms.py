@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from fuzzyctl.firmware.forms.surface import NoForm
-from fuzzyctl.firmware.integer import (
+from fuzzyctl.firmware.fixed_point import (
     Body,
     Operand,
     Value,
@@ -15,12 +14,13 @@ from fuzzyctl.firmware.integer import (
     minimum,
     total,
 )
-from fuzzyctl.firmware.integer.routines import (
+from fuzzyctl.firmware.fixed_point.routines import (
     OCTAVE_BITS,
     divide,
     power_of_half,
     times,
 )
+from fuzzyctl.firmware.forms.surface import NoForm
 from fuzzyctl.model import Operator
 
 ZERO_IF_ANY_IS = ("min", "product", "bounded-difference", "einstein-product", "hamacher-product", "min-product")

@@ -7,12 +7,12 @@ from functools import reduce
 
 import numpy as np
 
+from fuzzyctl.firmware.fixed_point import Body, Slot, Table, Value, known, minimum, select, total
 from fuzzyctl.firmware.forms.axes import locate
 from fuzzyctl.firmware.forms.degrees import degree_function, fuzzify, partition_peaks
 from fuzzyctl.firmware.forms.norms import ZERO_IF_ANY_IS, Precision
 from fuzzyctl.firmware.forms.rules import Clause, Fire, in_order
 from fuzzyctl.firmware.forms.surface import Surface
-from fuzzyctl.firmware.integer import Body, Slot, Table, Value, known, minimum, select, total
 from fuzzyctl.model import Operator
 
 Pairs = dict[int, tuple[Value, Value]]

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add
 
+from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Table, Value, all_of, known, maximum, minimum
+from fuzzyctl.firmware.fixed_point.routines import OCTAVE_BITS, power_of_half
 from fuzzyctl.firmware.forms.degrees import (
     ABSENT,
     Curve,
@@ -16,8 +18,6 @@ from fuzzyctl.firmware.forms.degrees import (
 from fuzzyctl.firmware.forms.norms import ZERO_IF_ANY_IS, Precision
 from fuzzyctl.firmware.forms.rules import Clause, Fire, Joined, in_order
 from fuzzyctl.firmware.forms.surface import NoForm, Surface
-from fuzzyctl.firmware.integer import Body, Constant, Slot, Table, Value, all_of, known, maximum, minimum
-from fuzzyctl.firmware.integer.routines import OCTAVE_BITS, power_of_half
 from fuzzyctl.model import Operator
 
 _WORTH_A_LOOP = 4

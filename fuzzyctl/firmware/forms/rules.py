@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fuzzyctl.firmware.fixed_point import Value
 from fuzzyctl.firmware.forms.degrees import Curve
 from fuzzyctl.firmware.forms.surface import NoForm, Surface
-from fuzzyctl.firmware.integer import Value
 from fuzzyctl.model import And, Condition, Is, Not, Operator, Or, RuleBase, phrase, propositions
 from fuzzyctl.model.operators import combine, hedged
 

@@ -12,7 +12,7 @@ import numpy as np
 from fuzzyctl.analysis import find_hole
 from fuzzyctl.engine import Evaluator, probe
 from fuzzyctl.firmware.codes import Codes, Coding, Values, code_limits
-from fuzzyctl.firmware.integer import Body, Function, Slot, Table, Value, parameter
+from fuzzyctl.firmware.fixed_point import Body, Function, Slot, Table, Value, parameter
 from fuzzyctl.firmware.sampling import SAMPLED_MARGIN, Peak, climb, scattered
 from fuzzyctl.model import Fallback, FuzzySystem, Output, Range, RuleBase, Term, propositions
 from fuzzyctl.model.shapes import SHAPES

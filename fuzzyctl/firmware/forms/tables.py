@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fuzzyctl.firmware.codes import Coding
+from fuzzyctl.firmware.fixed_point import Body, Call, Function, Slot, Table, Value, known, minimum, parameter
+from fuzzyctl.firmware.fixed_point.routines import interpolate
 from fuzzyctl.firmware.forms.axes import Place, first_of, is_even, locate
 from fuzzyctl.firmware.forms.grids import Grid
 from fuzzyctl.firmware.forms.surface import Form, Surface
-from fuzzyctl.firmware.integer import Body, Call, Function, Slot, Table, Value, known, minimum, parameter
-from fuzzyctl.firmware.integer.routines import interpolate
 
 _STEPS = {8: 254, 16: 32760, 32: 32760 << 8}
 """Between the least and the greatest node; 32760 has exact halves and thirds. The next code marks a hole."""

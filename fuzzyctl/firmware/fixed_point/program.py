@@ -1,0 +1,301 @@
+"""Statements and functions over integer expressions: the program that is both printed as C and run by the twin.
+
+Every loop has a fixed bound, and nothing recurses, so the worst time is bounded.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from fuzzyctl.firmware.fixed_point.values import (
+    Constant,
+    CType,
+    Known,
+    Operand,
+    Read,
+    Slot,
+    Table,
+    Value,
+    as_value,
+    type_for,
+)
+
+
+@dataclass(eq=False)
+class Comment:
+    text: str
+
+
+@dataclass(eq=False)
+class Declare:
+    """A new variable or array, with a first value for each entry."""
+
+    slot: Slot
+    values: Sequence[Value]
+    constant: bool
+
+
+@dataclass(eq=False)
+class Assign:
+    """`slot[index] = value`, or with the symbol "+" or "|", `+=` or `|=`."""
+
+    slot: Slot
+    index: Value | None
+    value: Value
+    symbol: str = ""
+
+
+@dataclass(eq=False)
+class If:
+    condition: Value
+    then: list["Statement"] = field(default_factory=list)
+    otherwise: list["Statement"] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Repeat:
+    """The counter runs from `start` to below `stop`, which takes at most `count` rounds."""
+
+    counter: Slot
+    start: Value
+    stop: Value
+    count: int
+    body: list["Statement"] = field(default_factory=list)
+
+
+Statement = Comment | Declare | Assign | If | Repeat
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    comment: str
+    parameters: Sequence[Slot]
+    body: list[Statement]
+    result: Value | None = None
+
+
+class Call(Value):
+    def __init__(self, function: Function, arguments: Sequence[Operand]) -> None:
+        result = Constant(0) if function.result is None else function.result
+        super().__init__(result.low, result.high, result_type(function), [as_value(a) for a in arguments])
+        self.function = function
+        for parameter, argument in zip(function.parameters, self.operands, strict=True):
+            assert parameter.low <= argument.low and argument.high <= parameter.high, f"'{parameter.name}' overflows"
+
+
+def result_type(function: Function) -> CType:
+    result = Constant(0) if function.result is None else function.result
+    return type_for(result.low, result.high, result.type.signed)
+
+
+class Body:
+    """Collects a function's statements."""
+
+    def __init__(self) -> None:
+        self.statements: list[Statement] = []
+        self._open = self.statements
+        self._loops: list[int] = []
+        self._depth_of: dict[Slot, int] = {}
+
+    def comment(self, text: str) -> None:
+        self._open.append(Comment(text))
+
+    def let(self, name: str, operand: Operand) -> Value:
+        """Compute a value here and now, under a name."""
+        value = as_value(operand)
+        if value.low == value.high:
+            return Constant(value.low)
+        read = value.operands[0] if isinstance(value, Known) else value
+        if isinstance(read, Read) and read.slot.fixed and not read.operands:
+            return value
+        slot = Slot(name, value.low, value.high)
+        slot.fixed = True
+        self._open.append(Declare(slot, [value], constant=True))
+        return slot.value
+
+    def variable(
+        self, name: str, initial: Operand, within: tuple[int, int] | None = None, length: int | None = None
+    ) -> Slot:
+        """A variable or array. State the range `within` which it stays if it is read before its last assignment."""
+        value = as_value(initial)
+        slot = Slot(name, *(within or (value.low, value.high)), length=length, signed=value.type.signed)
+        slot.admit(value.low, value.high)
+        self._depth_of[slot] = len(self._loops)
+        self._open.append(Declare(slot, [value] * (length or 1), constant=False))
+        return slot
+
+    def array(self, name: str, values: Sequence[Value]) -> Slot:
+        slot = Slot(name, min(v.low for v in values), max(v.high for v in values), length=len(values))
+        self._open.append(Declare(slot, values, constant=False))
+        return slot
+
+    def assign(self, slot: Slot, operand: Operand, index: Operand | None = None) -> None:
+        value = as_value(operand)
+        slot.admit(value.low, value.high)
+        self._open.append(Assign(slot, None if index is None else slot.checked(index), value))
+
+    def add(self, slot: Slot, term: Value) -> None:
+        """Accumulate. The variable's range grows by all that the enclosing loops can add."""
+        trips = math.prod(self._loops[self._depth_of[slot] :])
+        slot.admit(slot.low + trips * min(term.low, 0), slot.high + trips * max(term.high, 0))
+        if term.low or term.high:
+            self._open.append(Assign(slot, None, term, "+"))
+
+    def set_bits(self, slot: Slot, bits: Value) -> None:
+        slot.admit(0, (1 << max(slot.high, bits.high).bit_length()) - 1)
+        if bits.high:
+            self._open.append(Assign(slot, None, bits, "|"))
+
+    @contextmanager
+    def when(self, condition: Value) -> Iterator[None]:
+        branch = If(condition)
+        self._open.append(branch)
+        with self._inside(branch.then):
+            yield
+
+    @contextmanager
+    def otherwise(self) -> Iterator[None]:
+        branch = self._open[-1]
+        assert isinstance(branch, If)
+        with self._inside(branch.otherwise):
+            yield
+
+    @contextmanager
+    def repeat(self, name: str, count: int, start: Operand = 0, stop: Value | None = None) -> Iterator[Value]:
+        """`count` rounds, or with a `stop` at most that many."""
+        first, last = as_value(start), as_value(count if stop is None else stop)
+        counter = Slot(name, first.low, max(last.high - 1, first.low))
+        counter.declared, counter.fixed = type_for(0, max(first.high, last.high)), True
+        loop = Repeat(counter, first, last, count)
+        self._open.append(loop)
+        self._loops.append(count)
+        with self._inside(loop.body):
+            yield counter.value if counter.high > counter.low else Constant(counter.low)
+        self._loops.pop()
+
+    @contextmanager
+    def _inside(self, statements: list[Statement]) -> Iterator[None]:
+        outer, self._open = self._open, statements
+        yield
+        self._open = outer
+
+    def function(self, name: str, comment: str, parameters: Sequence[Slot], result: Value | None = None) -> Function:
+        """The finished function, without the statements that nothing depends on."""
+        unread = {s.slot for s in statements_in(self.statements) if isinstance(s, Declare)}
+        # Starting from the result and the effects, bring back the variables that are needed, until no more are.
+        while True:
+            function = Function(name, comment, parameters, _pruned(self.statements, unread), result)
+            needed = unread & slots_used(function, written=False)
+            if not needed:
+                return function
+            unread -= needed
+
+
+def parameter(name: str, low: int, high: int, signed: bool = False) -> Slot:
+    slot = Slot(name, low, high, signed=signed)
+    slot.fixed = slot.settled = True
+    return slot
+
+
+def _pruned(statements: list[Statement], unread: set[Slot]) -> list[Statement]:
+    kept: list[Statement] = []
+    for statement in statements:
+        match statement:
+            case Declare(slot) | Assign(slot) if slot in unread:
+                pass
+            case If(condition, then, otherwise) if condition.low == condition.high:
+                kept += _pruned(then if condition.low else otherwise, unread)
+            case If(condition, then, otherwise):
+                branch = If(condition, _pruned(then, unread), _pruned(otherwise, unread))
+                kept += [branch] if branch.then or branch.otherwise else []
+            case Repeat(_, start, stop, _, body):
+                inner, once = _pruned(body, unread), start.low == start.high == stop.low - 1 == stop.high - 1
+                kept += [replace(statement, body=inner)] if inner and not once else inner
+            case _:
+                kept.append(statement)
+    following = [*kept[1:], Comment("")]
+    return [
+        s
+        for s, after in zip(kept, following, strict=False)
+        if not (isinstance(s, Comment) and isinstance(after, Comment))
+    ]
+
+
+def statements_in(statements: Sequence[Statement]) -> Iterator[Statement]:
+    for statement in statements:
+        yield statement
+        if isinstance(statement, If):
+            yield from statements_in([*statement.then, *statement.otherwise])
+        elif isinstance(statement, Repeat):
+            yield from statements_in(statement.body)
+
+
+def values_in(function: Function) -> Iterator[Value]:
+    """Every expression and subexpression of one function, in the order of its text."""
+    roots: list[Value | None] = []
+    for statement in statements_in(function.body):
+        match statement:
+            case Declare(values=values):
+                roots += values
+            case If(condition=value):
+                roots.append(value)
+            case Assign(index=index, value=value):
+                roots += [index, value]
+            case Repeat(start=start, stop=stop):
+                roots += [start, stop]
+    pending = [root for root in reversed([*roots, function.result]) if root is not None]
+    while pending:
+        value = pending.pop()
+        yield value
+        pending += reversed(value.operands)
+
+
+def slots_used(function: Function, written: bool = True) -> set[Slot]:
+    used = {value.slot for value in values_in(function) if isinstance(value, Read)}
+    if written:
+        used |= {statement.slot for statement in statements_in(function.body) if isinstance(statement, Assign)}
+    return used
+
+
+def with_callees(functions: Sequence[Function]) -> list[Function]:
+    """These functions and all that they call, each after its callees."""
+    found: dict[Function, None] = {}
+
+    def visit(function: Function) -> None:
+        if function not in found:
+            for value in values_in(function):
+                if isinstance(value, Call):
+                    visit(value.function)
+            found[function] = None
+
+    for function in functions:
+        visit(function)
+    return list(found)
+
+
+def tables_in(functions: Sequence[Function]) -> list[Table]:
+    reads = (value for function in with_callees(functions) for value in values_in(function) if isinstance(value, Read))
+    return list(dict.fromkeys(read.slot for read in reads if isinstance(read.slot, Table)))
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A whole controller. The three functions share the variables listed here, which the caller owns."""
+
+    inputs: Sequence[Slot]
+    outputs: Sequence[Slot]
+    #: The outputs as `track` is given them.
+    applied: Sequence[Slot]
+    state: Sequence[Slot]
+    #: The part of the state that the caller may change.
+    gains: Sequence[Slot]
+    init: Function
+    #: Returns the status.
+    step: Function
+    track: Function
+
+    @property
+    def entries(self) -> tuple[Function, Function, Function]:
+        return self.init, self.step, self.track

@@ -1,0 +1,1 @@
+"""The Fuzzy Control Language of IEC 61131-7."""

@@ -1,0 +1,1 @@
+"""The .fis files of MATLAB and Octave."""

@@ -1,0 +1,1 @@
+"""The .fll files of fuzzylite."""

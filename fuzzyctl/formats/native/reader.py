@@ -1,0 +1,199 @@
+"""Reading the native TOML controller file."""
+
+from pathlib import Path
+from typing import Any
+
+from fuzzyctl import model
+from fuzzyctl.errors import FuzzyctlError, suggest
+from fuzzyctl.files import PathLike
+from fuzzyctl.formats.document import Document, plain_key
+from fuzzyctl.formats.native import schema
+from fuzzyctl.formats.native.grids import parse_grid
+from fuzzyctl.formats.native.guards import parse_guards
+from fuzzyctl.model import Address, Controller, FuzzySystem, Rule, Term
+from fuzzyctl.model.checks import ordered
+
+_Place = tuple[Address, int]
+"""A key, and how many lines into its text a rule stands."""
+
+
+def read(text: str, path: PathLike) -> Controller:
+    return _Reader(path, text).controller()
+
+
+def read_system(document: Document, *address: str) -> FuzzySystem:
+    """A fuzzy system that stands inside another file, such as a scenario. It is named after the last key."""
+    reader = _Reader(document.path, document.text)
+    return reader.system(address[-1], reader.validate(schema.SystemTable, *address), address)
+
+
+class _Reader(Document):
+    def controller(self) -> Controller:
+        keys = {plain_key(key): value for key, value in self.data.items()}
+        with self.at("format"):
+            _check_format(keys)
+        heading: schema.Heading
+        signals = {}
+        if "blocks" in keys:
+            heading = file = self.validate(schema.ControllerFile)
+            blocks = [self.block(name, table) for name, table in file.blocks.items()]
+            signals = {"inputs": self.signals("inputs", file.inputs), "outputs": self.signals("outputs", file.outputs)}
+        else:
+            heading = system = self.validate(schema.SystemFile)
+            blocks = [self.system(system.name or Path(self.path).stem, system, ())]
+        with self.at():
+            name = Path(self.path).stem if heading.name is None else heading.name
+            return Controller(name, blocks, sample_time=heading.sample_time, description=heading.description, **signals)
+
+    def signals(self, side: str, tables: dict[str, schema.SignalTable] | None) -> list[model.Signal] | None:
+        if tables is None:
+            return None
+        signals = []
+        for name, table in tables.items():
+            with self.at(side, name):
+                signals.append(model.Signal(name, **dict(table)))
+        return signals
+
+    def block(self, name: str, keys: dict[str, Any]) -> model.Block:
+        address = ("blocks", name)
+        with self.at(*address):
+            table = self.validate(schema.BLOCK_TABLES[_kind(name, keys)], *address)
+            if isinstance(table, schema.SystemTable):
+                return self.system(name, table, address)
+            if isinstance(table, schema.ModesTable):
+                return self.modes(name, table, (*address, "modes"))
+            return _operation(name, table)
+
+    def modes(self, name: str, table: schema.ModesTable, address: Address) -> model.Modes:
+        modes = []
+        for label, mode in table.modes.items():
+            transitions = []
+            for position, step in enumerate(mode.next):
+                with self.at(*address, label, "next", position):
+                    if step.to not in table.modes:
+                        raise FuzzyctlError(f"'{step.to}' is not a mode", suggest(step.to, table.modes))
+                    guards = tuple(guard for text in step.when for guard in parse_guards(text))
+                    transitions.append(model.Transition(step.to, guards, step.after))
+            with self.at(*address, label, "set"):
+                modes.append(model.Mode(label, mode.set, transitions))
+        return model.Modes(name, tuple(modes))
+
+    def system(self, name: str, table: schema.SystemTable, address: Address) -> FuzzySystem:
+        inputs = [self.variable(model.Variable, *item, (*address, "inputs")) for item in table.inputs.items()]
+        outputs = [self.variable(model.Output, *item, (*address, "outputs")) for item in table.outputs.items()]
+        bases, places = [], []
+        for position, base in enumerate(table.rules):
+            where = (*address, "rules", *([position] if self.is_list(*address, "rules") else []))
+            placed = self.rules(base, list(table.outputs), where)
+            places.append([place for place, _ in placed])
+            operators = {key: value for key, value in base if key not in ("grid", "sentences")}
+            with self.at(*where, renamed={"conjunction": "and", "disjunction": "or"}):
+                bases.append(model.RuleBase([rule for _, rule in placed], **operators))
+        with self.at(*address, renamed={"terms": "sets"}):
+            try:
+                return FuzzySystem(name, tuple(inputs), tuple(outputs), tuple(bases))
+            except FuzzyctlError as error:
+                match error.address:
+                    case ("rule_bases", int(base_position), "rules", int(rule_position)):
+                        self.place(error, places[base_position][rule_position])
+                raise
+
+    def place(self, error: FuzzyctlError, place: _Place) -> FuzzyctlError:
+        error.line = (self.line(*place[0]) or 1) + place[1]
+        return error.at(self.path)
+
+    def variable(self, kind: Any, name: str, table: schema.VariableTable, side: Address) -> Any:
+        address = (*side, name)
+        with self.at(*address, renamed={"terms": "sets"}):
+            limits = ordered(table.range, f"the range of '{name}'", "range")
+            settings = {key: value for key, value in table if key not in ("range", "sets", "peaks")}
+            return kind(name, limits, self.terms(table, limits, address), **settings)
+
+    def terms(self, table: schema.VariableTable, limits: model.Range, address: Address) -> tuple[Term, ...]:
+        if isinstance(table.sets, list):
+            with self.at(*address, "sets" if table.peaks is None else "peaks"):
+                return model.partition(table.sets, limits if table.peaks is None else table.peaks)
+        if table.peaks is not None:
+            raise FuzzyctlError("these sets have shapes of their own", "Remove 'peaks'.", address=("peaks",))
+        terms = []
+        for name, value in table.sets.items():
+            with self.at(*address, "sets", name):
+                terms.append(_term(name, value))
+        return tuple(terms)
+
+    def rules(self, table: schema.RulesTable, outputs: list[str], address: Address) -> list[tuple[_Place, Rule]]:
+        if table.model_fields_set.isdisjoint({"grid", "sentences"}):
+            error = FuzzyctlError("the rule base has no rules", "Add a grid or sentences.")
+            raise self.place(error, (address, 0))
+        placed: list[tuple[_Place, Rule]] = []
+        for output, text in table.grid.items():
+            key = (*address, "grid", output)
+            try:
+                if not output and len(outputs) != 1:
+                    raise FuzzyctlError("the grid does not say which output it concludes", "Write grid.OUTPUT = ….")
+                placed += [((key, line), rule) for line, rule in parse_grid(text, output or outputs[0])]
+            except FuzzyctlError as error:
+                raise self.place(error, (key, error.line or 0)) from None
+        key = (*address, "sentences")
+        if isinstance(table.sentences, str):
+            lines = enumerate(line.strip() for line in table.sentences.split("\n"))
+            sentences = [((key, n), line) for n, line in lines if line and line[0] != "#"]
+        else:
+            sentences = [(((*key, n), 0), line) for n, line in enumerate(table.sentences)]
+        for place, sentence in sentences:
+            try:
+                placed.append((place, model.parse_rule(sentence)))
+            except FuzzyctlError as error:
+                raise self.place(error, place) from None
+        return placed
+
+
+def _check_format(keys: dict[str, Any]) -> None:
+    if "plant" in keys:
+        raise FuzzyctlError("this is a scenario, not a controller", "Give a controller file.", address=("plant",))
+    if "format" not in keys:
+        raise FuzzyctlError("the file does not state its format", f"Begin it with format = {schema.FORMAT}.", line=1)
+    if keys["format"] not in (schema.FORMAT, str(schema.FORMAT)):
+        cause = f"the file has format {repr(keys['format'])[:20]}, and this version reads format {schema.FORMAT}"
+        raise FuzzyctlError(cause, "Correct it, or update fuzzyctl.")
+
+
+def _kind(name: str, keys: dict[str, Any]) -> str:
+    stated = [plain_key(key) for key in keys]
+    kinds = [key for key in stated if key in schema.BLOCK_TABLES]
+    if "inputs" in stated or "outputs" in stated:
+        return "rules"
+    if len(kinds) > 1:
+        raise FuzzyctlError(f"the block '{name}' is both {kinds[0]} and {kinds[1]}", "Make it two blocks.")
+    if not kinds:
+        fix = suggest(stated[0] if stated else "", schema.BLOCK_TABLES)
+        raise FuzzyctlError(f"the block '{name}' does not say what it is", fix, address=(0,))
+    return kinds[0]
+
+
+def _operation(name: str, table: Any) -> model.Operation:
+    (kind, source), *rest = table
+    settings = dict(rest)
+    if kind == "angle":
+        return model.Angle(name, source.cos, source.sin)
+    operation: model.Operation = schema.OPERATIONS[kind](name, source, **settings)
+    return operation
+
+
+def _term(name: str, value: Any) -> Term:
+    if not isinstance(value, dict | list | str | bool):
+        return Term(name, "constant", (value,))
+    keys = {key.lower().replace("_", "-"): item for key, item in value.items()} if isinstance(value, dict) else {}
+    height = keys.pop("height", 1.0)
+    match list(keys.items()):
+        case [("formula", str(text))]:
+            return Term(name, "formula", height=height, formula=model.Formula(text))
+        case [("points", list(points))] if all(isinstance(point, list) and len(point) == 2 for point in points):
+            return Term(name, "points", tuple(number for point in points for number in point), height=height)
+        case [(shape, parameters)]:
+            return Term(
+                name, shape, tuple(parameters) if isinstance(parameters, list) else (parameters,), height=height
+            )
+    raise FuzzyctlError(
+        f"the set '{name}' does not have one shape", "Write it like { triangle = [0, 1, 2] }, or give a number."
+    )

@@ -1,0 +1,1 @@
+"""Data tables and logs, as people save them."""

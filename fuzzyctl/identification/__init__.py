@@ -1,0 +1,5 @@
+"""A plant from a measured log: reading it, fitting a model, and writing a project to start from."""
+
+from fuzzyctl.identification.result import Identification, identify
+
+__all__ = ["Identification", "identify"]

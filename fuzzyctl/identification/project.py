@@ -1,0 +1,223 @@
+"""From an identified model to files that run: a scenario, a starting fuzzy PI and a PID."""
+
+import json
+import keyword
+import math
+import re
+import tomllib
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.files import write_files
+from fuzzyctl.identification.fit import LagModel
+from fuzzyctl.identification.logs import Log
+from fuzzyctl.model.checks import Range, finite, ordered, positive, settle
+from fuzzyctl.sim.loop import Loop
+from fuzzyctl.sim.scenario import load_scenario
+
+MAX_BITS = 16
+
+# The names that the templates, and the transfer function's plant, use themselves.
+_TAKEN = {"time", "sample_time", "x", "gain", "dead_time", "setpoint", "error", "slope", "rules", "change", "push"}
+
+
+class ProjectPaths(NamedTuple):
+    scenario: Path
+    fuzzy_pi: Path
+    pid: Path
+
+
+def project_paths(out: Path) -> ProjectPaths:
+    if out.suffix.lower() == ".toml":
+        return ProjectPaths(out, out.with_name(f"{out.stem}_fuzzy_pi.toml"), out.with_name(f"{out.stem}_pid.toml"))
+    if out.is_file():
+        raise FuzzyctlError("this is a file", "Give a folder, or a scenario's name that ends in .toml.", file=out)
+    return ProjectPaths(*(out / f"{name}.toml" for name in ProjectPaths._fields))
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What the user states about the board. None leaves a choice to the log."""
+
+    sample_time: float | None = None
+    sensor_range: Range | None = None
+    adc_bits: int | None = None
+    actuator_range: Range | None = None
+    pwm_bits: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.sample_time is not None:
+            settle(self, sample_time=positive(self.sample_time, "the sample time"))
+        settle(
+            self,
+            sensor_range=_converter("ADC", self.adc_bits, "sensor", self.sensor_range),
+            actuator_range=_converter("PWM", self.pwm_bits, "actuator", self.actuator_range),
+        )
+
+
+def _converter(kind: str, bits: int | None, channel: str, ends: Range | None) -> Range | None:
+    if bits is not None and bits not in range(1, MAX_BITS + 1):
+        raise FuzzyctlError(f"the {kind} has {bits} bits", f"Give 1 to {MAX_BITS}.")
+    # A guessed range would scale the firmware's counts wrongly, and no simulation could show it.
+    if bits is not None and ends is None:
+        raise FuzzyctlError(
+            f"the {kind} has bits but no range",
+            f"Add --{channel}-range LOW:HIGH: what a count of 0 and full scale stand for, in the log's units.",
+        )
+    return None if ends is None else ordered(ends, f"the {channel}'s range")
+
+
+def write_project(
+    paths: ProjectPaths,
+    model: LagModel,
+    log: Log,
+    noise: float,
+    hardware: Hardware,
+    setpoint: float | None,
+    force: bool,
+) -> None:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    sample_time = hardware.sample_time or _round_sample_time(model, log)
+    facts = {
+        "model": model,
+        "noise": noise,
+        "hardware": hardware,
+        "paths": paths,
+        "sample_time": sample_time,
+        **_names(log),
+        **_experiment(model, log, hardware, setpoint, sample_time),
+        **_gains(model, sample_time),
+    }
+    loader = PackageLoader("fuzzyctl.identification")
+    templates = Environment(loader=loader, undefined=StrictUndefined, keep_trailing_newline=True, finalize=_toml)
+    templates.filters |= {"short": lambda value: float(f"{value:.4g}"), "quoted": _quoted}
+    texts = {path: templates.get_template(f"{name}.toml.j2").render(facts) for name, path in paths._asdict().items()}
+    _check_runs(texts[paths.scenario])
+    for path, text in texts.items():
+        if not force and path.is_file() and path.read_bytes() != text.encode():
+            fix = "Give another --out, or add --force to replace it; nothing was written."
+            raise FuzzyctlError("this file exists already", fix, file=path)
+    write_files(texts)
+
+
+def _check_runs(scenario: str) -> None:
+    try:
+        Loop(load_scenario(tomllib.loads(scenario)))
+    except FuzzyctlError as error:
+        raise FuzzyctlError(f"the scenario would not run: {error.cause}", "Give another sample time.") from None
+
+
+def _toml(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_toml, value))}]"
+    return f"{value + 0.0:.12g}" if isinstance(value, float) else value
+
+
+def _quoted(text: str) -> str:
+    return json.dumps("".join(filter(str.isprintable, text)), ensure_ascii=False)
+
+
+def _names(log: Log) -> dict[str, str]:
+    """The columns' titles as names that TOML, Python and C all take."""
+
+    def plain(title: str, otherwise: str) -> str:
+        letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+        name = "_".join(re.findall(r"[a-z0-9]+", letters))[:24].rstrip("_")
+        usable = name.isidentifier() and not keyword.iskeyword(name) and name not in _TAKEN
+        return name if usable else otherwise
+
+    input, output = plain(log.input.name, "input"), plain(log.output.name, "output")
+    if input in (output, f"{output}_offset") or output == f"{input}_load":
+        input, output = "input", "output"
+    return {"input": input, "output": output, "input_unit": log.input.unit, "output_unit": log.output.unit}
+
+
+def _round_sample_time(model: LagModel, log: Log) -> float:
+    """Near the log's own, but with 10 to 200 samples in the plant's response."""
+    response = model.time_constant + model.dead_time
+    wanted = min(max(log.interval, response / 200), response / 10)
+    decade = 10.0 ** math.floor(math.log10(wanted))
+    return min((factor * decade for factor in (1, 2, 5, 10)), key=lambda time: abs(math.log(time / wanted)))
+
+
+def _rounded(value: float, scale: float) -> float:
+    """To the digit that is about a hundredth of `scale`."""
+    return round(value, 2 - math.ceil(math.log10(scale)))
+
+
+def _experiment(
+    model: LagModel, log: Log, hardware: Hardware, setpoint: float | None, sample_time: float
+) -> dict[str, Any]:
+    """A step from rest to the set point, a disturbance, and a step part of the way back."""
+    low, high = hardware.actuator_range or _inputs_seen(model, log)
+    lowest, highest = sorted(map(model.at_rest, (low, high)))
+    reach = highest - lowest
+    sensor = hardware.sensor_range or (_rounded(lowest - reach / 2, reach), _rounded(highest + reach / 2, reach))
+    least, most = max(lowest, sensor[0]), min(highest, sensor[1])
+    if not least < most:
+        cause = f"the sensor's range misses the outputs that the plant reaches, {lowest:.4g} to {highest:.4g}"
+        raise FuzzyctlError(cause, "Give both ranges in the log's units.")
+
+    off = min(max(0.0, low), high)
+    start = model.at_rest(off)
+    if setpoint is None:
+        near, far = sorted((least, most), key=lambda end: abs(end - start))
+        setpoint = _rounded(near + 0.6 * (far - near), most - least)
+    elif not least < finite(setpoint, "the set point") < most or abs(setpoint - start) < 0.01 * reach:
+        raise FuzzyctlError(
+            f"the set point {setpoint:g} is of no use: the plant rests at {start:.4g},"
+            f" and can be driven and measured from {least:.4g} to {most:.4g}",
+            "Give one between those, away from the rest; or a wider --actuator-range if the log used only a part.",
+        )
+    step = setpoint - start
+    needed = off + step / model.gain
+    phase = sample_time * math.ceil((3 * model.time_constant + 15 * (model.dead_time + sample_time)) / sample_time)
+    return {
+        "actuator_range": (low, high),
+        "sensor_range": sensor,
+        "off": off,
+        "start": _rounded(start, reach / 10),
+        "setpoint": float(setpoint),
+        "second_setpoint": _rounded(setpoint - 0.3 * step, abs(step)),
+        "step": abs(step),
+        # The actuator has room to answer it either way.
+        "load": 0.25 * min(needed - low, high - needed),
+        "phase": phase,
+        "limits": (_rounded(lowest - reach, reach), _rounded(highest + reach, reach)),
+        "movement_weight": 0.01 * abs(model.gain) * _design_delay(model, sample_time),
+        "failure_cost": 10.0 ** math.ceil(math.log10(10 * reach * phase)),
+    }
+
+
+def _inputs_seen(model: LagModel, log: Log) -> Range:
+    """With the step from 0 at the first row, if the log began so."""
+    inputs = log.input.values
+    if model.input_before == 0 or np.ptp(inputs) == 0:
+        inputs = np.append(inputs, model.input_before)
+    return float(inputs.min()), float(inputs.max())
+
+
+def _design_delay(model: LagModel, sample_time: float) -> float:
+    """A fit may show no dead time at all, but a real plant has small lags that high gains would find."""
+    return max(model.dead_time + sample_time / 2, model.time_constant / 15)
+
+
+def _gains(model: LagModel, sample_time: float) -> dict[str, float]:
+    gain, lag, delay = model.gain, model.time_constant, _design_delay(model, sample_time)
+    return {
+        "delay": delay,
+        # The IMC rule, aiming at a closed-loop lag of 1.5 delays. The cap on the integral time keeps a slow plant
+        # from creeping back after a disturbance.
+        "pid_gain": (lag + delay / 2) / (2 * gain * delay),
+        "pid_integral_time": min(lag + delay / 2, 5 * delay),
+        "pid_derivative_time": lag * delay / (2 * lag + delay),
+        # Only half of the proportional action sees the set point, which allows a short integral time.
+        "pi_gain": (lag + delay / 4) / (2.2 * gain * delay),
+        "pi_integral_time": 1 / (1 / (lag + delay / 4) + 1 / (8 * delay)),
+    }

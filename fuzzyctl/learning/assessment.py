@@ -1,0 +1,102 @@
+"""From what a method hands back to what the user gets: holes covered, and scores from the engine."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from fuzzyctl.analysis import find_hole
+from fuzzyctl.engine import Evaluator
+from fuzzyctl.learning.data.rows import Array, scaled
+from fuzzyctl.learning.data.samples import Samples
+from fuzzyctl.learning.data.task import Fitted, Task
+from fuzzyctl.learning.default_rule import with_default_rule
+from fuzzyctl.learning.methods.registry import Method
+from fuzzyctl.learning.results import Score, TargetFit
+from fuzzyctl.model import FuzzySystem, Status
+
+Run = Callable[[Array], tuple[Array, int]]
+"""Rows of inputs to their outputs, and the number of rows on which no learned rule fires."""
+
+_CLEARLY = 0.01
+"""A difference in NDEI that is worth a note."""
+
+
+def covered(fitted: Fitted, task: Task, wanted: bool) -> tuple[FuzzySystem, dict[str, float] | None, float | None]:
+    """The system to hand over, a hole in the learned rules, and what the default rule gives if one was added.
+
+    A classifier keeps its holes, which it flags, and so does a controller that came with some.
+    """
+    hole = find_hole(fitted.system)
+    if wanted and (hole or fitted.fades) and not task.classes and not (task.start and find_hole(task.start)):
+        system, default = with_default_rule(fitted.system, task)
+        return system, hole, default
+    return fitted.system, hole, None
+
+
+def assessed(fitted: Fitted, task: Task, parts: Mapping[str, Samples], method: Method, default_rule: bool) -> TargetFit:
+    system, hole, default = covered(fitted, task, default_rule)
+
+    def scores(run: Run, some: Mapping[str, Samples] = parts) -> dict[str, Score]:
+        return {
+            key: Score.of(part.column(task.output.name), *run(part.columns(system.reads)), method.classifies)
+            for key, part in some.items()
+        }
+
+    def network(x: Array) -> tuple[Array, int]:
+        assert fitted.network
+        return task.output.offset + task.output.scale * fitted.network(scaled(task.inputs, x)), 0
+
+    rules, training = _engine(system, fitted.system if hole else system, task), parts["training"]
+    own = scores(rules)
+    # A learner that follows a changing plant is meant to forget the early rows.
+    latest = scores(rules, {"latest": training[-max(len(training) // 5, 10) :]}) if method.online else {}
+    before = scores(_engine(task.start, task.start, task)) if task.start else {}
+    if before and (own["training"].rmse or 0.0) > 1.01 * (before["training"].rmse or 0.0) + 1e-6 * task.output.scale:
+        task.notes.append("The start fits the rows better than the result does. fun and finest keep its form.")
+    if not method.classifies:
+        task.notes += _beside_a_plane(task, parts, own)
+    judged = [score for rows, score in own.items() if rows != "test"]
+    return TargetFit(
+        system,
+        own,
+        before,
+        scores(network) if fitted.network else {},
+        all(map(_beats_a_constant, judged)) or any(map(_beats_a_constant, latest.values())),
+        task.stop,
+        hole,
+        default,
+        fitted.details,
+        tuple(task.history),
+    )
+
+
+def _beside_a_plane(task: Task, parts: Mapping[str, Samples], own: Mapping[str, Score]) -> list[str]:
+    """A note, if a linear fit does clearly better on the rows that had the least say."""
+    rows, score = list(own.items())[-1]
+    x, targets = (
+        scaled(task.inputs, parts[rows].columns([axis.name for axis in task.inputs])),
+        parts[rows].column(task.output.name),
+    )
+    *slopes, constant = task.sample.plane()
+    plane = Score.of(targets, task.output.offset + task.output.scale * (slopes @ x + constant), 0, classifies=False)
+    if (plane.ndei or 0.0) + _CLEARLY < (score.ndei or 0.0):
+        return [f"A plain linear fit of {task.output.name} does better on the {rows} rows: RMSE {plane.rmse:.4g}."]
+    return []
+
+
+def _engine(system: FuzzySystem, learned: FuzzySystem, task: Task) -> Run:
+    evaluate = Evaluator(system, threads=task.training.threads)
+    bare = None if learned is system else Evaluator(learned, threads=task.training.threads)
+
+    def run(x: Array) -> tuple[Array, int]:
+        outputs, status = evaluate.with_status(x)
+        status = bare.with_status(x)[1] if bare else status
+        return outputs[:, 0], int(np.count_nonzero(status & Status.NO_RULE))
+
+    return run
+
+
+def _beats_a_constant(score: Score) -> bool:
+    if score.mistakes is not None:
+        return bool(score.rows - score.mistakes > np.unique(score.pairs[0], return_counts=True)[1].max())
+    return score.ndei is None or score.ndei < 0.99

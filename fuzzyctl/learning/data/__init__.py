@@ -1,0 +1,1 @@
+"""Rows of inputs and targets, prepared for the learners."""

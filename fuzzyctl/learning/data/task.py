@@ -1,0 +1,162 @@
+"""What a method is given, the training loop that they share, and what a method hands back."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.learning.data.rows import Array, Rows
+from fuzzyctl.model import FuzzySystem, Output, Rule, Term, Variable
+from fuzzyctl.sim.experiment import Progress
+
+SUBSET = 5_000
+ONE_PASS = "one pass"
+
+_FINISHING_SHARE = 0.02
+"""Of a phase's epochs, the share that is repeated on all the rows after training on a subset."""
+
+
+class Model(Protocol):
+    """A method's own arrays. They never change once made, so keeping one is taking a snapshot."""
+
+    def errors(self, rows: Rows) -> Array:
+        """What each row's scaled target exceeds the model's output by."""
+
+
+M = TypeVar("M", bound=Model)
+Report = Callable[[M, float], bool]
+"""Takes an epoch's model and its mean squared error on the training rows, and says whether to go on."""
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A point of the learning curve: root-mean-square errors in the target's units."""
+
+    phase: str
+    training: float
+    validation: float | None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    system: FuzzySystem
+    #: What only this method has to tell, as plain data.
+    details: Mapping[str, Any] = field(default_factory=dict)
+    #: The learner itself, where the rules only approximate it: scaled inputs to the scaled output.
+    network: Callable[[Array], Array] | None = None
+    #: Far from the rows its rules fire too faintly to mean anything, though never exactly 0.
+    fades: bool = False
+
+
+@dataclass
+class Task:
+    """One target to fit. `inputs` and `output` have no sets: they say how `training` and `validation` are scaled."""
+
+    name: str
+    inputs: tuple[Variable, ...]
+    output: Variable
+    training: Rows
+    validation: Rows | None = None
+    start: FuzzySystem | None = None
+    #: For a classifier, the name and the number of each class. The targets are positions in it.
+    classes: Mapping[str, float] = field(default_factory=dict)
+    #: The most rows that the bulk of the epochs uses.
+    subset: int = SUBSET
+    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    progress: Progress = lambda *_: None
+    history: list[Epoch] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    #: Why the last phase ended.
+    stop: str = ONE_PASS
+
+    def __post_init__(self) -> None:
+        self.sample = self.training.thinned(self.subset, self.random)
+        self._judges = self.sample if self.validation is None else self.validation.thinned(self.subset, self.random)
+
+    def train(
+        self,
+        phase: str,
+        model: M,
+        improve: Callable[[M, Rows, int, Report[M]], None],
+        epochs: int,
+        *,
+        patience: int,
+        share: tuple[float, float] = (0.0, 1.0),
+    ) -> M:
+        """Run `improve(model, rows, epochs, report)`, and return the best model that it reported, or `model`.
+
+        The validation rows choose, if there are any, and end the phase after `patience` epochs without a new best.
+        `share` is the phase's part of the progress bar.
+        """
+        if epochs == 0:
+            return model
+        best, least = model, self._judged(model)
+        done, waited = 0, 0
+        finishing = 0 if self.sample is self.training else math.ceil(epochs * _FINISHING_SHARE)
+
+        def report(candidate: M, training_error: float) -> bool:
+            nonlocal best, least, done, waited
+            known = self._judges is self.training
+            error = training_error if known else self._judged(candidate)
+            if not math.isfinite(error + training_error):
+                self.stop = "diverged"
+                self.notes.append(f"The {phase} diverged in epoch {done + 1}; this is the best result before that.")
+                return False
+            done, waited = done + 1, waited + 1
+            if error < least:
+                best, least, waited = candidate, error, 0
+            checked = None if self.validation is None else self.in_units(error)
+            self.history.append(Epoch(phase, self.in_units(training_error), checked))
+            remark = f"{phase}, error {self.in_units(least):.3g}"
+            self.progress(share[0] + (share[1] - share[0]) * min(done / (epochs + finishing), 1.0), remark)
+            if waited >= patience:
+                self.stop = "no further gain" if self.validation is None else "no further gain on the validation rows"
+            elif done >= epochs:
+                self.stop = "epochs used up"
+            return waited < patience
+
+        self.stop = "converged"
+        improve(model, self.sample, epochs, report)
+        if finishing and self.stop != "diverged":
+            waited = 0
+            improve(best, self.training, finishing, report)
+        return best
+
+    def _judged(self, model: Model) -> float:
+        return float(np.mean(model.errors(self._judges) ** 2))
+
+    def in_units(self, mean_square: float) -> float:
+        """A scaled mean squared error as a root-mean-square error in the target's units."""
+        return math.sqrt(mean_square) * self.output.scale
+
+    def within_levels(self, count: int) -> tuple[int, ...]:
+        """This many sets for each input, or fewer for one that takes only a few values, such as a switch."""
+        return tuple(min(count, max(len(np.unique(line)), 2)) for line in self.sample.x)
+
+    def refuse_with_start(self, **options: Any) -> None:
+        """These options describe a fresh start."""
+        if self.start and (given := [name for name, value in options.items() if value is not None]):
+            raise FuzzyctlError("the controller gives the sets and rules to start from", f"Leave out {given[0]}.")
+
+    def require_rows(self, parameters: int, fix: str) -> None:
+        if len(self.training) < parameters:
+            cause = f"there are {len(self.training):,} rows to train on, but {parameters:,} parameters to fit"
+            raise FuzzyctlError(cause, f"Give more rows, or {fix}.")
+
+    def concluding(self, terms: Iterable[Term], **options: Any) -> Output:
+        """The output variable with these sets. Its fallback is the start's, or the targets' mean."""
+        output = self.output
+        mean = output.offset + output.scale * round(float(self.training.y.mean()), 4)
+        fallback = self.start.outputs[0].fallback if self.start else float(f"{mean:.15g}")
+        defaults: dict[str, Any] = {"range": output.range, "fallback": fallback}
+        return Output(
+            output.name, terms=terms, scale=output.scale, offset=output.offset, unit=output.unit, **defaults | options
+        )
+
+    def system(
+        self, inputs: Sequence[Variable], output: Output, rules: Iterable[Rule], **operators: Any
+    ) -> FuzzySystem:
+        return FuzzySystem.from_rules(self.name, inputs, [output], rules, **operators)

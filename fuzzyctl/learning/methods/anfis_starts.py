@@ -1,0 +1,156 @@
+"""Where ANFIS starts: a grid, clusters of the rows, or a controller that exists."""
+
+import warnings
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.learning.data.outputs import centre_and_area
+from fuzzyctl.learning.data.rows import Array, change
+from fuzzyctl.learning.data.task import Task
+from fuzzyctl.learning.methods.registry import MAX_SETS
+from fuzzyctl.learning.methods.rule_table import RuleTable, sets_per_input
+from fuzzyctl.learning.methods.sugeno import SET_BOUNDS, Network
+from fuzzyctl.model import FuzzySystem, Term, Variable
+
+MAX_PARAMETERS = 3_000
+"""The normal equations are square in this, and solving them is cubic."""
+
+_DEFAULT_RULES = 16
+_HALF_HEIGHT = 1.1774
+"""Where a Gaussian is 0.5, in sigmas."""
+
+
+def starting_network(
+    task: Task,
+    sets: int | Sequence[int] | None,
+    rules: int | None,
+    layout: str | None,
+    shape: str | None,
+    order: int | None,
+) -> Network:
+    """A network that is small enough for the rows. Its consequents are where training pulls those that no row fixes."""
+    task.refuse_with_start(sets=sets, rules=rules, layout=layout)
+    if task.start:
+        network = _converted(task, task.start, shape, order)
+        _check_size(task, network.size)
+        return network
+    shape, inputs = shape or "bell", len(task.inputs)
+    per_set, per_rule = len(SET_BOUNDS[shape][0]), 1 if order == 0 else inputs + 1
+    if sets and layout == "clusters":
+        raise FuzzyctlError("clusters have one set of each input for each rule", "Give rules instead of sets.")
+
+    def size(counts: Sequence[int]) -> int:
+        return sum(counts) * per_set + prod(counts) * per_rule
+
+    most = rules or _DEFAULT_RULES
+    if sets or layout == "grid" or (not layout and 2**inputs <= most and size([2] * inputs) <= len(task.training)):
+        # The finest even grid within the rules allowed. Unasked, it leaves two rows for each parameter.
+        grids = map(task.within_levels, range(3, min(most, MAX_SETS) + 1 if rules else 8))
+        fitting = [c for c in grids if prod(c) <= most and (rules or 2 * size(c) <= len(task.training))]
+        counts = sets_per_input(sets, inputs) if sets else fitting[-1] if fitting else (2,) * inputs
+        table = _grid(counts, rules or MAX_PARAMETERS // per_rule)
+        _check_size(task, size(counts))
+        centres = np.concatenate([np.linspace(-1, 1, count) for count in counts])
+        widths = np.repeat([1 / (count - 1) for count in counts], counts)
+    else:
+        per_cluster = inputs * per_set + per_rule
+        room = min(len(task.training) // 2, MAX_PARAMETERS // 5)
+        count = rules or min(_DEFAULT_RULES // 2, max(room // per_cluster, 2))
+        _check_size(task, count * per_cluster)
+        table, centres, widths = _clusters(task, count)
+    consequents = np.tile(task.sample.plane(per_rule), (len(table), 1))
+    return Network(shape, table, _sets(shape, centres, widths), consequents, np.ones(len(table)))
+
+
+def _grid(counts: Sequence[int], limit: int) -> RuleTable:
+    if prod(counts) > limit:
+        size = f"{counts[0]}^{len(counts)}" if len(set(counts)) == 1 else " × ".join(map(str, counts))
+        raise FuzzyctlError(
+            f"a grid of {size} rules is beyond the limit of {limit:,}",
+            "Give fewer sets or inputs. Or leave out the sets, and give a number of rules to start from clusters.",
+        )
+    return RuleTable.full(counts)
+
+
+def _check_size(task: Task, parameters: int) -> None:
+    fewer = "fewer sets, rules or inputs, or order 0"
+    if parameters > MAX_PARAMETERS:
+        raise FuzzyctlError(
+            f"{parameters:,} parameters are beyond the limit of {MAX_PARAMETERS:,}", f"Ask for {fewer}."
+        )
+    task.require_rows(parameters, f"ask for {fewer}")
+
+
+def _clusters(task: Task, count: int) -> tuple[RuleTable, Array, Array]:
+    """A rule for each k-means cluster of inputs and target together, with sets of its own."""
+    from scipy.cluster.vq import kmeans2
+
+    points = np.unique(np.vstack([task.sample.x, task.sample.y]).T, axis=0)
+    with warnings.catch_warnings():
+        # A cluster that ends up empty is simply left out.
+        warnings.simplefilter("ignore", UserWarning)
+        _, nearest = kmeans2(points, min(count, len(points)), iter=20, minit="++", seed=task.random)
+    groups = [points[nearest == cluster, :-1] for cluster in np.unique(nearest)]
+    centres = np.array([group.mean(axis=0) for group in groups])
+    widths = np.array([np.maximum(2 * group.std(axis=0), 0.3) for group in groups])
+    cells = np.repeat(np.arange(len(groups))[:, None], len(task.inputs), axis=1)
+    return RuleTable((len(groups),) * len(task.inputs), cells), centres.T.ravel(), widths.T.ravel()
+
+
+def _sets(shape: str, centres: Array, widths: Array) -> Array:
+    """Sets whose degree is 0.5 at `widths` from their centres."""
+    columns = [centres, widths, np.full(len(centres), 2.0)] if shape == "bell" else [centres, widths / _HALF_HEIGHT]
+    return np.clip(np.column_stack(columns), *SET_BOUNDS[shape])
+
+
+def _converted(task: Task, start: FuzzySystem, shape: str | None, order: int | None) -> Network:
+    """The controller's rules, with the nearest curved sets and a consequent for each rule."""
+    start = FuzzySystem.from_rules(start.name, start.inputs, start.outputs, (r for r in start.rules if r.weight > 0))
+    table, (output,) = RuleTable.of(start), start.outputs
+    shapes = {term.shape for variable in start.inputs for term in variable.terms}
+    shape = shape or ("gaussian" if shapes == {"gaussian"} else "bell")
+    if shapes != {shape}:
+        task.notes.append(f"The controller's sets were replaced by the nearest of the shape {shape}, with product AND.")
+    pairs = zip(start.inputs, task.inputs, strict=True)
+    sets = np.array([_nearest_set(term, old, new, shape) for old, new in pairs for term in old.terms])
+    consequents = np.array([_consequent(task, start, output.term(r.conclusions[0].term)) for r in start.rules])
+    if order == 0 or (order is None and all(term.shape == "constant" for term in output.terms)):
+        consequents = consequents[:, -1:]
+    weights = np.array([rule.weight for rule in start.rules])
+    return Network(shape, table, np.clip(sets, *SET_BOUNDS[shape]), consequents, weights)
+
+
+def _nearest_set(term: Term, old: Variable, new: Variable, shape: str) -> Array:
+    gain, shift = change(old, new)
+    if term.shape == shape:
+        centre, width, *slope = term.parameters
+        return np.array([gain * centre + shift, gain * width, *slope])
+    x = np.linspace(*new.range, 801)
+    degrees = term.degree((x - shift) / gain)
+    upper = x[degrees >= degrees.max() / 2]
+    low, high = upper[0], upper[-1]
+    # A set that one end of the range cuts off is mirrored in that end.
+    if low == x[0] and high < x[-1]:
+        low = 2 * low - high
+    elif high == x[-1] and low > x[0]:
+        high = 2 * high - low
+    nearest: Array = _sets(shape, np.array([(low + high) / 2]), np.array([(high - low) / 2]))[0]
+    return nearest
+
+
+def _consequent(task: Task, start: FuzzySystem, term: Term) -> Array:
+    """A term as a plane over the scaled inputs."""
+    plane = np.zeros(len(start.inputs) + 1)
+    if term.shape == "linear":
+        gains, shifts = np.transpose([change(new, old) for old, new in zip(start.inputs, task.inputs, strict=True)])
+        plane[:-1] = gains * term.parameters[:-1]
+        plane[-1] = shifts @ term.parameters[:-1] + term.parameters[-1]
+    else:
+        plane[-1], _ = centre_and_area(term, start.outputs[0])
+    gain, shift = change(start.outputs[0], task.output)
+    plane *= gain
+    plane[-1] += shift
+    return plane

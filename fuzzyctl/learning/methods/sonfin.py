@@ -1,0 +1,284 @@
+"""SONFIN (Juang and Lin 1998): starts empty, and grows Sugeno rules, sets and consequent terms as rows come."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fuzzyctl.engine.jit import helper, kernel
+from fuzzyctl.learning.data.rows import Array, Integers, Rows
+from fuzzyctl.learning.data.task import Fitted, Task
+from fuzzyctl.learning.methods.rule_table import RuleTable
+from fuzzyctl.learning.methods.sugeno import Network
+
+_FIRST_SIGMA = 0.15
+"""Times the root of the number of inputs, as distances grow."""
+_OVERLAP = 0.6
+"""A new rule's sigma, as a share of the distance to the nearest rule."""
+_ALIKE = 0.7
+"""The overlap over the union from which a set that exists is used again."""
+_HALF_LIFE = 2_000
+"""Rows after which the threshold for a new rule has halved."""
+_DOUBT = 100.0
+"""The variance of a new consequent parameter, over that of the noise."""
+_REVIEW = 2.0
+"""A rule looks for a new term whenever its shares of rows have added up to this."""
+_IDLE = 4.0
+"""A term is idle if it saves less than this many rows' worth of the tolerated error."""
+_MOST_INPUT_TERMS = 400
+"""A row's work is square in the terms."""
+_SIGMAS = (0.08, 4.0)
+
+
+class State(NamedTuple):
+    """Arrays with room for the most rules allowed."""
+
+    #: (inputs, sets, 2): centre and sigma; and how many sets each input has.
+    sets: Array
+    counts: Integers
+    #: (rules, inputs): each rule's sets, and the row that made it, about which its plane turns.
+    cells: Integers
+    anchors: Array
+    #: (rules, inputs + 1), the constant last; and which of them are in use.
+    consequents: Array
+    used: NDArray[np.bool_]
+    #: (terms, 2): the rule and the position of each term in use; and the covariance of those terms.
+    terms: Integers
+    covariance: Array
+    #: (rules, inputs + 1, 4): weighted sums since the rule's last review, of z, z², z × error and error².
+    evidence: Array
+    #: The number of rules, of rows seen and of terms.
+    tally: Integers
+
+
+class Learner:
+    def __init__(
+        self,
+        inputs: int,
+        *,
+        rules: int = 40,
+        threshold: float = 0.2,
+        tolerance: float = 0.005,
+        forgetting: float = 0.1,
+        rate: float = 0.5,
+    ) -> None:
+        terms = rules + min(rules * inputs, _MOST_INPUT_TERMS)
+        self._settings = (threshold, 2 * tolerance, forgetting**2, rate)
+        self.state = State(
+            np.zeros((inputs, rules, 2)),
+            np.zeros(inputs, dtype=np.intp),
+            np.zeros((rules, inputs), dtype=np.intp),
+            np.zeros((rules, inputs)),
+            np.zeros((rules, inputs + 1)),
+            np.zeros((rules, inputs + 1), dtype=bool),
+            np.zeros((terms, 2), dtype=np.intp),
+            np.zeros((terms, terms)),
+            np.zeros((rules, inputs + 1, 4)),
+            np.zeros(3, dtype=np.intp),
+        )
+
+    def learn(self, rows: Rows) -> Array:
+        errors = np.empty(len(rows))
+        _learn(self.state, np.array(rows.x.T, order="C"), np.array(rows.y), errors, *self._settings)
+        return errors
+
+    def rescale(self, gains: Array, shifts: Array) -> None:
+        state = self.state
+        state.sets[:] *= gains[:-1, None, None]
+        state.sets[:, :, 0] += shifts[:-1, None]
+        state.sets[:, :, 1].clip(*_SIGMAS, out=state.sets[:, :, 1])
+        state.anchors[:] = state.anchors * gains[:-1] + shifts[:-1]
+        state.consequents[:] *= gains[-1] / np.append(gains[:-1], 1.0)
+        state.consequents[:, -1] += shifts[-1]
+        state.evidence[:] = 0
+
+    def network(self, consequents: Array) -> Network:
+        state, rules = self.state, self.state.tally[0]
+        sets = np.vstack([sets[:count] for sets, count in zip(state.sets, state.counts, strict=True)])
+        consequents = consequents[:rules].copy()
+        consequents[:, -1] -= (consequents[:, :-1] * state.anchors[:rules]).sum(axis=1)
+        table = RuleTable(tuple(state.counts.tolist()), state.cells[:rules].copy())
+        return Network("gaussian", table, sets, consequents, np.ones(rules))
+
+    def _without_idle_terms(self) -> Array:
+        """The consequents, less the inputs that chance brought in. The other terms make up for each that goes."""
+        state, count = self.state, self.state.tally[2]
+        places, covariance = tuple(state.terms[:count].T), state.covariance[:count, :count].copy()
+        values, optional = state.consequents[places], places[1] < len(state.counts)
+        while optional.any():
+            # What the squared error over the remembered rows would rise by without each term.
+            losses = values[optional] ** 2 / covariance.diagonal()[optional]
+            if losses.min() > _IDLE * self._settings[1] ** 2:
+                break
+            term = np.flatnonzero(optional)[losses.argmin()]
+            ties = covariance[term] / covariance[term, term]
+            values -= ties * values[term]
+            covariance -= np.outer(covariance[term], ties).T
+            optional[term] = False
+        consequents = np.zeros_like(state.consequents)
+        consequents[places] = values * (optional | (places[1] == len(state.counts)))
+        return consequents
+
+    def fitted(self, task: Task) -> Fitted:
+        network = self.network(self._without_idle_terms())
+        return Fitted(network.system(task), {"input_terms": int(np.count_nonzero(network.consequents[:, :-1]))})
+
+
+@kernel
+def _learn(
+    state: State,
+    rows: Array,
+    targets: Array,
+    errors: Array,
+    threshold: float,
+    tolerance: float,
+    drift: float,
+    rate: float,
+) -> None:
+    room, terms = state.consequents.shape
+    shares, proposals = np.zeros(room), np.zeros(room)
+    regressors, gains = np.ones((room, terms)), np.zeros(len(state.terms))
+    for n in range(len(targets)):
+        x, target = rows[n], targets[n]
+        output, strongest = _forward(state, x, shares, regressors, proposals)
+        errors[n] = target - output
+        rules = state.tally[0]
+        if rules == 0 or (rules < room and strongest < threshold / (1 + state.tally[1] / _HALF_LIFE)):
+            _add_rule(state, x, target)
+            output, _ = _forward(state, x, shares, regressors, proposals)
+        _least_squares(state, shares, regressors, gains, target - output, drift)
+        for rule in range(state.tally[0]):
+            if shares[rule] > 1e-4:
+                _descend(state, rule, x, rate * (target - output) * shares[rule] * (proposals[rule] - output))
+                _review(state, rule, shares[rule], regressors[rule], target - output, tolerance)
+        state.tally[1] += 1
+
+
+@helper
+def _forward(state: State, x: Array, shares: Array, regressors: Array, proposals: Array) -> tuple[float, float]:
+    """The output and the strongest rule's strength. Fills in each rule's share, regressors and proposal."""
+    rules, highest = state.tally[0], -math.inf
+    for rule in range(rules):
+        shares[rule], proposals[rule] = 0.0, state.consequents[rule, -1]
+        for j in range(len(x)):
+            k = state.cells[rule, j]
+            shares[rule] -= 0.5 * ((x[j] - state.sets[j, k, 0]) / state.sets[j, k, 1]) ** 2
+            regressors[rule, j] = x[j] - state.anchors[rule, j]
+            proposals[rule] += state.consequents[rule, j] * regressors[rule, j]
+        highest = max(highest, shares[rule])
+    total, output = 0.0, 0.0
+    for rule in range(rules):
+        shares[rule] = math.exp(shares[rule] - highest)
+        total += shares[rule]
+    for rule in range(rules):
+        shares[rule] /= total
+        output += shares[rule] * proposals[rule]
+    return output, math.exp(highest)
+
+
+@helper
+def _add_rule(state: State, x: Array, target: float) -> None:
+    rule, first = state.tally[0], _FIRST_SIGMA * math.sqrt(len(x))
+    sigma = 1.25 * first if rule else first
+    for other in range(rule):
+        squares = 0.0
+        for j in range(len(x)):
+            squares += (x[j] - state.sets[j, state.cells[other, j], 0]) ** 2
+        sigma = max(min(sigma, _OVERLAP * math.sqrt(squares)), 0.75 * first)
+    for j in range(len(x)):
+        state.cells[rule, j], state.anchors[rule, j] = _set_like(state, j, x[j], sigma), x[j]
+    for other in range(rule):
+        shared = 0
+        for j in range(len(x)):
+            shared += state.cells[other, j] == state.cells[rule, j]
+        if shared == len(x):
+            return
+    state.consequents[rule, -1] = target
+    _add_term(state, rule, len(x))
+    state.tally[0] += 1
+
+
+@helper
+def _set_like(state: State, j: int, centre: float, sigma: float) -> int:
+    """The position of the input's most similar set, or of a new one. Sets are compared as intervals of their area."""
+    chosen, most = state.counts[j], _ALIKE
+    for k in range(state.counts[j]):
+        apart, reach = abs(centre - state.sets[j, k, 0]), 1.25 * (sigma + state.sets[j, k, 1])
+        overlap = min(reach - apart, 2.5 * min(sigma, state.sets[j, k, 1]))
+        if overlap / (2 * reach - overlap) > most:
+            chosen, most = k, overlap / (2 * reach - overlap)
+    if chosen == state.counts[j]:
+        state.sets[j, chosen, 0], state.sets[j, chosen, 1] = centre, sigma
+        state.counts[j] += 1
+    return int(chosen)
+
+
+@helper
+def _add_term(state: State, rule: int, j: int) -> None:
+    term = state.tally[2]
+    state.terms[term, 0], state.terms[term, 1], state.used[rule, j] = rule, j, True
+    state.covariance[term, term] = _DOUBT
+    state.tally[2] += 1
+
+
+@helper
+def _least_squares(state: State, shares: Array, regressors: Array, gains: Array, error: float, drift: float) -> None:
+    """One recursive step over the terms in use.
+
+    Old rows are forgotten by letting the variances of firing rules drift up to a ceiling. Dividing by a forgetting
+    factor instead would blow up the rules that a steady plant leaves idle.
+    """
+    count, scatter = state.tally[2], 1.0
+    gains.fill(0.0)
+    for term in range(count):
+        rule, j, line = state.terms[term, 0], state.terms[term, 1], state.covariance[term]
+        if line[term] < _DOUBT:
+            line[term] += drift * shares[rule] * (1.0 if j == regressors.shape[1] - 1 else 10.0)
+        regressor = shares[rule] * regressors[rule, j]
+        for other in range(count):
+            gains[other] += line[other] * regressor
+    for term in range(count):
+        rule, j = state.terms[term, 0], state.terms[term, 1]
+        scatter += gains[term] * shares[rule] * regressors[rule, j]
+    for term in range(count):
+        line, gain = state.covariance[term], gains[term] / scatter
+        state.consequents[state.terms[term, 0], state.terms[term, 1]] += gain * error
+        for other in range(count):
+            line[other] -= gain * gains[other]
+
+
+@helper
+def _descend(state: State, rule: int, x: Array, step: float) -> None:
+    """Move the rule's sets by `step` times the derivatives of its log strength, measured in their own sigmas."""
+    for j in range(len(x)):
+        k = state.cells[rule, j]
+        centre, sigma = state.sets[j, k, 0], state.sets[j, k, 1]
+        distance = (x[j] - centre) / sigma
+        state.sets[j, k, 0] = centre + sigma * min(max(step * distance, -0.05), 0.05)
+        widened = sigma * (1 + min(max(step * distance**2, -0.05), 0.05))
+        state.sets[j, k, 1] = min(max(widened, _SIGMAS[0]), _SIGMAS[1])
+
+
+@helper
+def _review(state: State, rule: int, share: float, regressors: Array, error: float, tolerance: float) -> None:
+    """If the rule's error stays above the tolerance, give it the unused input that best explains that error."""
+    evidence = state.evidence[rule]
+    for j in range(len(regressors)):
+        evidence[j, 0] += share * regressors[j]
+        evidence[j, 1] += share * regressors[j] ** 2
+        evidence[j, 2] += share * regressors[j] * error
+        evidence[j, 3] += share * error**2
+    weight = evidence[-1, 0]
+    if weight < _REVIEW:
+        return
+    # An input is made orthogonal to the constant first, and must explain a fifth of what that leaves.
+    chosen, most = -1, max((evidence[-1, 3] - evidence[-1, 2] ** 2 / weight) / 5, weight * tolerance**2)
+    for j in range(len(regressors) - 1):
+        variation = evidence[j, 1] - evidence[j, 0] ** 2 / weight
+        explained = (evidence[j, 2] - evidence[j, 0] * evidence[-1, 2] / weight) ** 2 / (variation + 1e-9)
+        if not state.used[rule, j] and explained > most:
+            chosen, most = j, explained
+    if chosen >= 0 and state.tally[2] - state.tally[0] < _MOST_INPUT_TERMS:
+        _add_term(state, rule, chosen)
+    evidence.fill(0.0)

@@ -1,0 +1,153 @@
+"""A teacher for distillation: anything with `predict`, a Python function, or a controller without memory."""
+
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fuzzyctl.engine import Evaluator, Stepper, lower
+from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.formats import open_controller
+from fuzzyctl.learning.reinforcement.actions import action_range
+from fuzzyctl.model import Controller, FuzzySystem, Signal
+from fuzzyctl.model.checks import distinct, look_up
+from fuzzyctl.sim import Scenario, python_stepper
+from fuzzyctl.sim.lifting import user_error
+from fuzzyctl.sim.plant_sources import run_file
+from fuzzyctl.sim.wiring import connections
+
+_ROWS_TO_DECIDE = 3
+_SAVED_MODELS = (".pkl", ".pickle", ".joblib", ".zip", ".pt", ".pth", ".onnx", ".keras", ".h5")
+
+
+class Teacher:
+    """`label(observations)` gives a row of `actions` for each row of `inputs`. Both have the scenario's names."""
+
+    label: Callable[[Floats], Floats]
+    stepper: Stepper
+
+    def __init__(self, scenario: Scenario, source: Any, inputs: Sequence[str] | None) -> None:
+        source = scenario.open_baseline() if source is None else _opened(source)
+        if source is None:
+            raise FuzzyctlError("there is no teacher", "Give one with --teacher, or name a baseline in the scenario.")
+        if isinstance(source, Controller):
+            self._from_controller(scenario, source, inputs)
+            return
+        readable, self.actions = connections(scenario, None)
+        # scikit-learn remembers the columns of a data frame.
+        self.inputs = tuple(inputs or getattr(source, "feature_names_in_", readable))
+        distinct(self.inputs, "inputs")
+        for name in self.inputs:
+            look_up(name, dict.fromkeys((*readable, "time")), "a sensor or a set point of the scenario")
+        self.label = _PythonTeacher(source, self.inputs, self.actions)
+        outputs: list[Signal | str] = [Signal(name, action_range(scenario, name)) for name in self.actions]
+        self.stepper = python_stepper(self.label, list(self.inputs), outputs, "teacher")
+
+    def _from_controller(self, scenario: Scenario, controller: Controller, inputs: Sequence[str] | None) -> None:
+        if controller.has_memory:
+            cause = f"the teacher '{controller.name}' has memory, which rules on its inputs alone cannot imitate"
+            raise FuzzyctlError(cause, "Give a teacher whose action depends only on the present readings.")
+        if inputs:
+            raise FuzzyctlError(f"the teacher '{controller.name}' names its own inputs", "Leave the inputs out.")
+        self.inputs, outputs = connections(scenario, controller)
+        self.actions = tuple(name for name in outputs if name in scenario.actuators)
+        evaluate, columns = Evaluator(controller), [outputs.index(name) for name in self.actions]
+        self.label = lambda observations: evaluate.with_status(observations)[0][:, columns]
+        self.stepper = lower(controller).stepper()
+
+
+def _opened(source: Any) -> Any:
+    if not isinstance(source, str | os.PathLike):
+        return open_controller(source) if isinstance(source, FuzzySystem) else source
+    file, _, name = os.fspath(source).rpartition(":")
+    if not file.lower().endswith(".py"):
+        file, name = os.fspath(source), "teacher"
+    if Path(file).suffix.lower() in _SAVED_MODELS:
+        fix = "Load it in a Python file of your own, as teacher = …, and give that file."
+        raise FuzzyctlError("fuzzyctl does not load saved models, since loading one can run code", fix, file=file)
+    if not file.lower().endswith(".py"):
+        return open_controller(file)
+    if not Path(file).is_file():
+        raise FuzzyctlError("there is no such file", "Give the teacher's path.", file=file)
+    scope = run_file(Path(file))
+    if name not in scope:
+        raise FuzzyctlError(f"it defines no '{name}'", "Define it, or name the teacher as in FILE.py:NAME.", file=file)
+    return _opened(scope[name]) if isinstance(scope[name], FuzzySystem) else scope[name]
+
+
+class _PythonTeacher:
+    """It is given whole batches if it answers them as it does single observations."""
+
+    def __init__(self, source: Any, inputs: Sequence[str], actions: Sequence[str]) -> None:
+        self._function = self._ask = getattr(source, "predict", source)
+        if not callable(self._ask):
+            fix = "Give a function of an observation, an object with predict, or a controller."
+            raise FuzzyctlError(f"a {type(source).__name__} cannot be a teacher", fix)
+        with suppress(ValueError):  # Some built-in functions have no signature.
+            if "deterministic" in inspect.signature(self._ask).parameters:
+                self._ask = partial(self._ask, deterministic=True)
+        self._inputs, self._actions, self._predicts = inputs, actions, hasattr(source, "predict")
+        self._label: Callable[[Floats], Floats] | None = None
+
+    def __call__(self, observations: Floats) -> Floats:
+        actions = (self._label or self._choose(observations))(observations)
+        for row in observations[~np.isfinite(actions).all(axis=1)][:1]:
+            where = ", ".join(f"{name} = {value:.4g}" for name, value in zip(self._inputs, row, strict=True))
+            raise FuzzyctlError(f"the teacher returned NaN or infinity at {where}", "Make it give a finite action.")
+        return actions
+
+    def _choose(self, observations: Floats) -> Callable[[Floats], Floats]:
+        different = np.unique(observations, axis=0)
+        # Not square, so that a function of one observation cannot take the rows for its inputs.
+        trial = different[np.arange(len(self._inputs) + len(self._actions) + 1) % len(different)]
+        label = self._all_at_once if self._takes_batches(trial) else self._one_by_one
+        # Equal rows, as at the start of episodes, would hide a function that mixes them up.
+        self._label = label if len(different) >= _ROWS_TO_DECIDE else None
+        return label
+
+    def _takes_batches(self, trial: Floats) -> bool:
+        together, apart = (_attempt(label, trial) for label in (self._all_at_once, self._one_by_one))
+        if together is None or apart is None:
+            # If both fail, the error to show is that of the usual way to call such a teacher.
+            return apart is None and (together is not None or self._predicts)
+        return np.allclose(apart, together, rtol=1e-4, atol=1e-5 * abs(together).max())
+
+    def _one_by_one(self, observations: Floats) -> Floats:
+        return np.concatenate([self._answer(row, 1) for row in observations])
+
+    def _all_at_once(self, observations: Floats) -> Floats:
+        return self._answer(observations, len(observations))
+
+    def _answer(self, observations: Floats, count: int) -> Floats:
+        fix = f"It is given {', '.join(self._inputs)}, in that order, and must return {', '.join(self._actions)}."
+        try:
+            answer = self._ask(observations.copy())
+            # Stable-Baselines3 returns its state too.
+            actions = np.asarray(answer[0] if self._predicts and isinstance(answer, tuple) else answer, dtype=float)
+        except Exception as error:
+            cause = f"the teacher failed with {type(error).__name__}: {str(error).rstrip('.')[:200]}"
+            raise _placed(FuzzyctlError(cause, fix), error, self._function) from None
+        if actions.squeeze().shape != np.empty((count, len(self._actions))).squeeze().shape:
+            raise FuzzyctlError(f"the teacher returned shape {actions.shape} for shape {observations.shape}", fix)
+        return actions.reshape(count, -1)
+
+
+def _attempt(label: Callable[[Floats], Floats], observations: Floats) -> Floats | None:
+    try:
+        return label(observations)
+    except FuzzyctlError:
+        return None
+
+
+def _placed(fault: FuzzyctlError, error: Exception, function: Any) -> FuzzyctlError:
+    """With the line of a plain function, which is the user's own."""
+    if not inspect.isfunction(function):
+        return fault
+    place = user_error(error, function)
+    return fault.at(place.file, place.line)

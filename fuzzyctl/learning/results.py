@@ -1,0 +1,194 @@
+"""What a fit returns, and the scores in it. Every score of a controller comes from the ordinary engine."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fuzzyctl.display import Displayed, counted
+from fuzzyctl.engine import Evaluator
+from fuzzyctl.learning.data.rows import Array
+from fuzzyctl.learning.data.task import ONE_PASS, Epoch
+from fuzzyctl.model import Controller, FuzzySystem
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PLOTTED_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Score:
+    """How well some rows are met. A classifier has `mistakes`, and any other fit the three errors."""
+
+    rows: int
+    #: Rows on which no learned rule fired.
+    uncovered: int
+    #: The root-mean-square and the greatest error, in the target's units.
+    rmse: float | None = None
+    worst: float | None = None
+    #: The rmse over the targets' standard deviation: 1 is no better than their mean.
+    ndei: float | None = None
+    mistakes: int | None = None
+    #: Targets and outputs of evenly spread rows, for the plot.
+    pairs: Array = field(default_factory=lambda: np.empty((2, 0)), repr=False, compare=False)
+
+    @classmethod
+    def of(cls, targets: Array, outputs: Array, uncovered: int, classifies: bool) -> Self:
+        if classifies:
+            wrong = int((targets != outputs).sum())
+            return cls(len(targets), uncovered, mistakes=wrong, pairs=np.array([targets, outputs]))
+        errors, stride = np.abs(targets - outputs), -(-len(targets) // _PLOTTED_ROWS)
+        rmse, spread = _root_mean_square(errors), _root_mean_square(targets - targets.mean())
+        pairs = np.array([targets[::stride], outputs[::stride]])
+        return cls(len(targets), uncovered, rmse, float(errors.max()), rmse / spread if spread else None, pairs=pairs)
+
+    def summary(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "pairs" and value is not None}
+
+    def __str__(self) -> str:
+        if self.mistakes is not None:
+            text = f"{self.mistakes:,} of {self.rows:,} rows wrong ({1 - self.mistakes / self.rows:.1%} right)"
+        else:
+            relative = "" if self.ndei is None else f", NDEI {self.ndei:.3g}"
+            text = f"RMSE {self.rmse:.4g}{relative}, worst {self.worst:.4g} on {self.rows:,} rows"
+        return text + (f"; no learned rule fires on {self.uncovered:,}" if self.uncovered else "")
+
+
+def _root_mean_square(values: Array) -> float:
+    """Without overflow or underflow, whatever the units."""
+    size = float(np.abs(values).max())
+    return size * float(np.sqrt(np.mean((values / size) ** 2))) if size else 0.0
+
+
+@dataclass(frozen=True)
+class TargetFit:
+    """The fuzzy system for one target."""
+
+    system: FuzzySystem
+    #: By rows: "training", and "validation" and "test" where there are any.
+    scores: Mapping[str, Score]
+    #: The same for the controller that the fit started from, and for EFuNN's network.
+    start_scores: Mapping[str, Score]
+    network_scores: Mapping[str, Score]
+    #: Whether it beats always answering with the mean, or the commonest class.
+    succeeded: bool
+    stop: str
+    #: Inputs within the ranges at which no learned rule fires, if there are any.
+    hole: Mapping[str, float] | None
+    #: What the default rule gives there, if the system has one.
+    default: float | None
+    details: Mapping[str, Any]
+    history: tuple[Epoch, ...] = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return self.system.writes[0]
+
+    @property
+    def epochs(self) -> int:
+        return 0 if self.stop == ONE_PASS else len(self.history)
+
+    def summary(self) -> dict[str, Any]:
+        scores = {"scores": self.scores, "start_scores": self.start_scores, "network_scores": self.network_scores}
+        return {
+            "rules": len(self.system.rules),
+            "sets": {variable.name: len(variable.terms) for variable in self.system.inputs},
+            **{key: {rows: score.summary() for rows, score in some.items()} for key, some in scores.items() if some},
+            "epochs": self.epochs,
+            "stop": self.stop,
+            "hole": self.hole,
+            "default": self.default,
+            **self.details,
+        }
+
+    def __str__(self) -> str:
+        system = self.system
+        epochs = f"{counted(self.epochs, 'epoch')}, " if self.epochs else ""
+        lines = [f"{self.name} from {', '.join(system.reads)}: {len(system.rules):,} rules ({epochs}{self.stop})"]
+        for whose, scores in (("start, ", self.start_scores), ("network, ", self.network_scores), ("", self.scores)):
+            lines += [f"  {whose + rows + ':':<21}{score}" for rows, score in scores.items()]
+        if self.hole or self.default is not None:
+            place = ", ".join(f"{name} = {value:.4g}" for name, value in (self.hole or {}).items())
+            where = f"Where no learned rule fires, as at {place}" if place else "Far from the rows"
+            lines.append(f"  {where}, {self._beyond_the_rules()}.")
+        return "\n".join(lines)
+
+    def _beyond_the_rules(self) -> str:
+        (output,), classes = self.system.outputs, self.details.get("classes", {})
+        if self.default is not None:
+            return f"a weak default rule gives {self.name} = {self.default:.4g}"
+        if output.fallback.hold:
+            return f"{self.name} holds its last value"
+        named = [name for name, number in classes.items() if number == output.fallback_value]
+        return f"{self.name} falls back to {named[0] if named else format(output.fallback_value, '.4g')}"
+
+
+@dataclass(frozen=True, repr=False)
+class Fit(Displayed):
+    """`scores`, `details` and `history` are those of the first target; `targets` has them for each."""
+
+    method: str
+    controller: Controller = field(repr=False)
+    #: The controller that the fit started from.
+    start: Controller | None = field(repr=False)
+    targets: tuple[TargetFit, ...] = field(repr=False)
+    notes: tuple[str, ...]
+    #: The name and the position from 1 of each input's column in the data.
+    sources: tuple[tuple[str, int], ...] = field(repr=False)
+
+    @property
+    def scores(self) -> Mapping[str, Score]:
+        return self.targets[0].scores
+
+    @property
+    def details(self) -> Mapping[str, Any]:
+        return self.targets[0].details
+
+    @property
+    def history(self) -> tuple[Epoch, ...]:
+        return self.targets[0].history
+
+    @property
+    def rules(self) -> int:
+        return sum(len(target.system.rules) for target in self.targets)
+
+    @property
+    def succeeded(self) -> bool:
+        return all(target.succeeded for target in self.targets)
+
+    @property
+    def fault(self) -> tuple[str, str] | None:
+        """Why the fit did not succeed, and what to try."""
+        fix = "Check that the inputs determine the target, or give more rows, sets or rules."
+        return None if self.succeeded else ("the rules do no better than a constant", fix)
+
+    def predict(self, rows: ArrayLike) -> Array:
+        """The fitted systems' outputs: (rows, inputs) to (rows, targets)."""
+        return self._evaluator(rows)
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        systems = [target.system for target in self.targets]
+        return Evaluator(Controller(self.controller.name, systems, outputs=[target.name for target in self.targets]))
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "succeeded": self.succeeded,
+            "rules": self.rules,
+            "targets": {target.name: target.summary() for target in self.targets},
+            "notes": list(self.notes),
+        }
+
+    def plot(self) -> "Figure":
+        """The learning curve, outputs against targets, and the sets."""
+        from fuzzyctl.reporting.fitting import plot_fit
+
+        return plot_fit(self)
+
+    def __str__(self) -> str:
+        return "\n".join([*(f"{self.method}: {target}" for target in self.targets), *self.notes])
