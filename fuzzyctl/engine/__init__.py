@@ -1,5 +1,7 @@
 """The model as flat arrays, and the compiled kernel that runs it."""
 
+from fuzzyctl.engine.environment_names import EnvironmentNames, environment_names
+from fuzzyctl.engine.environment_spaces import Actions
 from fuzzyctl.engine.evaluator import Evaluator
 from fuzzyctl.engine.machine import call_prepare, set_parameter
 from fuzzyctl.engine.policy import Policy
@@ -9,6 +11,8 @@ from fuzzyctl.engine.stepper import STEP, Stepper, call_step, padded
 
 __all__ = [
     "STEP",
+    "Actions",
+    "EnvironmentNames",
     "Evaluator",
     "Policy",
     "Probed",
@@ -16,6 +20,7 @@ __all__ = [
     "Stepper",
     "call_prepare",
     "call_step",
+    "environment_names",
     "lower",
     "padded",
     "probe",

@@ -26,8 +26,8 @@ _CACHE_BYTES = 40_000
 def as_rows(rows: Any, controller: Controller) -> NDArray[Any]:
     """Check the shape. With one input, a flat list is a column. A dict or data frame goes by its names."""
     count = len(controller.inputs)
-    if hasattr(rows, "keys"):
-        rows = _by_name(rows, controller)
+    if column_names(rows):
+        rows = by_name(rows, controller.input_names)
     if isinstance(rows, np.ma.MaskedArray):
         rows = np.ma.filled(rows.astype(float), np.nan)
     try:
@@ -42,18 +42,26 @@ def as_rows(rows: Any, controller: Controller) -> NDArray[Any]:
     return array
 
 
-def _by_name(table: Any, controller: Controller) -> Any:
-    """Its columns in the inputs' order. One that names none of the inputs is left to go by position."""
-    keys = {str(key).casefold(): key for key in table.keys()} | {key: key for key in table.keys()}  # noqa: SIM118
-    found = [keys.get(name, keys.get(name.casefold())) for name in controller.input_names]
-    if all(key is None for key in found):
-        return table
+def column_names(table: Any) -> list[str]:
+    """Those of a dict, a data frame, a series or a structured array. Numbered columns have none."""
+    if isinstance(table, np.ndarray | np.void):
+        return list(table.dtype.names or ())
+    keys = table.keys() if hasattr(table, "keys") else getattr(table, "columns", ())
+    return [key for key in keys if isinstance(key, str)]
+
+
+def by_name(table: Any, names: Sequence[str]) -> Any:
+    """These columns of a table, side by side. Letter case counts only where it tells two columns apart."""
+    columns = column_names(table)
+    keys = {key.casefold(): key for key in columns} | {key: key for key in columns}
+    found = [keys.get(name, keys.get(name.casefold())) for name in names]
     if None in found:
-        raise _misshapen(f"no value is given for {controller.input_names[found.index(None)]}", controller)
+        fix = f"Give {len(names)} in each row, in this order: {', '.join(names)}. Named columns must have those names."
+        raise FuzzyctlError(f"no value is given for {names[found.index(None)]}", fix)
     try:
         return np.stack(np.broadcast_arrays(*(table[key] for key in found)), axis=-1)
     except ValueError:
-        raise _misshapen("the inputs have different lengths", controller) from None
+        raise FuzzyctlError("the inputs have different lengths", f"Give {', '.join(names)} equally many.") from None
 
 
 def _misshapen(cause: str, controller: Controller) -> FuzzyctlError:

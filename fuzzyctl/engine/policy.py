@@ -1,14 +1,16 @@
 """A controller with its memory, behind the `predict` of Stable-Baselines3."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gymnasium import spaces
 from numba import types
 from numpy.typing import ArrayLike, NDArray
 
-from fuzzyctl.engine.batches import FELL_BACK, as_rows, warn_of_fallback
+from fuzzyctl.engine.batches import FELL_BACK, as_rows, by_name, column_names, warn_of_fallback
+from fuzzyctl.engine.environment_names import environment_names
+from fuzzyctl.engine.environment_spaces import Actions, Observations
 from fuzzyctl.engine.evaluator import rebuilt
 from fuzzyctl.engine.jit import quick_entry
 from fuzzyctl.engine.program import lower
@@ -23,7 +25,10 @@ _GROUP = 64
 
 
 class Policy:
-    """Steps a controller on observations, which are its inputs in declared order.
+    """Steps a controller on observations, matching signals by name wherever there are names.
+
+    A dict or a data frame has names. So has an `env` with `observation_names`, `action_names` or Dict spaces, as
+    every scenario's has. Without names, observations and actions are the inputs and outputs in declared order.
 
     With an `env`, an action takes the dtype, shape and bounds of its action space. A discrete action is
     the output rounded to the nearest valid one. An output with no range, or one centred on 0, counts
@@ -42,43 +47,46 @@ class Policy:
         self._state_size = program.memory_end - self._stepper.status_row
         self._shape = len(self.controller.inputs), len(self.controller.outputs)
         self._env = env
-        self._space = None if env is None else self._checked_space(env)
+        self._inputs: Callable[[Any], NDArray[Any]] = partial(as_rows, controller=self.controller)
+        self._actions: Actions | None = None
+        self._driven, self._action_names = list(range(self._shape[1])), self.controller.output_names
+        if env is not None:
+            names = environment_names(env)
+            self._inputs, self._driven = Observations(self.controller, names), names.output_columns(self.controller)
+            self._actions = Actions(self.controller, names.action_space, self._driven)
+            self._action_names = tuple(filter(None, names.actions)) or self._action_names
 
     def __reduce__(self) -> tuple[Any, ...]:
         return rebuilt, (type(self), self.controller, {"env": self._env})
 
-    def _checked_space(self, env: Any) -> Any:
-        space = getattr(env, "single_action_space", None) or env.action_space
-        if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete):
-            raise FuzzyctlError(f"the action space is {space}", "Use a Box, Discrete or MultiDiscrete one.")
-        count = int(np.prod(space.shape or 1))
-        if count != self._shape[1]:
-            cause = f"the environment takes {count} actions, and the controller gives {self._shape[1]}"
-            raise FuzzyctlError(cause, "Give the controller one output for each action.")
-        return space
-
     def predict(
         self,
-        observation: ArrayLike,
+        observation: Any,
         state: ArrayLike | None = None,
         episode_start: ArrayLike | None = None,
         deterministic: bool = True,
-    ) -> tuple[NDArray[Any], Floats]:
+    ) -> tuple[Any, Floats]:
         """The action and the next state, for one observation or a batch. `state=None` starts afresh."""
-        rows = as_rows(observation, self.controller)
+        rows = self._inputs(observation)
         state = self._state(rows, state, episode_start)
         outputs = np.empty((*rows.shape[:-1], self._shape[1]))
         if fallbacks := self._advance(self._stepper, self._memory, rows, outputs, state):
             warn_of_fallback(fallbacks, outputs.size // self._shape[1])
-        return (outputs if self._space is None else self.action(outputs)), state
+        return (outputs if self._actions is None else self._actions(outputs)), state
 
-    def track(self, observation: ArrayLike, applied: ArrayLike, state: ArrayLike | None = None) -> Floats:
+    def track(self, observation: Any, applied: Any, state: ArrayLike | None = None) -> Floats:
         """The next state when the outputs are applied by hand, so that `predict` takes over without a bump."""
-        rows = as_rows(observation, self.controller)
+        rows = self._inputs(observation)
         state = self._state(rows, state, None)
-        outputs = np.array(applied, dtype=float, order="C")
-        if outputs.size != rows.size // self._shape[0] * self._shape[1]:
-            raise FuzzyctlError(f"{outputs.size} values were applied", f"Give {self._shape[1]} for each observation.")
+        values = np.asarray(by_name(applied, self._action_names) if column_names(applied) else applied, dtype=float)
+        outputs = np.empty((rows.size // self._shape[0], self._shape[1]))
+        if values.size != len(outputs) * len(self._driven):
+            fix = f"Give {len(self._driven)} for each observation."
+            raise FuzzyctlError(f"{values.size} values were applied", fix)
+        if len(self._driven) < self._shape[1]:
+            # An output that drives nothing keeps the value that the controller gives it.
+            self._advance(self._stepper, self._memory, rows, outputs, state.copy())
+        outputs[:, self._driven] = values.reshape(len(outputs), len(self._driven))
         self._advance(self._tracker, self._tracker.memory(_GROUP), rows, outputs, state)
         return state
 
@@ -109,28 +117,6 @@ class Policy:
             state.ravel(),
             *sizes,
         )
-
-    def action(self, outputs: Floats) -> NDArray[Any]:
-        """The environment's action for these outputs."""
-        space = self._space
-        assert space is not None
-        if isinstance(space, spaces.Box):
-            shaped = outputs.reshape(outputs.shape[:-1] + space.shape)
-            bounded: NDArray[Any] = np.minimum(np.maximum(shaped, space.low), space.high)
-            return (np.rint(bounded) if space.dtype.kind in "iu" else bounded).astype(space.dtype)
-        shift, first, last = self._choices
-        picked: NDArray[Any] = np.minimum(np.maximum(np.ceil(outputs + shift), first), last)
-        return picked.reshape(outputs.shape[:-1] + space.shape).astype(space.dtype)
-
-    @cached_property
-    def _choices(self) -> tuple[Floats, Floats, Floats]:
-        """What to add before rounding up, and the first and the last action."""
-        space = self._space
-        assert space is not None
-        first, count = np.ravel(space.start), np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        limits = [self.controller.limits(name) or (-1.0, 1.0) for name in self.controller.output_names]
-        centred = np.array([low == -high for low, high in limits])
-        return np.where(centred, first + (count - 1) / 2, 0.0) - 0.5, first * 1.0, first + count - 1.0
 
 
 @quick_entry(types.int64, types.int64[::1], *[types.float64[::1]] * 5, *[types.int64] * 3)

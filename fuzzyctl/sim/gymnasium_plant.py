@@ -8,8 +8,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import FlattenObservation
 
-from fuzzyctl.engine import Policy
+from fuzzyctl.engine import Actions, EnvironmentNames, environment_names
 from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.model import Controller
@@ -30,6 +31,8 @@ class GymnasiumPlant(PlantSignals):
     sample_time: float
     #: The environment's own limit on an episode; 0 if it has none.
     steps: int
+    #: What the environment itself calls its signals, by which a controller is connected.
+    own_names: EnvironmentNames
 
     @property
     def measurable(self) -> tuple[str, ...]:
@@ -50,6 +53,7 @@ def gymnasium_plant(table: PlantTable) -> GymnasiumPlant:
         raise FuzzyctlError(f"Gymnasium cannot make '{name}'{reason}", fix, address=("gymnasium",)) from None
     with env:
         seen, taken = env.observation_space, env.action_space
+        own_names = environment_names(FlattenObservation(env) if seen.is_np_flattenable else env)
         sample_time = getattr(env.unwrapped, "dt", None) or getattr(env.unwrapped, "tau", 1.0)
     if not isinstance(taken, spaces.Box | spaces.Discrete | spaces.MultiDiscrete):
         raise FuzzyctlError(f"the action space is {taken}", "Use a Box, Discrete or MultiDiscrete one.")
@@ -69,6 +73,7 @@ def gymnasium_plant(table: PlantTable) -> GymnasiumPlant:
         spec=env.spec,
         sample_time=float(sample_time),
         steps=(env.spec and env.spec.max_episode_steps) or 0,
+        own_names=own_names,
     )
 
 
@@ -86,7 +91,7 @@ class GymnasiumDynamics(Dynamics):
         super().__init__(program, rows, sample_time)
         self.cause = 0
         self._plant = plant
-        self._policy = Policy(controller, plant.make())
+        self._action = Actions(controller, plant.own_names.action_space)
         self._envs: dict[tuple[int, int], gymnasium.Env[Any, Any]] = {}
         *self._observed, self._reward = (row // LANES for row in self.rows_of(plant.outputs))
         self._actions = [row // LANES for row in self.rows_of(plant.actions)]
@@ -110,7 +115,7 @@ class GymnasiumDynamics(Dynamics):
 
     def _step(self, rows: Floats, lanes: int) -> None:
         running = np.flatnonzero((rows[RUNNING // LANES, :lanes] != 0) & (rows[CAUSE // LANES, :lanes] == 0))
-        actions, memory = self._policy.action(rows[self._actions][:, running].T), rows.ctypes.data
+        actions, memory = self._action(rows[self._actions][:, running].T), rows.ctypes.data
         for lane, action in zip(running.tolist(), actions, strict=True):
             env = self._envs[memory, lane]
             observation, rows[self._reward, lane], terminated, truncated, _ = env.step(action)

@@ -18,8 +18,8 @@ def connections(scenario: Scenario, controller: Controller | None) -> tuple[tupl
     needed = [name for name, actuator in scenario.actuators.items() if actuator.manual is None]
     if controller is None:
         return tuple(readable), tuple(needed)
-    inputs = _wired(scenario, controller.input_names, readable, "outputs")
-    outputs = _wired(scenario, controller.output_names, needed, "actions")
+    inputs = _wired(scenario, controller, controller.input_names, readable, "outputs")
+    outputs = _wired(scenario, controller, controller.output_names, needed, "actions")
     if fault := _input_fault(inputs, readable) or _output_fault(outputs, needed, list(scenario.actuators)):
         raise FuzzyctlError(f"the controller '{controller.name}' {fault[0]}", fault[1], file=scenario.document.path)
     if controller.sample_time and not math.isclose(controller.sample_time, scenario.sample_time):
@@ -33,12 +33,20 @@ def connections(scenario: Scenario, controller: Controller | None) -> tuple[tupl
     return inputs, outputs
 
 
-def _wired(scenario: Scenario, names: Sequence[str], ends: Sequence[str], key: str) -> tuple[str, ...]:
-    """An environment's signals go by position, as with `Policy`, unless this key of [plant] names them."""
-    wired = tuple(map(scenario.wired, names))
-    unnamed = isinstance(scenario.plant, GymnasiumPlant) and getattr(scenario.settings.plant, key) is None
-    if not unnamed or set(wired) <= {*ends, "time"} or (len(names) != len(ends) and set(wired) & set(ends)):
+def _wired(
+    scenario: Scenario, controller: Controller, names: Sequence[str], ends: Sequence[str], key: str
+) -> tuple[str, ...]:
+    """An environment's signals are matched as with `Policy`, unless this key of [plant] names them."""
+    wired, plant = tuple(map(scenario.wired, names)), scenario.plant
+    if not isinstance(plant, GymnasiumPlant) or getattr(scenario.settings.plant, key) is not None:
         return wired
+    if set(wired) <= {*ends, "time"} or (len(names) != len(ends) and set(wired) & set(ends)):
+        return wired
+    if key == "outputs" and (columns := plant.own_names.input_columns(controller)) is not None:
+        return tuple(plant.outputs[column].name for column in columns)
+    if key == "actions" and plant.own_names.actions:
+        driven = dict(zip(plant.own_names.output_columns(controller), plant.actions, strict=True))
+        return tuple(driven[k].name if k in driven else name for k, name in enumerate(wired))
     if len(names) != len(ends):
         raise FuzzyctlError(
             f"the environment has {len(ends)} {key}, and the controller {len(names)} signals for them",
