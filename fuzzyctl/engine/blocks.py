@@ -28,10 +28,11 @@ from fuzzyctl.model import (
     Sum,
 )
 from fuzzyctl.model.modes import Source
-from fuzzyctl.model.tracking import tracking_path
+from fuzzyctl.model.tracking import can_be_pending, tracking_path
 
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _STARTED = ("", "started")
+_PENDING = ("", "pending")
 
 
 @dataclass
@@ -55,6 +56,12 @@ class Step:
         self.clear: dict[Status, list[Any]] = {flag: [] for flag in Status}
         self.cells: dict[tuple[str, str], _Cell] = {}
         self.status_row = len(controller.inputs) + len(controller.outputs)
+        # Nothing tracks a controller whose parameters are open, so tuning pays nothing for a pending transfer.
+        self.can_be_pending = not tape.parameters and can_be_pending(controller)
+        self.pending: Any = False
+        if self.can_be_pending:
+            self.pending = self.cell(*_PENDING).stored
+            self.remember(*_PENDING, 0.0)
         for row, signal in enumerate(controller.inputs):
             x = tape.given(row)
             self.clear[Status.INVALID].append(np.equal(x, x) if controller.limits(signal.name) else abs(x) < np.inf)
@@ -75,6 +82,12 @@ class Step:
         started = self.cell(*_STARTED)
         started.next = 1.0
         return np.where(started.stored, self.cell(owner, name).stored, at_first)
+
+    def held(self, owner: str, name: str, at_first: Any) -> Any:
+        """As `recall`, for a held value. Tracking with an invalid input may set that before the first step."""
+        is_set = self.cell(owner, f"has {name}")
+        is_set.next = 1.0
+        return np.where(is_set.stored, self.cell(owner, name).stored, at_first)
 
     def remember(self, owner: str, name: str, value: Any) -> Any:
         self.cell(owner, name).next = value
@@ -113,7 +126,7 @@ class Step:
                 # A sine of −0 would give −π.
                 return np.arctan2(np.where(np.equal(inputs[1], 0.0), 0.0, inputs[1]), inputs[0])
             case LowPass() | Difference():
-                lagging = self.recall(name, "lagging", inputs[0])
+                lagging = np.where(self.pending, inputs[0], self.recall(name, "lagging", inputs[0]))
                 change = (inputs[0] - lagging) * (1 / (block.time_constant + self.dt))
                 following = self.remember(name, "lagging", lagging + change * self.dt)
                 return following if isinstance(block, LowPass) else change
@@ -152,7 +165,7 @@ class Step:
         self.clear[Status.NO_RULE].append(found)
         fallback = output.fallback_value
         if output.fallback.hold:
-            fallback = self.recall(output.name, "result", fallback)
+            fallback = self.held(output.name, "result", fallback)
         signal = self.clamped(
             np.where(found, signal, fallback), output.limits if output.clamp else None, Status.SATURATED
         )
@@ -175,8 +188,10 @@ class Step:
                 due = steps + 0.5 >= self.source(transition.after) / self.dt
                 taken = reduce(operator.mul, guards, np.equal(present, position) * due)
                 mode_now, moved = np.where(taken, positions[transition.to], mode_now), np.maximum(moved, taken)
+        waiting = self.tracking or self.pending
+        mode_now = np.where(waiting, present, mode_now)
         self.signals[block.name] = self.remember(block.name, "mode", mode_now)
-        self.remember(block.name, "steps", steps if self.tracking else np.where(moved, 1.0, steps + 1))
+        self.remember(block.name, "steps", np.where(waiting, steps, np.where(moved, 1.0, steps + 1)))
         for name in block.writes[1:]:
             value = self.cell(name, "result").stored
             for position, mode in enumerate(block.modes):
@@ -185,37 +200,53 @@ class Step:
                         value = np.where(np.equal(mode_now, position), self.source(source), value)
             self.signals[name] = self.remember(name, "result", value)
 
-    def follow(self, name: str, applied: Any) -> None:
-        """Set the memories behind an output so that it continues from the applied value."""
+    def follow(self, name: str, applied: Any, when: Any) -> None:
+        """Where `when` holds, set the memories on an output's tracking path to continue from the applied value."""
+
+        def store(owner: str, role: str, value: Any) -> None:
+            self.remember(owner, role, np.where(when, value, self.cell(owner, role).next))
+
         if (name, "result") in self.cells:
-            self.remember(name, "result", applied)
+            store(name, "result", applied)
         path, target = tracking_path(self.controller, name), applied
         for block, behind in zip(path, [*path[1:], None], strict=False):
             if isinstance(block, Sum):
                 assert behind is not None
                 rest = sum((gain * self.signals[s] for s, gain in block.gains if s != behind.name), block.bias)
                 target = (target - rest) / dict(block.gains)[behind.name]
-                continue
-            target = np.clip(target, *block.limits)
-            if isinstance(block, Integrator):
-                self.remember(block.name, "total", target - (self.signals[block.plus] if block.plus else 0.0))
-            elif block.rate is not None:
-                self.remember(block.name, "last", target)
+            elif isinstance(block, LowPass):
+                store(block.name, "lagging", target)
+            else:
+                target = np.clip(target, *block.limits)
+                if isinstance(block, Integrator):
+                    store(block.name, "total", target - (self.signals[block.plus] if block.plus else 0.0))
+                elif block.rate is not None:
+                    store(block.name, "last", target)
 
     def finish(self) -> None:
         kept, first_output = self.tape.step.kept, len(self.controller.inputs)
-        results = [self.signals[name] for name in self.controller.output_names]
-        if self.tracking:
-            results = [self.tape.given(first_output + k) for k in range(len(results))]
-            self.clear[Status.INVALID] += [abs(applied) < np.inf for applied in results]
-            for signal, applied in zip(self.controller.outputs, results, strict=True):
-                self.follow(signal.name, applied)
-        valid = reduce(operator.mul, self.clear[Status.INVALID])
-        for k, (signal, result) in enumerate(zip(self.controller.outputs, results, strict=True)):
-            fallback, hold = self.controller.fallback(signal.name)
+        #: What the memories hold after tracking with an invalid input. The others stay as they are.
+        without_inputs: dict[tuple[str, str], Any] = {}
+        applied = (
+            [self.tape.given(first_output + k) for k in range(len(self.controller.outputs))] if self.tracking else []
+        )
+        finite = [abs(value) < np.inf for value in applied]
+        valid = reduce(operator.mul, self.clear[Status.INVALID] + finite)
+        for k, signal in enumerate(self.controller.outputs):
+            name, result = signal.name, self.signals[signal.name]
+            stored = self.cell(name, "applied").stored if self.can_be_pending else None
+            if self.tracking:
+                result = np.clip(applied[k], *signal.range) if signal.range else applied[k]
+                self.follow(name, result, True)
+                without_inputs |= {(name, role): result for role in ("applied", "output", "result")}
+                without_inputs |= dict.fromkeys([(name, "has output"), (name, "has result"), _PENDING], 1.0)
+            elif self.can_be_pending:
+                self.follow(name, stored, self.pending)
+                result = np.where(self.pending, stored, result)
+            fallback, hold = self.controller.fallback(name)
             if hold:
-                fallback = self.recall(signal.name, "output", fallback)
-                self.remember(signal.name, "output", np.clip(result, *signal.range) if signal.range else result)
+                fallback = self.held(name, "output", fallback)
+                self.remember(name, "output", result)
             if not self.tracking:
                 kept[first_output + k] = np.where(valid, result, fallback)
         flags = sum(
@@ -224,5 +255,8 @@ class Step:
             if truths and flag != Status.INVALID
         )
         kept[self.status_row] = np.where(valid, flags, float(Status.INVALID))
-        for cell in self.cells.values():
-            kept[cell.row] = np.where(valid, cell.next, cell.stored)
+        for key, cell in self.cells.items():
+            otherwise = cell.stored
+            if key in without_inputs:
+                otherwise = np.where(reduce(operator.mul, finite), without_inputs[key], otherwise)
+            kept[cell.row] = np.where(valid, cell.next, otherwise)

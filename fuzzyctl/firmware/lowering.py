@@ -11,11 +11,11 @@ from fuzzyctl.firmware.fixed_point import Body, Constant, Function, Program, Slo
 from fuzzyctl.firmware.forms import Design
 from fuzzyctl.firmware.identifiers import Names
 from fuzzyctl.firmware.interface import Interface, member
-from fuzzyctl.firmware.operations import follow, operate
+from fuzzyctl.firmware.operations import follow, hold, operate
 from fuzzyctl.firmware.outputs import Outcome, write_output
 from fuzzyctl.firmware.phases import run_modes
-from fuzzyctl.firmware.signals import Fineness, Fixed
-from fuzzyctl.firmware.steps import STARTED, Memory, Step
+from fuzzyctl.firmware.signals import Fineness, Fixed, any_code
+from fuzzyctl.firmware.steps import PENDING, STARTED, Memory, Step
 from fuzzyctl.firmware.systems import Choose, run_system
 from fuzzyctl.model import Block, Controller, FuzzySystem, Modes, Signal, Status
 
@@ -94,13 +94,13 @@ class _Lowering:
         return Constant(slot.low, f"{self.prefix}_INVALID" if named else "")
 
     @contextmanager
-    def _reading_inputs(self, step: Step, applied: Sequence[Slot] = ()) -> Iterator[None]:
+    def _reading_inputs(self, step: Step) -> Iterator[None]:
         """The branch in which no code is the invalid one, with the inputs held to their ranges."""
         fields = self.interface.inputs
         alike = len(fields) >= _WORTH_A_LOOP and len({(field.min_code, field.max_code) for field in fields}) == 1
         codes = self._held_in_a_loop(step) if alike else None
-        valid = [slot.value.differs(self._invalid(slot)) for slot in (applied if codes else [*self.inputs, *applied])]
-        with step.code.when(all_of([step.status.value < step.flag(Status.INVALID), *valid] if codes else valid)):
+        valid = [slot.value.differs(self._invalid(slot)) for slot in self.inputs]
+        with step.code.when(step.status.value < step.flag(Status.INVALID) if codes else all_of(valid)):
             for signal, field, code in zip(self.controller.inputs, fields, codes or self._held(step), strict=True):
                 step.signals[signal.name] = self._read(step, signal, field, code)
             yield
@@ -135,6 +135,8 @@ class _Lowering:
             for name in self.controller.output_names:
                 reach = self.designs[name].surface.reach if name in self.designs else step.signals[name].range
                 outcomes.append(write_output(step, self.interface, name, fields.claim(name), reach))
+            if PENDING in self.memory.cells:
+                self._complete_transfer(step, outcomes)
         with code.otherwise():
             code.comment("A sensor has failed: give the fallback, and leave the state as it is.")
             for outcome in outcomes:
@@ -142,15 +144,39 @@ class _Lowering:
             code.assign(step.status, step.flag(Status.INVALID))
         return outcomes
 
-    def _track(self, outcomes: Sequence[Outcome], applied: Sequence[Slot]) -> Function:
+    def _complete_transfer(self, step: Step, outcomes: Sequence[Outcome]) -> None:
+        with step.code.when(step.pending.differs(0)):
+            step.code.comment("The sensors are back after manual operation: give its outputs once more.")
+            for outcome in outcomes:
+                field = outcome.field
+                stored = self.memory.cell(field.name, "applied", any_code(field), field.min_code).signal
+                step.code.assign(outcome.slot, stored.code)
+                follow(step, field.name, stored)
+            step.code.assign(self.memory.cells[PENDING].slot, 0)
+
+    def _track(self, outcomes: Sequence[Outcome], slots: Sequence[Slot]) -> Function:
         step = self._new_step(tracking=True)
-        with self._reading_inputs(step, applied):
-            self._blocks(step)
-            for field, slot in zip((outcome.field for outcome in outcomes), applied, strict=True):
-                step.code.comment(f"Let {field.name} continue from the applied value.")
+        code, applied, pending = step.code, {}, self.memory.cells.get(PENDING)
+        with code.when(all_of([slot.value.differs(self._invalid(slot)) for slot in slots])):
+            for field, slot in zip((outcome.field for outcome in outcomes), slots, strict=True):
                 given = Fixed(clamp(slot.value, field.min_code, field.max_code), field.scale, field.offset)
-                follow(step, field.name, step.named(f"applied {field.field}", given))
-        return step.code.function("track", "", ())
+                applied[field.name] = step.named(f"applied {field.field}", given)
+            with self._reading_inputs(step):
+                self._blocks(step)
+                for name, value in applied.items():
+                    code.comment(f"Let {name} continue from the applied value.")
+                    follow(step, name, value)
+                if pending:
+                    code.assign(pending.slot, 0)
+            with code.otherwise():
+                for name, value in applied.items():
+                    hold(step, name, value)
+                if pending:
+                    code.comment("A sensor has failed: the first call with valid inputs completes the transfer.")
+                    for name, value in applied.items():
+                        code.assign(self.memory.cells[name, "applied"].slot, value.code)
+                    code.assign(pending.slot, 1)
+        return code.function("track", "", ())
 
     def _blocks(self, step: Step) -> None:
         ranges = {signal.name: signal.range for signal in self.controller.outputs}

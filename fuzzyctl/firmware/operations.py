@@ -108,7 +108,7 @@ def _filter(step: Step, block: LowPass | Difference, x: Fixed) -> Fixed:
     code, period = step.code, block.time_constant + step.dt
     x = step.named(f"{block.name}_input", x.widened() if block.time_constant else x)
     cell = step.memory.cell(block.name, "lagging", x, x.code.low)
-    lagging = step.primed(cell, x.code)
+    lagging = step.primed(cell, x.code, goes_stale=True)
     gap = code.let(f"{block.name}_gap", x.code - lagging)
     move, drift = _increment(step, block.name, Fixed(gap, x.scale), x.scale, step.dt / period)
     # The move is a share of the gap, so the filter stays between its last value and its input.
@@ -170,10 +170,15 @@ def _limit(step: Step, block: Limit, x: Fixed) -> Fixed:
     return replace(inside, code=moved, error=inside.error + reach.error)
 
 
-def follow(step: Step, name: str, applied: Fixed) -> None:
-    """Set the memories behind an output so that it continues from the applied value."""
+def hold(step: Step, name: str, applied: Fixed) -> None:
+    """Let the applied value be the last one of an output that holds its last value."""
     step.store(name, "result", applied)
     step.store(name, "output", applied)
+
+
+def follow(step: Step, name: str, applied: Fixed) -> None:
+    """Set the memories behind an output so that it continues from the applied value."""
+    hold(step, name, applied)
     path, target = tracking_path(step.controller, name), applied
     for block, behind in zip(path, [*path[1:], None], strict=False):
         if isinstance(block, Sum):
@@ -181,6 +186,9 @@ def follow(step: Step, name: str, applied: Fixed) -> None:
             gain = dict(block.gains)[behind.name]
             rest = [(-own / gain, signal) for own, signal in _terms(step, block, without=behind.name)]
             target = step.named("target", step.sum([(1 / gain, target), *rest], -block.bias / gain))
+            continue
+        if isinstance(block, LowPass):
+            step.store(block.name, "lagging", target)
             continue
         target = step.clamped("target", target, block.limits, Constant(0))
         if isinstance(block, Integrator):

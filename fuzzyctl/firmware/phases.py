@@ -20,7 +20,8 @@ def run_modes(step: Step, block: Modes) -> dict[str, Fixed]:
     mode = step.memory.cell(block.name, "mode", counting_to(len(block.modes) - 1), meaning=listed).slot
     step.code.comment(f"The modes of {block.name}: {listed}.")
     if not step.tracking:
-        _switch(step, block, mode)
+        with step.code.when(step.pending.equals(0)):
+            _switch(step, block, mode)
     now = step.code.let(block.name, mode.value)
     return {block.name: Fixed(now, 1.0)} | {name: _output(step, block, now, name) for name in block.writes[1:]}
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fuzzyctl.firmware.codes import Coding, Field
-from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, clamp, select
+from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, any_of, clamp, select
 from fuzzyctl.firmware.identifiers import Names
 from fuzzyctl.firmware.signals import Arithmetic, Fineness, Fixed, any_code
 from fuzzyctl.model import Controller, Status
+from fuzzyctl.model.tracking import can_be_pending
 
 STARTED = ("", "started")
+PENDING = ("", "pending")
 FLAG_NAMES = {
     Status.CLAMPED: "CLAMPED",
     Status.NO_RULE: "NO_RULE",
@@ -76,6 +78,11 @@ class Step(Arithmetic):
         self.notes: dict[str, dict[str, Any]] = {}
         #: Where the C may switch at a slightly different input than the model.
         self.bands: list[dict[str, Any]] = []
+        #: 1 if this call has to complete a transfer that `track` began with an invalid input.
+        self.pending: Value = Constant(0)
+        if can_be_pending(controller):
+            cell = memory.cell(*PENDING, counting_to(1), meaning="1 after tracking with an invalid input")
+            self.pending = cell.slot.value
 
     def flag(self, status: Status) -> Value:
         return Constant(int(status), f"{self.prefix}_{FLAG_NAMES[status]}")
@@ -87,10 +94,11 @@ class Step(Arithmetic):
         stated, slot = self.gains[name]
         return Fixed(self.code.let("gain", clamp(slot.value, stated.min_code, stated.max_code)), stated.scale)
 
-    def primed(self, cell: Cell, at_first: Value) -> Value:
-        """A memory's code, which in the first step is `at_first`."""
+    def primed(self, cell: Cell, at_first: Value, goes_stale: bool = False) -> Value:
+        """A memory's code. It is `at_first` in the first step, and after a sensor's failure if it `goes_stale`."""
         started = self.memory.cell(*STARTED, counting_to(1), meaning="0 until the first step").slot
-        return self.code.let(cell.slot.name, select(started.value.differs(0), cell.slot.value, at_first))
+        fresh = any_of([started.value.equals(0), self.pending.differs(0) if goes_stale else Constant(0)])
+        return self.code.let(cell.slot.name, select(fresh, at_first, cell.slot.value))
 
     def store(self, owner: str, role: str, signal: Fixed) -> None:
         """Put a value into a cell, if there is one, as nearly as that can hold it."""

@@ -55,5 +55,8 @@ def vectors_for(twin: Twin, inputs: Sequence[Field], outputs: Sequence[Field], c
     random, edges = np.random.default_rng(seed), _edges(inputs)
     codes = np.vstack([edges, _wandering(inputs, count, random)])[:count]
     track = (random.random(count) < 0.02) & (np.arange(count) >= len(edges))
+    # Manual operation often goes with a failed sensor.
+    blind = np.flatnonzero(track)[::2]
+    codes[blind, random.integers(len(inputs), size=len(blind))] = inputs[0].invalid_code
     applied = np.column_stack([random.integers(f.min_code, f.max_code, count, endpoint=True) for f in outputs])
     return Vectors(codes, *twin.run(codes, track, applied), track=track)

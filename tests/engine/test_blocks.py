@@ -100,6 +100,38 @@ def test_tracking_makes_the_transfer_bumpless():
     assert action == pytest.approx([6 + 2 * 0.1 * 0.5])
 
 
+@pytest.mark.parametrize("steps_before", [0, 50])
+def test_tracking_follows_the_operator_while_a_sensor_has_failed(steps_before):
+    """The error has changed a lot when the sensor is back. Neither its own term nor its slope's may bump."""
+    blocks = [
+        Difference("slope", "e", 2.0),
+        Sum("pd", {"e": 8, "slope": 30}),
+        Integrator("u", "e", (0, 255), gain=2, plus="pd"),
+    ]
+    policy, state = Policy(Controller("c", blocks, sample_time=1)), None
+    for _ in range(steps_before):
+        _, state = policy.predict([2.0], state)
+    state = policy.track([np.nan], [20.0], state)
+    state = policy.track([np.nan], [np.nan], state)
+    with pytest.warns(FallbackWarning):
+        held, state = policy.predict([np.nan], state)
+    first, state = policy.predict([9.0], state)
+    second, state = policy.predict([9.0], state)
+    assert [*held, *first, *second] == pytest.approx([20, 20, 20 + 2 * 9])
+
+
+def test_tracking_reaches_an_integrator_behind_a_filter_and_beside_a_ramp():
+    blocks = [
+        Limit("ramp", "e", (-9, 9), rate=1),
+        Integrator("i", "e", (-9, 9)),
+        Sum("sum", {"ramp": 1, "i": 1}),
+        LowPass("u", "sum", 1.0),
+    ]
+    policy = Policy(Controller("c", blocks, sample_time=1))
+    action, state = policy.predict([0.0], policy.track([0.0], [6.0]))
+    assert [*action, *policy.predict([0.0], state)[0]] == pytest.approx([6, 6])
+
+
 def test_batches_restart_only_the_episodes_that_start():
     policy = Policy(Controller("c", [Integrator("y", "x", (0, 999))], sample_time=1))
     observations = np.arange(70.0)[:, None]

@@ -109,11 +109,36 @@ def test_tracking_hands_over_without_a_bump():
     assert outputs[3:] == pytest.approx([7.4, 7.8], abs=0.005)
 
 
-def test_the_twin_and_the_policy_behave_alike():
-    result = quantised(*PID, inputs=(X, W))
+@pytest.mark.parametrize(
+    ("blocks", "wanted"),
+    [
+        (PID, [7, 7, 8.2]),
+        ((Limit("y", "x", (-9, 9), rate=2),), [7, 7, 6]),
+        ((Integrator("i", "x", (-9, 9)), LowPass("y", "i", 0.5)), [7, 7, 7.75]),
+        ((Sum("y", {"x": 1}),), [7, 3, 3]),
+    ],
+)
+def test_tracking_follows_the_operator_while_a_sensor_has_failed(blocks, wanted):
+    rows = [(-1, 5), (math.nan, 5), (math.nan, 5), (3, 0), (3, 0)]
+    outputs, _ = played(quantised(*blocks, inputs=(X, W)), rows, [False, True, False, False, False], applied=7.0)
+    assert outputs[2:] == pytest.approx(wanted, abs=0.005)
+
+
+TIMED = Modes(
+    "m",
+    (
+        Mode("on", {"valve": 1, "kept": "w"}, [Transition("off", after=1.5)]),
+        Mode("off", {"valve": 0}, [Transition("on", after=1.0)]),
+    ),
+)
+
+
+@pytest.mark.parametrize("blocks", [PID, (*PID, TIMED), (*PID, LowPass("z", "y", 2.0)), (TIMED,)])
+def test_the_twin_and_the_policy_behave_alike(blocks):
+    result = quantised(*blocks, inputs=(X, W))
     vectors, policy, state = result.vectors(400), Policy(result.controller), None
     rows = np.where(vectors.inputs == -32768, np.nan, decode(result.inputs, vectors.inputs))
-    assert vectors.track.any()
+    assert set(np.isnan(rows[vectors.track]).any(axis=1)) == {False, True}
     for row, by_hand, integer in zip(rows, vectors.track, decode(result.outputs, vectors.outputs), strict=True):
         if by_hand:
             state = policy.track(row, integer, state)

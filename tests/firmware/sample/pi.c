@@ -193,9 +193,11 @@ static int16_t pi_infer_change(int16_t error, int16_t slope)
 
 void pi_init(pi_state_t *state)
 {
+    state->pending = 0u;
     state->slope_lagging = 0u;
     state->started = 0u;
     state->heat_total = 0u;
+    state->heat_applied = 0u;
 }
 
 pi_status_t pi_step(pi_state_t *state, const pi_inputs_t *in, pi_outputs_t *out)
@@ -217,7 +219,8 @@ pi_status_t pi_step(pi_state_t *state, const pi_inputs_t *in, pi_outputs_t *out)
 
         /* slope is the change per second of temperature, through a lag of 2 s. */
         const uint32_t slope_input = (uint32_t)temperature << 16;
-        const uint32_t slope_lagging = (state->started != 0u) ? state->slope_lagging : slope_input;
+        const uint32_t slope_lagging = ((state->started == 0u) || (state->pending != 0u)) ? slope_input :
+                state->slope_lagging;
         const int32_t slope_gap = (int32_t)slope_input - (int32_t)slope_lagging;
         const uint32_t slope_next = (uint32_t)((int32_t)slope_lagging + ((pi_multiply_q16(slope_gap, 52429u) +
                 2) >> 2));
@@ -249,6 +252,13 @@ pi_status_t pi_step(pi_state_t *state, const pi_inputs_t *in, pi_outputs_t *out)
         /* Write heat. */
         const uint16_t heat_code = (uint16_t)((uint32_t)(pi_multiply_q16((int32_t)heat, 983u) + 32) >> 6);
         out->heat = (int16_t)heat_code;
+        if (state->pending != 0u) {
+            /* The sensors are back after manual operation: give its outputs once more. */
+            out->heat = (int16_t)state->heat_applied;
+            const uint16_t target = state->heat_applied;
+            state->heat_total = (((uint32_t)target * 17067u) + 2u) >> 2;
+            state->pending = 0u;
+        }
     } else {
         /* A sensor has failed: give the fallback, and leave the state as it is. */
         out->heat = 0;
@@ -259,38 +269,46 @@ pi_status_t pi_step(pi_state_t *state, const pi_inputs_t *in, pi_outputs_t *out)
 
 void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *applied)
 {
-    if ((in->temperature != pi_INVALID) && (in->setpoint != pi_INVALID) && (applied->heat != pi_INVALID)) {
-        /* Hold the inputs to their ranges. */
-        const uint16_t temperature = (uint16_t)pi_clamp_i16(in->temperature, 0, 4095);
-        const uint16_t setpoint = (uint16_t)pi_clamp_i16(in->setpoint, 0, 4095);
-
-        /* error = setpoint - temperature. */
-        const int16_t error = (int16_t)((int16_t)setpoint - (int16_t)temperature);
-
-        /* slope is the change per second of temperature, through a lag of 2 s. */
-        const uint32_t slope_input = (uint32_t)temperature << 16;
-        const uint32_t slope_lagging = (state->started != 0u) ? state->slope_lagging : slope_input;
-        const int32_t slope_gap = (int32_t)slope_input - (int32_t)slope_lagging;
-        const uint32_t slope_next = (uint32_t)((int32_t)slope_lagging + ((pi_multiply_q16(slope_gap, 52429u) +
-                2) >> 2));
-        state->slope_lagging = slope_next;
-
-        /* The fuzzy system rules. */
-        const int16_t error_in = pi_clamp_i16(error, -819, 819);
-        const int32_t slope_in_given = (slope_gap + 128) >> 8;
-        const int16_t slope_in = (int16_t)pi_clamp_i32(slope_in_given, -13104, 13104);
-        const int16_t change = pi_infer_change(error_in, slope_in);
-
-        /* heat integrates 1 * change, from 0 to 100, without wind-up. */
-        const int32_t heat_rise = (int32_t)change * 64;
-        const uint32_t heat_before = state->heat_total;
-        const int32_t heat_free = (int32_t)heat_before + heat_rise;
-        const uint32_t heat = (uint32_t)pi_clamp_i32(heat_free, 0, 139810133);
-        state->heat_total = heat;
-        state->started = 1u;
-
-        /* Let heat continue from the applied value. */
+    if (applied->heat != pi_INVALID) {
         const uint16_t applied_heat = (uint16_t)pi_max_i16(applied->heat, 0);
-        state->heat_total = (((uint32_t)applied_heat * 17067u) + 2u) >> 2;
+        if ((in->temperature != pi_INVALID) && (in->setpoint != pi_INVALID)) {
+            /* Hold the inputs to their ranges. */
+            const uint16_t temperature = (uint16_t)pi_clamp_i16(in->temperature, 0, 4095);
+            const uint16_t setpoint = (uint16_t)pi_clamp_i16(in->setpoint, 0, 4095);
+
+            /* error = setpoint - temperature. */
+            const int16_t error = (int16_t)((int16_t)setpoint - (int16_t)temperature);
+
+            /* slope is the change per second of temperature, through a lag of 2 s. */
+            const uint32_t slope_input = (uint32_t)temperature << 16;
+            const uint32_t slope_lagging = ((state->started == 0u) || (state->pending != 0u)) ? slope_input :
+                    state->slope_lagging;
+            const int32_t slope_gap = (int32_t)slope_input - (int32_t)slope_lagging;
+            const uint32_t slope_next = (uint32_t)((int32_t)slope_lagging + ((pi_multiply_q16(slope_gap,
+                    52429u) + 2) >> 2));
+            state->slope_lagging = slope_next;
+
+            /* The fuzzy system rules. */
+            const int16_t error_in = pi_clamp_i16(error, -819, 819);
+            const int32_t slope_in_given = (slope_gap + 128) >> 8;
+            const int16_t slope_in = (int16_t)pi_clamp_i32(slope_in_given, -13104, 13104);
+            const int16_t change = pi_infer_change(error_in, slope_in);
+
+            /* heat integrates 1 * change, from 0 to 100, without wind-up. */
+            const int32_t heat_rise = (int32_t)change * 64;
+            const uint32_t heat_before = state->heat_total;
+            const int32_t heat_free = (int32_t)heat_before + heat_rise;
+            const uint32_t heat = (uint32_t)pi_clamp_i32(heat_free, 0, 139810133);
+            state->heat_total = heat;
+            state->started = 1u;
+
+            /* Let heat continue from the applied value. */
+            state->heat_total = (((uint32_t)applied_heat * 17067u) + 2u) >> 2;
+            state->pending = 0u;
+        } else {
+            /* A sensor has failed: the first call with valid inputs completes the transfer. */
+            state->heat_applied = applied_heat;
+            state->pending = 1u;
+        }
     }
 }

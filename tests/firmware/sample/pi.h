@@ -17,7 +17,7 @@
  * surface, if there is one. The C may take the other side there:
  *   rules, slope: 1.91e-05
  *
- * Each of the 130 operations has a known range, within its type of at most 32 bits, so none
+ * Each of the 137 operations has a known range, within its type of at most 32 bits, so none
  * overflows for any input, also where int has 16 bits. Shifts to the right must keep the sign.
  */
 #ifndef pi_H
@@ -58,6 +58,8 @@ typedef struct {
 typedef struct {
     uint32_t slope_lagging; /* 3.7262e-07 * code */
     uint32_t heat_total; /* 7.152557e-07 * code */
+    uint16_t heat_applied; /* 0.003051851 * code */
+    uint8_t pending; /* 1 after tracking with an invalid input */
     uint8_t started; /* 0 until the first step */
 } pi_state_t;
 
@@ -67,7 +69,8 @@ void pi_init(pi_state_t *state);
 /* One sample. Every input code is safe. */
 pi_status_t pi_step(pi_state_t *state, const pi_inputs_t *in, pi_outputs_t *out);
 
-/* In place of a step, while the outputs are set by hand: the next step continues from them without a bump. */
+/* In place of a step, while the outputs are set by hand: the next step continues from them without a bump.
+ * Call it also while a sensor has failed. The first step with valid inputs then gives the applied outputs. */
 void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *applied);
 
 /* Between units and codes. With constants, these cost nothing at run time; they evaluate a value more than once. */
