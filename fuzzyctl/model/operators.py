@@ -89,6 +89,7 @@ HEDGES: dict[str, Callable[[Any], Any]] = {
     "extremely": smooth,
     "seldom": unsmooth,
     "cubed": lambda degree: degree * degree * degree,
+    "cube-root": lambda degree: np.power(degree, 1 / 3),
 }
 
 
