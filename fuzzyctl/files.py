@@ -1,15 +1,32 @@
-"""Writing files so that an interrupted or failed command leaves the earlier ones whole."""
+"""Writing files without losing work.
 
+A file is replaced only once the new one is complete, and only if it is an earlier result of the same kind. A result
+is recognised by a checksum line in a controller file, by the maker's name in a picture or a report. CSV and .fis
+files have no room for either, and are recognised by a note in the user's cache folder.
+"""
+
+import hashlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
 from fuzzyctl.errors import FuzzyctlError
 
 PathLike = str | os.PathLike[str]
+ResultKind = Literal["controller", "table", "picture", "report"]
+
+MAKER = "Made by fuzzyctl"
+"""Every picture has this in its metadata, and every report in its head."""
+
+_COMMENTS = {".toml": "#", ".fll": "#", ".fcl": "//"}
+_CHECKSUM_WORDS = "fuzzyctl may replace this file until you edit it. Checksum"
+_CHECKSUM_LINE = re.compile(rf"^(?:#|//) {re.escape(_CHECKSUM_WORDS)} (\w+)(?:\r?\n)?", re.MULTILINE)
+_REPORT_HEAD_BYTES = 1000
 
 
 def check_writable(path: PathLike) -> None:
@@ -59,4 +76,71 @@ def write_files(contents: Mapping[Path, str | bytes]) -> None:
 
 
 def write_file(path: PathLike, content: str | bytes) -> None:
+    """Write one file, as `write_files` does."""
     write_files({Path(path): content})
+
+
+def check_replaceable(path: PathLike, kind: ResultKind) -> None:
+    """Refuse a file that exists, unless it is an earlier result of this kind."""
+    if not is_replaceable(path, kind):
+        cause = f"this file is not a {kind} that fuzzyctl wrote"
+        if kind in ("controller", "table"):
+            cause += ", or it has been edited since"
+        raise FuzzyctlError(cause, "Give another name, or replace it with --force (in Python, force=True).", file=path)
+
+
+def is_replaceable(path: PathLike, kind: ResultKind) -> bool:
+    """Whether the path holds nothing, or an earlier result of this kind."""
+    path = Path(path)
+    if not path.is_file() or not path.stat().st_size:
+        return True
+    try:
+        if kind == "table" or (kind == "controller" and path.suffix.lower() not in _COMMENTS):
+            return _note(path).read_text() == file_version(path)
+        content = path.read_bytes()
+    except OSError:
+        return False
+    if kind == "controller":
+        text = content.decode(errors="replace")
+        return _CHECKSUM_LINE.findall(text) == [_checksum(without_checksum(text))]
+    return MAKER.encode() in (content[:_REPORT_HEAD_BYTES] if kind == "report" else content)
+
+
+def write_controller_result(path: PathLike, text: str) -> None:
+    """Write a controller file in such a way that `is_replaceable` accepts it until it is edited."""
+    if comment := _COMMENTS.get(Path(path).suffix.lower()):
+        text = without_checksum(text).removesuffix("\n") + "\n"
+        write_file(path, f"{text}{comment} {_CHECKSUM_WORDS} {_checksum(text)}\n")
+    else:
+        write_file(path, text)
+        remember_result(path)
+
+
+def without_checksum(text: str) -> str:
+    """A controller file's text without its checksum. Any lines that follow keep their numbers."""
+    return _CHECKSUM_LINE.sub(lambda line: "\n" if line.end() < len(text) else "", text)
+
+
+def _checksum(text: str) -> str:
+    # Version control may change the line endings, which is no edit.
+    return hashlib.sha256(text.replace("\r\n", "\n").encode()).hexdigest()[:12]
+
+
+def remember_result(path: PathLike) -> None:
+    """Note that this file is a result, which a later command may replace."""
+    # Without a writable cache folder, replacing the file just takes --force.
+    with suppress(OSError, FuzzyctlError):
+        if Path(path).is_file():
+            write_file(_note(Path(path)), file_version(path))
+
+
+def file_version(path: PathLike) -> str:
+    """Text that changes whenever the file does. It is empty if there is no file."""
+    status = Path(path).stat() if Path(path).is_file() else None
+    return f"{status.st_size} {status.st_mtime_ns}" if status else ""
+
+
+def _note(path: Path) -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("fuzzyctl") / "results" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:24]

@@ -1,11 +1,13 @@
-"""Every command refuses a bad output before it works, and then writes nothing."""
+"""Every command refuses a bad output before it works, and replaces only earlier results of the same kind."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from fuzzyctl.formats import builtin_scenarios
+import fuzzyctl
+from fuzzyctl.formats import builtin_controllers, builtin_scenarios
 
 
 @pytest.fixture(autouse=True)
@@ -64,3 +66,144 @@ def test_a_log_that_the_shell_appends_to_is_not_replaced(cli):
     with Path("log").open("a") as log:
         assert cli("eval", "pendulum/expert", 0, 0, 0, 0, "--out", f"/dev/fd/{log.fileno()}").code == 1
     assert Path("log").read_text() == "earlier"
+
+
+QUICK_TUNE = "--evaluations 60 --episodes 4 --validation 8 --test 8"
+CONTROLLER_WRITERS = [
+    "convert heater/expert",
+    "simplify heater/expert --out",
+    "fit wang-mendel rows.csv --out",
+    "learn garic pendulum-garic --out",
+    "learn nefcon pendulum-nefcon --out",
+    "distill pendulum --out",
+    "tune heater --out",
+    "tune heater --baseline-out",
+]
+
+
+def users_file(kind):
+    """Writes mine.toml, and gives its bytes."""
+    path = Path("mine.toml")
+    if kind == "edited":
+        fuzzyctl.save("heater/pid", path)
+        path.write_text(path.read_text().replace("7.5", "7.6"))
+    else:
+        original = builtin_scenarios()["heater"] if kind == "scenario" else builtin_controllers()["heater/pid"]
+        path.write_bytes(original.read_bytes())
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["scenario", "hand-written", "edited"])
+@pytest.mark.parametrize("command", CONTROLLER_WRITERS)
+def test_a_users_file_is_not_replaced_by_a_controller(cli, command, kind):
+    before = users_file(kind)
+    run = cli(*command.split(), "mine.toml")
+    assert run.code == 1 and "--force" in run.err and not run.out
+    assert Path("mine.toml").read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["a.toml", "a.fis", "a.fcl", "a.fll"])
+def test_a_result_is_replaced_until_it_is_edited_and_then_only_by_force(cli, reference, name):
+    first, second = reference / "pd3x3.fis", reference / "pd7x7.fis"
+    assert cli("convert", first, name).code == 0
+    assert "Checksum" not in repr(fuzzyctl.load(name))
+    if name != "a.fis":
+        Path(name).write_bytes(Path(name).read_bytes().replace(b"\n", b"\r\n"))
+    assert cli("convert", second, name).code == 0
+    Path(name).write_text(Path(name).read_text().replace("1", "2", 1))
+    assert cli("convert", first, name).code == 1
+    assert cli("convert", first, name, "--force").code == cli("convert", first, name).code == 0
+    assert len(fuzzyctl.load(name).systems[0].rules) == 9
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["convert mine.toml", "simplify mine.toml --out", f"tune heater --controller mine.toml {QUICK_TUNE} --out"],
+)
+def test_an_input_named_as_the_output_is_replaced_and_stays_the_users(cli, command):
+    Path("mine.toml").write_bytes(builtin_controllers()["heater/expert"].read_bytes())
+    inode = Path("mine.toml").stat().st_ino
+    assert cli(*command.split(), "mine.toml").code == 0
+    assert Path("mine.toml").stat().st_ino != inode
+    assert cli("convert", "heater/pid", "mine.toml").code == 1
+
+
+def test_only_baseline_out_replaces_the_scenarios_baseline(cli):
+    fuzzyctl.save("heater/pid", "pid.toml")
+    Path("oven.toml").write_text(builtin_scenarios()["heater"].read_text().replace("heater/pid", "pid.toml"))
+    for command in ("tune oven.toml", "tune oven.toml --no-baseline", "distill oven.toml"):
+        run = cli(*command.split(), "--out", "pid.toml")
+        assert run.code == 1 and "overwrite the scenario's baseline" in run.err
+    assert cli("tune", "oven.toml", *QUICK_TUNE.split(), "--baseline-out", "pid.toml").code == 0
+    assert fuzzyctl.load("pid.toml").blocks != fuzzyctl.load("heater/pid").blocks
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval heater/pid 20 40 --out a.csv",
+        "eval heater/pid 20 40 --out a.py",
+        "simulate heater --episodes 1 --out a.csv",
+        "compare heater --episodes 2 --out a.csv",
+        "simulate pendulum-v1 --episodes 1 --animation a.gif",
+        "plot heater/expert --only sets --out a.png",
+        "plot heater/expert --only sets --out a.svg",
+        "plot heater/expert --only sets --out a.pdf",
+    ],
+)
+def test_a_table_or_picture_replaces_only_an_earlier_one(cli, command):
+    path = Path(command.split()[-1])
+    path.write_text(log := "temperature,setpoint,heat\n20,40,100\n")
+    assert cli(*command.split()).code == 1 and path.read_text() == log
+    assert cli(*command.split(), "--force").code == cli(*command.split()).code == 0
+
+
+def test_an_edited_table_is_the_users(cli):
+    command = "eval", "heater/pid", 20, 40, "--out", "a.csv"
+    cli(*command)
+    Path("a.csv").write_text(Path("a.csv").read_text() + "21,40,99\n")
+    assert cli(*command).code == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("report heater --out index.html", "index.html"),
+        ("demo --out .", "pendulum-tuned.toml"),
+        ("tune heater --method nsga2 --front .", "front-2.toml"),
+        ("tune heater --method nsga2 --front .", "front.csv"),
+        ("tune heater --plot a.svg", "a.svg"),
+    ],
+)
+def test_other_results_leave_a_users_file_too(cli, command, name):
+    Path(name).write_text("mine")
+    assert "--force" in cli(*command.split()).err and Path(name).read_text() == "mine"
+
+
+@pytest.mark.parametrize("kind", ["scenario", "hand-written", "edited"])
+def test_save_replaces_a_users_file_only_by_force(kind):
+    before = users_file(kind)
+    with pytest.raises(fuzzyctl.FuzzyctlError, match="force=True"):
+        fuzzyctl.save("heater/expert", "mine.toml")
+    assert Path("mine.toml").read_bytes() == before
+    fuzzyctl.save("heater/expert", "mine.toml", force=True)
+    assert fuzzyctl.load("mine.toml") == fuzzyctl.load("heater/expert")
+
+
+def test_a_file_can_be_loaded_changed_and_saved():
+    users_file("hand-written")
+    fuzzyctl.save(replace(fuzzyctl.load("mine.toml"), sample_time=2), "mine.toml")
+    assert fuzzyctl.load("mine.toml").sample_time == 2
+
+
+def test_a_file_that_appears_during_the_work_is_kept_and_so_is_the_result(cli, monkeypatch):
+    simplify = fuzzyctl.analysis.simplify
+
+    def meanwhile(*arguments, **options):
+        Path("a.toml").write_text("mine")
+        return simplify(*arguments, **options)
+
+    monkeypatch.setattr(fuzzyctl.analysis, "simplify", meanwhile)
+    assert cli("simplify", "heater/expert", "--out", "a.toml").code == 0
+    assert Path("a.toml").read_text() == "mine" and fuzzyctl.load("a-2.toml").systems

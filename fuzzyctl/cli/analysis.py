@@ -1,15 +1,14 @@
 """Commands that ask about a rule base: check, explain, plot and simplify."""
 
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fuzzyctl.cli.common import ControllerArgument, JsonOption, PlotOption, SeedOption, app
+from fuzzyctl.cli.common import ControllerArgument, ForceOption, JsonOption, PlotOption, SeedOption, app
 from fuzzyctl.cli.inputs import NEGATIVE_VALUES, assigned, given, refuse_options
 from fuzzyctl.cli.options import option, value
-from fuzzyctl.cli.outputs import check_outputs, save_controller, save_plot, show
+from fuzzyctl.cli.outputs import check_outputs, save_controller, save_plot, show, unused_name
 
 
 @app.command()
@@ -37,13 +36,14 @@ def explain(
         str | None, typer.Option(metavar="NAME", help="Explain this fuzzy system alone, from its own inputs.")
     ] = None,
     plot: PlotOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Walk one input through the nine steps to its result."""
-    check_outputs(plot=plot)
+    check_outputs(plot=plot, force=force)
     from fuzzyctl import analysis
 
-    refuse_options(values or [], ["--system", "--plot", "--json"])
+    refuse_options(values or [], ["--system", "--plot", "--force", "--json"])
     result = analysis.explain(controller, given(values or []), system=system)
     if plot:
         save_plot(result.plot(), plot)
@@ -63,13 +63,14 @@ def plot(
         list[str] | None,
         typer.Option("--input", metavar="NAME", help="An axis of the surface; give it once or twice."),
     ] = None,
+    force: ForceOption = False,
 ) -> None:
     """Draw the sets, the rule grid and the control surface."""
-    check_outputs(plot=out)
+    check_outputs(plot=out, force=force)
     from fuzzyctl.reporting import design
 
     figure = design.plot(controller, only, inputs=inputs or (), at=assigned(values or []))
-    save_plot(figure, out or _unused_name(Path(controller).stem))
+    save_plot(figure, out or unused_name(Path(f"{Path(controller).stem}.png")))
 
 
 @app.command()
@@ -81,13 +82,14 @@ def simplify(
     ] = "1%",
     plot: PlotOption = None,
     seed: SeedOption = 0,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Make the rules fewer, within a stated change of output.
 
     Compacts the table, merges nearly equal sets and drops idle rules. Prints the rules and a decision tree.
     """
-    check_outputs(controller=out, plot=plot)
+    check_outputs(controller=out, plot=plot, start=controller, force=force)
     from fuzzyctl import analysis
 
     result = analysis.simplify(controller, value(max_change), seed=seed)
@@ -96,9 +98,3 @@ def simplify(
         save_controller(result.controller, out)
     if plot:
         save_plot(result.plot(), plot)
-
-
-def _unused_name(stem: str) -> Path:
-    """A file that the user did not name is never overwritten."""
-    names = (Path(f"{stem}.png" if number == 1 else f"{stem}-{number}.png") for number in count(1))
-    return next(name for name in names if not name.exists())

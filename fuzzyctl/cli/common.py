@@ -33,6 +33,7 @@ EpisodesOption = Annotated[int, typer.Option(min=1, metavar="N", help="How many 
 SeedOption = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one for each core.")]
 PlotOption = Annotated[Path | None, option("FILE", "Also draw the result, as .png, .svg or .pdf.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that are not earlier results, too.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 
 

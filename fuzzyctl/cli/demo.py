@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 import fuzzyctl
-from fuzzyctl.cli.common import SeedOption, app, progress_bar
-from fuzzyctl.files import check_writable
+from fuzzyctl.cli.common import ForceOption, SeedOption, app, progress_bar
+from fuzzyctl.cli.outputs import check_outputs
 
 _NAME = "pendulum"
 _EVALUATIONS = 4000
@@ -19,11 +19,11 @@ _EPISODES = 1000
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("fuzzyctl-demo"),
     seed: SeedOption = 0,
+    force: ForceOption = False,
 ) -> None:
     """Simulate the pendulum's expert, tune it, export C, and balance the pole with that C."""
-    # Names of its own, so that it replaces nothing of the user's in a folder that holds a project.
     controller_file, plot_file = out / f"{_NAME}-tuned.toml", out / f"{_NAME}-responses.png"
-    check_writable(controller_file)
+    check_outputs(controller=controller_file, plot=plot_file, force=force)
     with progress_bar("Simulating") as progress:
         progress(0.0, "the first run compiles, for a quarter of a minute")
         expert = fuzzyctl.simulate(_NAME, episodes=_EPISODES, seed=seed)
@@ -45,7 +45,7 @@ def demo(
 
     with progress_bar("Exporting") as progress:
         export = fuzzyctl.export(tuned, out, scenario=_NAME, progress=progress)
-    fuzzyctl.save(tuned, controller_file)
+    fuzzyctl.save(tuned, controller_file, force=force)
     print("3. Exported fixed-point C:", *str(export).splitlines(), sep="\n     ")
 
     from fuzzyctl.firmware.targets import MissingToolchain, build

@@ -11,6 +11,7 @@ import typer
 from fuzzyctl.cli.common import (
     ControllerOption,
     EpisodesOption,
+    ForceOption,
     JsonOption,
     PlotOption,
     ScenarioArgument,
@@ -21,7 +22,7 @@ from fuzzyctl.cli.common import (
 )
 from fuzzyctl.cli.outputs import check_outputs, save_plot, show, wrote
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.files import write_files
+from fuzzyctl.files import remember_result, write_files
 
 if TYPE_CHECKING:
     from fuzzyctl.sim import Comparison, Simulation
@@ -56,6 +57,7 @@ def simulate(
         Path | None, typer.Option(metavar="NAME.json", help="Run the C of this export, by default as --firmware c.")
     ] = None,
     threads: ThreadsOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run a controller in closed loop, and report its cost, failures and step response."""
@@ -66,7 +68,7 @@ def simulate(
         from fuzzyctl.reporting.animation import check_animation_path
 
         check_animation_path(animation)
-    check_outputs(out, animation, plot=plot, scenario=scenario)
+    check_outputs(table=out, animation=animation, plot=plot, scenario=scenario, force=force)
     traces = None if plot else 1 if out or animation else 0
     with _progress("Simulating", episodes, firmware) as progress:
         options: dict[str, Any] = {"episodes": episodes, "seed": seed, "threads": threads, "progress": progress}
@@ -101,13 +103,14 @@ def compare(
         str | None, typer.Option(metavar="ADDRESS", help="Run the episodes on this dask scheduler's workers.")
     ] = None,
     threads: ThreadsOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run controllers on the same random episodes, and give their differences with confidence intervals."""
     from fuzzyctl import sim
 
     _check_table(out)
-    check_outputs(out, plot=plot, scenario=scenario)
+    check_outputs(table=out, plot=plot, scenario=scenario, force=force)
     with _progress("Comparing", episodes, firmware) as progress:
         options: dict[str, Any] = {"episodes": episodes, "seed": seed, "threads": threads, "progress": progress}
         if firmware is None:
@@ -161,6 +164,7 @@ def _show(result: "Simulation | Comparison", out: Path | None, plot: Path | None
     show(result, as_json)
     if out:
         result.write_csv(out)
+        remember_result(out)
         wrote(out)
     if plot:
         save_plot(result.plot(), plot)

@@ -9,12 +9,13 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
-from fuzzyctl.cli.common import ControllerArgument, JsonOption, app, note, print_json, print_table
+from fuzzyctl.cli.common import ControllerArgument, ForceOption, JsonOption, app, note, print_json, print_table
 from fuzzyctl.cli.inputs import NEGATIVE_VALUES, given, refuse_options
 from fuzzyctl.cli.options import option
 from fuzzyctl.cli.outputs import check_outputs, save_controller
 from fuzzyctl.display import counted
 from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.files import remember_result
 from fuzzyctl.model import Controller, Status
 from fuzzyctl.model.checks import look_up, respelled
 
@@ -57,6 +58,7 @@ def convert(
     target: Annotated[Path | None, typer.Argument(metavar="FILE", help="A .toml, .fis, .fcl or .fll file.")] = None,
     out: Annotated[Path | None, option("FILE", "Another way to give FILE.")] = None,
     block: Annotated[str | None, option("NAME", "Write only the fuzzy system of this name.")] = None,
+    force: ForceOption = False,
 ) -> None:
     """Write a controller in the format that FILE's extension names."""
     from fuzzyctl.formats import load
@@ -64,6 +66,7 @@ def convert(
     path = target or out
     if path is None or (target and out):
         raise FuzzyctlError("convert writes one file", f"Write: fuzzyctl convert {controller} controller.toml")
+    check_outputs(controller=path, start=controller, force=force)
     model = load(controller)
     systems = {system.name: system for system in model.systems}
     save_controller(model if block is None else look_up(block, systems, "a fuzzy system of the controller"), path)
@@ -81,6 +84,7 @@ def evaluate(
         int | None, typer.Option(min=2, metavar="N", help="Sample each output range: 101 gives MATLAB's numbers.")
     ] = None,
     with_status: Annotated[bool, typer.Option("--status", help="Add a CSV column of status flags.")] = False,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Evaluate a controller on one input, or on each row of a table."""
@@ -90,9 +94,9 @@ def evaluate(
     model, words = load(controller), inputs or []
     if out and (out.is_dir() or out.suffix.lower() in (".toml", ".fis", ".fcl", ".fll", ".xlsx", ".json")):
         raise FuzzyctlError("the results are CSV text", "Give a file name that ends in .csv.", file=out)
-    refuse_options(words, ["--out", "--samples", "--status", "--json"])
+    refuse_options(words, ["--out", "--samples", "--status", "--force", "--json"])
     is_table = len(words) == 1 and _is_file_name(words[0])
-    check_outputs(out, table=words[0] if is_table else None)
+    check_outputs(table=out, input_table=words[0] if is_table else None, force=force)
     chunks = _table_rows(words[0], model) if is_table else iter([np.array([_one_row(words, model)])])
 
     from fuzzyctl.engine import Evaluator
@@ -102,6 +106,7 @@ def evaluate(
     results = (rows[:, : len(names)] for rows in run.results(chunks))
     if out:
         write_table(out, names, results)
+        remember_result(out)
     if as_json:
         values = {"file": str(out)} if out else _by_name(model, list(results), is_table)
         print_json(values | run.summary())

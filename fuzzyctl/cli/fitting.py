@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from fuzzyctl.cli.common import JsonOption, PlotOption, SeedOption, ThreadsOption, app, progress_bar
+from fuzzyctl.cli.common import ForceOption, JsonOption, PlotOption, SeedOption, ThreadsOption, app, progress_bar
 from fuzzyctl.cli.learned import KeepOption, OutOption, finish
 from fuzzyctl.cli.options import ends, method_options, option, pairs, value
-from fuzzyctl.cli.outputs import check_outputs
+from fuzzyctl.cli.outputs import check_outputs, scenario_controller
 from fuzzyctl.errors import FuzzyctlError
 
 _METHODS = "anfis, five-layer, wang-mendel, nefprox, falcon, sonfin, efunn, finest, fun or nefclass."
@@ -46,10 +46,12 @@ def fit(
     plot: PlotOption = None,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Learn rules from a table. The last column is the target unless --target names another."""
-    check_outputs(controller=out, plot=plot, scenario=scenario)
+    start = controller or (scenario_controller(scenario) if scenario else None)
+    check_outputs(controller=out, plot=plot, scenario=scenario, start=start, force=force)
     from fuzzyctl import learning
     from fuzzyctl.learning.methods.registry import find_method
 

@@ -34,7 +34,7 @@ def identify(
         str | None, option("LOW:HIGH", "The inputs at no and full drive. Default: the log's.")
     ] = None,
     pwm_bits: Annotated[int | None, option("N", "Needs --actuator-range.")] = None,
-    force: Annotated[bool, typer.Option("--force", help="Let --out replace files.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Let --out and --plot replace any file.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Fit a gain, a time constant and a dead time to a measured log."""
@@ -51,7 +51,7 @@ def identify(
     for name, value in project.items():
         if value is not None and out is None:
             raise FuzzyctlError(f"--{name.replace('_', '-')} is for the files that --out writes", "Add --out DIR.")
-    check_outputs(plot=plot)
+    check_outputs(plot=plot, force=force)
 
     result = identification.identify(
         log, time=time, input=input, output=output, time_unit=time_unit, input_before=input_before

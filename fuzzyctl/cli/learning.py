@@ -6,6 +6,7 @@ import typer
 
 from fuzzyctl.cli.common import (
     EpisodesOption,
+    ForceOption,
     JsonOption,
     PlotOption,
     ScenarioArgument,
@@ -16,7 +17,7 @@ from fuzzyctl.cli.common import (
 )
 from fuzzyctl.cli.learned import KeepOption, OutOption, finish
 from fuzzyctl.cli.options import method_options, option, pairs, value
-from fuzzyctl.cli.outputs import check_outputs
+from fuzzyctl.cli.outputs import check_outputs, scenario_controller
 from fuzzyctl.errors import FuzzyctlError
 
 
@@ -41,10 +42,13 @@ def learn(
     plot: PlotOption = None,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Learn rules from a fuzzy error (nefcon), or repair sets from failures alone (garic)."""
-    check_outputs(controller=out, plot=plot, scenario=scenario)
+    # NEFCON discards the rules of the scenario's controller, so that file is not what its result is a version of.
+    start = controller or (scenario_controller(scenario) if method.lower() == "garic" else None)
+    check_outputs(controller=out, plot=plot, scenario=scenario, start=start, force=force)
     from fuzzyctl import learning
 
     widths = {name: value(text) for name, text in pairs(goodness, "SIGNAL=WIDTH", "angle=0.5").items()}
@@ -79,10 +83,11 @@ def distill(
     plot: PlotOption = None,
     seed: SeedOption = 0,
     threads: ThreadsOption = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Turn a network, an optimal law or any other teacher into a few rules. By default the scenario's baseline."""
-    check_outputs(controller=out, plot=plot, scenario=scenario)
+    check_outputs(controller=out, plot=plot, scenario=scenario, start=teacher, force=force)
     from fuzzyctl import learning
 
     shared = {"teacher": teacher, "inputs": inputs, "method": method, "rounds": rounds, "samples": samples}

@@ -8,6 +8,7 @@ import typer
 from fuzzyctl.cli.common import (
     ControllerOption,
     EpisodesOption,
+    ForceOption,
     JsonOption,
     ScenarioArgument,
     SeedOption,
@@ -31,6 +32,7 @@ def report(
     ] = None,
     form: Annotated[str, typer.Option(metavar="auto|table|engine", help="As for export.")] = "auto",
     max_error: Annotated[str | None, option("E", "As for export.")] = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write one page for a design review: responses, margins, the rules, and the firmware's error, size and time."""
@@ -47,6 +49,7 @@ def report(
             target=target,
             form=form,
             max_error=max_error,
+            force=force,
             progress=progress,
         )
     show(result, as_json)

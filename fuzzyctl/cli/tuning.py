@@ -7,6 +7,7 @@ import typer
 
 from fuzzyctl.cli.common import (
     ControllerOption,
+    ForceOption,
     JsonOption,
     ScenarioArgument,
     SeedOption,
@@ -16,7 +17,7 @@ from fuzzyctl.cli.common import (
     progress_bar,
 )
 from fuzzyctl.cli.options import option, pairs, value
-from fuzzyctl.cli.outputs import show
+from fuzzyctl.cli.outputs import scenario_controller, show
 from fuzzyctl.errors import FuzzyctlError
 
 if TYPE_CHECKING:
@@ -71,6 +72,7 @@ def tune(
     scheduler: Annotated[str | None, option("ADDRESS", "Run the episodes on this dask scheduler's workers.")] = None,
     seed: SeedOption = 0,
     threads: Annotated[int | None, option("N", "By default one for each core.")] = None,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Tune a controller in closed loop, and compare it on unseen episodes with its start and an equally tuned baseline.
@@ -78,7 +80,7 @@ def tune(
     The scenario's [tuning] table gives the defaults. Ctrl-C keeps the best so far.
     """
     from fuzzyctl import formats, sim, tuning
-    from fuzzyctl.cli.tuning_outputs import Outputs
+    from fuzzyctl.cli.tuning_outputs import TuningOutputs, check_format
     from fuzzyctl.tuning.settings import chosen_method
 
     spans = pairs(bounds, "NAME=LOW:HIGH", "pole.force.scale=5:10")
@@ -115,9 +117,10 @@ def tune(
         front = front or (out and out.with_name(f"{out.stem}-front"))
     elif front:
         raise FuzzyctlError("only nsga2 finds a front", "Add --method nsga2, or leave out --front.")
-    own = loaded.folder / loaded.settings.controller if loaded.settings.controller else None
-    outputs = Outputs(Path(controller) if controller else own, out, baseline_out, front, plot, checkpoint)
-    outputs.check(loaded, start)
+    outputs = TuningOutputs(out, baseline_out, front, plot, checkpoint, force)
+    outputs.check(scenario, controller or scenario_controller(scenario))
+    check_format(start, out)
+    check_format(loaded.open_baseline(), baseline_out)
     if start and out and formats.controller_format(out) != "native":
         # The other formats cannot hold an output to its range once its scale has grown.
         options["freeze"] = [*(options["freeze"] or []), *_output_scales(start)]

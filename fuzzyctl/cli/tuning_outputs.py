@@ -1,4 +1,4 @@
-"""The files that `fuzzyctl tune` writes: checked before the search, and written after it."""
+"""The files that `fuzzyctl tune` writes. They are checked before the search, and written after it."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -7,69 +7,79 @@ from tempfile import TemporaryDirectory
 
 from fuzzyctl import formats
 from fuzzyctl.cli.common import note
-from fuzzyctl.cli.outputs import check_outputs, save_controller, save_plot
+from fuzzyctl.cli.outputs import check_outputs, is_start, save_controller, save_plot, unused_name
 from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.files import PathLike, ResultKind
 from fuzzyctl.model import Controller
-from fuzzyctl.sim import Scenario
-from fuzzyctl.tuning import Tuning
+from fuzzyctl.tuning import Front, Tuning
 
 
 @dataclass(frozen=True)
-class Outputs:
-    #: The file of the controller that is tuned. Only `out` may be the same.
-    source: Path | None
+class TuningOutputs:
     out: Path | None
     baseline: Path | None
     front: Path | None
     plot: Path | None
     checkpoint: Path | None
+    force: bool
 
-    def check(self, scenario: Scenario, start: Controller | None) -> None:
-        others = self.baseline, self.checkpoint, self.front and self.front / "front.csv"
-        check_outputs(*others, controller=self.out, plot=self.plot, scenario=str(scenario.document.path))
-        for path in filter(None, (self.out, self.plot, *others)):
-            if path.is_dir():
-                raise FuzzyctlError("this is a folder", "Give a file name.", file=path)
-        if self.baseline and self._is_source(self.baseline):
-            raise FuzzyctlError("this file is an input", "Give --baseline-out another name.", file=self.baseline)
-        source = self.source
-        if source and self.front and source.match("front-*.toml") and self._is_source(self.front / source.name):
-            raise FuzzyctlError("a new front would replace this controller", "Give another --front.", file=source)
-        _check_format(start, self.out)
-        _check_format(scenario.open_baseline(), self.baseline)
-
-    def _is_source(self, path: Path) -> bool:
-        return self.source is not None and self.source.exists() and path.exists() and path.samefile(self.source)
+    def check(self, scenario: str, start: PathLike | None) -> None:
+        others: list[tuple[Path | None, ResultKind | None]] = [(self.checkpoint, None)]
+        if self.front:
+            others += [(self.front / "front.csv", "table"), (self.front / "front.png", "picture")]
+            members = (path for path in self.front.glob("front-*.toml") if path.stem.removeprefix("front-").isdigit())
+            others += [(path, "controller") for path in members]
+        check_outputs(
+            controller=self.out,
+            baseline=self.baseline,
+            plot=self.plot,
+            others=others,
+            scenario=scenario,
+            start=start,
+            force=self.force,
+        )
 
     def write(self, result: Tuning) -> None:
         if not self.out:
             note("The result was not saved: add --out FILE.")
-        elif self._is_source(self.out) and not result.improved:
+        elif is_start(self.out) and not result.improved:
             note(f"left {self.out} as it was")
-        elif _may_replace(self.out, result):
-            _save(result.controller, self.out)
-        if self.baseline and result.baseline:
-            _save(result.baseline, self.baseline)
-        elif self.baseline:
+        elif path := _destination(self.out, result):
+            _save(result.controller, path)
+        if self.baseline and not result.baseline:
             note(f"The baseline was not tuned, so {self.baseline} was not written.")
-        if self.front and result.front and _may_replace(self.front, result):
-            result.front.write(self.front)
-            note(f"wrote the front's {len(result.front.controllers)} controllers and front.csv to {self.front}")
-            save_plot(result.front.plot(), self.front / "front.png")
-        if self.plot and _may_replace(self.plot, result):
-            save_plot(result.plot(), self.plot)
+        elif self.baseline and result.baseline and (path := _destination(self.baseline, result)):
+            _save(result.baseline, path)
+        if self.plot and (path := _destination(self.plot, result)):
+            save_plot(result.plot(), path)
+        if self.front and result.front and (path := _destination(self.front, result)):
+            self._write_front(result.front, path)
+
+    def _write_front(self, front: Front, folder: Path) -> None:
+        try:
+            front.write(folder, force=self.force)
+        except FuzzyctlError as error:
+            # A file of the earlier front was edited during the search.
+            note(f"{error.file}: {error.cause}.")
+            front.write(folder := unused_name(folder))
+        note(f"wrote the front's {len(front.controllers)} controllers and front.csv to {folder}")
+        save_plot(front.plot(), folder / "front.png")
 
 
-def _may_replace(path: Path, result: Tuning) -> bool:
-    """A run that was stopped before it found anything must not cost an earlier run's work."""
-    if result.stop == "interrupted" and not result.improved and path.exists():
-        note(f"left {path} as it was")
-        return False
-    return True
+def _destination(path: Path, result: Tuning) -> Path | None:
+    """Where a file goes, if anywhere. An interrupted run must not replace what a finished one may have written.
+
+    It may replace its own start, since it has been measured against that.
+    """
+    is_empty = not path.exists() or (not any(path.iterdir()) if path.is_dir() else not path.stat().st_size)
+    if result.stop != "interrupted" or is_empty or is_start(path):
+        return path
+    note(f"The run was interrupted, so it left {path} as it was.")
+    return unused_name(path.with_stem(f"{path.stem}-interrupted")) if result.improved else None
 
 
-def _check_format(controller: Controller | None, path: Path | None) -> None:
-    """Only the native format holds every controller."""
+def check_format(controller: Controller | None, path: Path | None) -> None:
+    """Refuse a path whose format cannot hold this controller. Only the native format holds them all."""
     if path and formats.controller_format(path) != "native" and controller:
         with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             try:
@@ -79,19 +89,20 @@ def _check_format(controller: Controller | None, path: Path | None) -> None:
 
 
 def _save(controller: Controller, path: Path) -> None:
-    """If tuning has added something that the format cannot hold, the work is kept in the native one."""
-    controller = _renamed(controller, path.stem)
+    """Save under the file's name. If tuning added what the format cannot hold, keep the work in the native format."""
+    if not is_start(path):
+        controller = _renamed(controller, path.stem)
     try:
         save_controller(controller, path)
     except FuzzyctlError as error:
-        if formats.controller_format(path) == "native" or (native := Path(f"{path}.toml")).exists():
+        if formats.controller_format(path) == "native":
             raise
-        formats.save(controller, native)
+        formats.save(controller, native := unused_name(Path(f"{path}.toml")))
         raise FuzzyctlError(error.cause, f"The controller is in {native} instead.", file=path) from None
 
 
 def _renamed(controller: Controller, name: str) -> Controller:
-    """A lone fuzzy system has its controller's name."""
+    """A fuzzy system that is the whole controller shares its name, and is renamed with it."""
     if controller.blocks == controller.systems and [block.name for block in controller.blocks] == [controller.name]:
         return replace(controller, name=name, blocks=(replace(controller.systems[0], name=name),))
     return replace(controller, name=name)

@@ -1,11 +1,19 @@
 """Loading and saving controllers, in the format that the file's extension names."""
 
 import os
+import warnings
 from importlib import import_module
 from pathlib import Path
 
 from fuzzyctl.errors import FuzzyctlError, suggest
-from fuzzyctl.files import PathLike, write_file
+from fuzzyctl.files import (
+    PathLike,
+    check_replaceable,
+    is_replaceable,
+    without_checksum,
+    write_controller_result,
+    write_file,
+)
 from fuzzyctl.formats.builtin import builtin_controllers
 from fuzzyctl.formats.text import read_text
 from fuzzyctl.model import Controller, FuzzySystem, as_controller
@@ -45,21 +53,41 @@ def load(path: PathLike) -> Controller:
     file = controller_path(path)
     reader = import_module(f"fuzzyctl.formats.{controller_format(file)}.reader")
     try:
-        controller: Controller = reader.read(read_text(file), file)
+        controller: Controller = reader.read(without_checksum(read_text(file)), file)
     except FuzzyctlError as error:
         raise error.at(file) from None
     return controller
 
 
-def save(controller: ControllerLike, path: PathLike) -> None:
-    """Write a .toml, .fis, .fcl or .fll file. Only .toml holds everything; the others refuse what they cannot."""
+def save(controller: ControllerLike, path: PathLike, *, force: bool = False) -> None:
+    """Write a .toml, .fis, .fcl or .fll file. Only .toml holds everything; the others refuse what they cannot.
+
+    Args:
+        controller: A controller, a fuzzy system, a file's path or a built-in name.
+        path: The file to write. It may hold an unedited earlier result, or a controller of the same name.
+        force: Replace the file whatever it holds.
+    """
     writer = import_module(f"fuzzyctl.formats.{controller_format(path)}.writer")
     opened = open_controller(controller)
     try:
         text = writer.write(opened)
     except FuzzyctlError as error:
         raise error.at(path) from None
-    write_file(path, text)
+    if force or is_replaceable(path, "controller"):
+        write_controller_result(path, text)
+        return
+    if not _holds(path, opened.name):
+        check_replaceable(path, "controller")
+    # A new version of the user's own file is still the user's, so it gets no checksum.
+    write_file(path, without_checksum(text))
+
+
+def _holds(path: PathLike, name: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return load(path).name == name
+    except FuzzyctlError:
+        return False
 
 
 def open_controller(controller: ControllerLike) -> Controller:

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.files import PathLike, write_file
+from fuzzyctl.files import MAKER, PathLike, write_file
 from fuzzyctl.reporting import figures
 from fuzzyctl.reporting.responses import plotted_signals
 from fuzzyctl.sim import Plant, Scenario, Simulation
@@ -141,5 +141,14 @@ def write_animation(result: Simulation, path: PathLike) -> None:
     )
     first, *rest = (frame.quantize(64, Image.Quantize.FASTOCTREE) for frame in frames)
     buffer = io.BytesIO()
-    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=_FRAME_MILLISECONDS, loop=0, optimize=False)
+    first.save(
+        buffer,
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=_FRAME_MILLISECONDS,
+        loop=0,
+        optimize=False,
+        comment=MAKER,
+    )
     write_file(path, buffer.getvalue())

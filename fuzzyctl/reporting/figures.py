@@ -18,7 +18,7 @@ from matplotlib.text import Text
 from PIL import Image
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.files import PathLike, write_file
+from fuzzyctl.files import MAKER, PathLike, write_file
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 BLUE, RED, GREEN, PURPLE, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
@@ -47,10 +47,10 @@ _EAST_ASIAN_FONTS = (
     *("Noto Sans CJK JP", "WenQuanYi Micro Hei"),
 )
 # Without dates or random identifiers, the same figure always gives the same bytes.
-_METADATA: dict[str, dict[str, None]] = {
-    "png": {"Software": None},
-    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
-    "pdf": {"CreationDate": None},
+_METADATA: dict[str, dict[str, str | None]] = {
+    "png": {"Software": MAKER},
+    "svg": {"Creator": MAKER, "Date": None, "Format": None, "Type": None},
+    "pdf": {"Creator": MAKER, "CreationDate": None},
 }
 
 

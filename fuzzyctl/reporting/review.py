@@ -9,7 +9,7 @@ from typing import Any
 from fuzzyctl.analysis import Check, check
 from fuzzyctl.display import Displayed
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.files import PathLike, check_writable, write_file
+from fuzzyctl.files import PathLike, check_replaceable, check_writable, write_file
 from fuzzyctl.firmware.budgets import MaxError
 from fuzzyctl.firmware.forms import STYLES
 from fuzzyctl.firmware.targets import find_target
@@ -100,14 +100,18 @@ def report(
     target: str | None = None,
     form: str = "auto",
     max_error: float | str | None = None,
+    force: bool = False,
     progress: Progress | None = None,
 ) -> Report:
     """Simulate, stress, check and export a controller, and write the evidence to the HTML file `out`.
 
     The controller and the baseline are by default the scenario's own. `target`, `form` and `max_error` are as for
     `export`, but the default target is the smallest chip that holds the C and whose tools are installed.
+    With `force`, `out` may be a file that is not an earlier report.
     """
     _check_arguments(out, target, form, max_error)
+    if out is not None and not force:
+        check_replaceable(out, "report")
     opened = load_scenario(scenario)
     model = opened.open_controller(controller)
     rival = opened.open_baseline() if baseline is None else open_controller(baseline)

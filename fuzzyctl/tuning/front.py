@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzyctl.display import Displayed, aligned, number
 from fuzzyctl.engine.stepper import Floats
-from fuzzyctl.files import PathLike
+from fuzzyctl.files import PathLike, check_replaceable, is_replaceable, remember_result
 from fuzzyctl.formats import save, write_table
 from fuzzyctl.model import Controller
 from fuzzyctl.sim import episode_seeds
@@ -47,16 +47,28 @@ class Front(Displayed):
         rows = [[str(k + 1), *map(number, [*self.values[k], self.failures[k]])] for k in self.samples]
         return aligned([[f"front of {len(self.values)}", *self.objectives, "failures"], *rows])
 
-    def write(self, folder: PathLike) -> None:
-        """Each controller as front-N.toml, and front.csv with a row for each N. They replace an earlier front."""
+    def write(self, folder: PathLike, *, force: bool = False) -> None:
+        """Write each controller as front-N.toml, and front.csv with a row for each N. They replace an earlier front.
+
+        Args:
+            folder: Where the files go.
+            force: Also replace files that are not earlier results, or that have been edited.
+        """
         count, listing = len(self.controllers), Path(folder, "front.csv")
+        paths = [Path(folder, f"front-{position}.toml") for position in range(1, count + 1)]
+        if not force:
+            check_replaceable(listing, "table")
+            for path in paths:
+                check_replaceable(path, "controller")
         earlier = len(listing.read_bytes().splitlines()) - 1 if listing.is_file() else 0
-        for position, controller in enumerate(self.controllers, 1):
-            save(controller, Path(folder, f"front-{position}.toml"))
+        for path, controller in zip(paths, self.controllers, strict=True):
+            save(controller, path, force=True)
         table = np.column_stack([np.arange(1, count + 1), self.values, self.failures])
         write_table(listing, ["controller", *self.objectives, "failures"], table)
+        remember_result(listing)
         for position in range(count + 1, earlier + 1):
-            Path(folder, f"front-{position}.toml").unlink(missing_ok=True)
+            if is_replaceable(stale := Path(folder, f"front-{position}.toml"), "controller"):
+                stale.unlink(missing_ok=True)
 
     def plot(self) -> "Figure":
         from fuzzyctl.reporting.tuning import plot_front

@@ -51,9 +51,18 @@ def test_ctrl_c_before_anything_is_found_leaves_an_earlier_result(cli, tmp_path,
     out.write_text("earlier")
     plot.write_text("earlier")
     interrupt_scoring(monkeypatch, 1)
-    result = cli("tune", "pendulum", "--episodes", 8, "--test", 32, "--out", out, "--plot", plot)
+    result = cli("tune", "pendulum", "--episodes", 8, "--test", 32, "--out", out, "--plot", plot, "--force")
     assert result.code == 130 and "Nothing beat the start" in result.out and "as it was" in result.err
     assert out.read_text() == plot.read_text() == "earlier"
+
+
+def test_ctrl_c_saves_beside_a_finished_result(cli, tmp_path, monkeypatch):
+    fuzzyctl.save("pendulum/tuned", out := tmp_path / "best.toml")
+    finished = out.read_bytes()
+    interrupt_scoring(monkeypatch, 25)
+    assert cli("tune", "pendulum", "--episodes", 8, "--test", 32, "--out", out).code == 130
+    assert out.read_bytes() == finished
+    assert fuzzyctl.load(tmp_path / "best-interrupted.toml").blocks != fuzzyctl.load("pendulum/expert").blocks
 
 
 def test_the_command_saves_after_ctrl_c_and_says_so_in_its_exit_code(cli, tmp_path, monkeypatch):
