@@ -67,10 +67,10 @@ def test_a_fit_that_learned_nothing_fails_and_saves_nothing(cli, log):
     rows = [f"{a},{b}" for a in range(10) for b in (0, 1)] * 3
     log.write_text("\n".join(["a,b", *rows]))
     (log.parent / "rules.toml").write_text("earlier")
-    run = cli("fit", "anfis", log, "--out", "rules.toml")
+    run = cli("fit", "anfis", log, "--out", "rules.toml", "--force")
     assert run.code == 1 and "no better than a constant" in run.err
     assert (log.parent / "rules.toml").read_text() == "earlier"
-    assert cli("fit", "anfis", log, "--out", "rules.toml", "--keep").code == 1
+    assert cli("fit", "anfis", log, "--out", "rules.toml", "--keep", "--force").code == 1
     assert fuzzyctl.load("rules.toml").output_names == ("b",)
 
 

@@ -50,7 +50,7 @@ def test_the_shipped_boiler_controllers(monkeypatch, request):
 
 def test_a_run_that_never_succeeded_exits_non_zero_and_loses_nothing(cli, tmp_path):
     (tmp_path / "old.toml").write_text("precious")
-    backwards = "learn", "nefcon", "pendulum-nefcon", "--goodness", "angle=-0.5", "--out", "old.toml"
+    backwards = "learn", "nefcon", "pendulum-nefcon", "--goodness", "angle=-0.5", "--out", "old.toml", "--force"
     run = cli(*backwards)
     assert run.code == 1
     assert "the sign of the action" in run.err

@@ -137,6 +137,6 @@ def test_a_mistake_is_refused_before_any_work(arguments, message, cli, tmp_path,
     monkeypatch.setattr("fuzzyctl.reporting.review.simulate", None)
     (tmp_path / "folder.html").mkdir()
     (tmp_path / "kept.html").write_text("earlier")
-    result = cli("report", "heater", *arguments)
+    result = cli("report", "heater", "--force", *arguments)
     assert result.code == 1 and message in result.err
     assert (tmp_path / "kept.html").read_text() == "earlier"
