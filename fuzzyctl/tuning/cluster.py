@@ -4,16 +4,20 @@ A task carries all that it needs, the user's plant included, so any worker can t
 has died. An episode depends on its seed alone, so the results do not depend on how they were divided.
 """
 
+import hashlib
 import math
 import pickle
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import import_module
+from importlib.resources import files
+from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
 
+import fuzzyctl
 from fuzzyctl.engine.stepper import Floats, Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.sim import Experiment
@@ -48,6 +52,7 @@ class Cluster:
             self._client.close()
             raise FuzzyctlError("the scheduler has no worker", f"Start one with `dask worker {address}`.") from None
         self._packed = lru_cache(maxsize=4)(_packed)
+        self._task = _task_for(source_version())
 
     def __enter__(self) -> Self:
         return self
@@ -66,13 +71,16 @@ class Cluster:
             rows = np.array_split(values, min(tasks, len(values)))
             columns = np.array_split(seeds, min(tasks // len(rows), math.ceil(len(seeds) / LANES)))
             packed = self._packed(scorer)
-            futures = [[self._client.submit(_run, packed, r, c, pure=False) for c in columns] for r in rows]
+            futures = [[self._client.submit(self._task, packed, r, c, pure=False) for c in columns] for r in rows]
             parts = self._client.gather(futures)
         except (OSError, FutureCancelledError, KilledWorker) as error:
             cause = f"the cluster at '{self.address}' stopped working ({type(error).__name__})"
             raise FuzzyctlError(cause, "Look at its logs and start it again; --checkpoint lets a run resume.") from None
         except ImportError as error:
             raise FuzzyctlError(f"a worker has no module '{error.name}'", "Install it on every worker.") from None
+        for other in (part for row in parts for part in row if isinstance(part, str)):
+            cause = f"a worker has fuzzyctl {other}, but this machine has {source_version()}"
+            raise FuzzyctlError(cause, "Install the same copy of fuzzyctl everywhere, and restart the workers.")
 
         def joined(pick: Callable[[Outcome], Any]) -> Any:
             return np.block([[pick(part) for part in row] for row in parts])
@@ -94,6 +102,33 @@ class Cluster:
         """For the `runner` of `simulate` and `compare`, which then run the controller in floating point here."""
         metrics = Objective(trade_offs=[dict.fromkeys(experiment.loop.metrics, 1.0)])
         return self.run(Scorer(experiment.scenario, stepper.controller, (), metrics), np.empty((1, 0)), seeds)
+
+
+@cache
+def source_version() -> str:
+    """The version number and a digest of the source, since two checkouts may share a number and compute differently."""
+    sources = {}
+    for package in ("fuzzyctl", "fuzzyctl.plants", "fuzzyctl.controllers", "fuzzyctl.scenarios"):
+        folder = Path(str(files(package)))
+        for path in folder.rglob("*.py"):
+            name = ".".join([package, *path.relative_to(folder).parts])
+            sources[name] = path.read_bytes().replace(b"\r\n", b"\n")
+    return f"{fuzzyctl.__version__} (source {hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:8]})"
+
+
+def _task_for(expected: str) -> Callable[[bytes, Floats, Integers], Outcome | str]:
+    """A task that runs episodes, or gives the worker's version if that is not the expected one.
+
+    Every task checks, because workers may join at any time. A nested function travels as code rather than as a name,
+    so that it also runs on a worker whose fuzzyctl has no such check.
+    """
+
+    def run_episodes(packed, values, seeds):  # type: ignore[no-untyped-def]  # Annotations would travel too.
+        own = import_module("fuzzyctl.tuning.cluster")
+        found = own.source_version() if hasattr(own, "source_version") else "from an earlier release"
+        return own._run(packed, values, seeds) if found == expected else found
+
+    return run_episodes
 
 
 def _packed(scorer: Scorer) -> bytes:

@@ -41,7 +41,7 @@ def _above(least: float, parameter: Parameter) -> tuple[float, float] | None:
     return parameter.bounds and (least, parameter.bounds[1])
 
 
-def operation_genes(block: Operation, address: Address, selection: Selection) -> Iterator[Number]:
+def operation_genes(block: Operation, address: Address, selection: Selection, converts: bool) -> Iterator[Number]:
     def single(field: str, kind: str, usual: bool) -> Iterator[Number]:
         parameter = selection.offer(f"{block.name}.{field}", kind, getattr(block, field), usual=usual)
         least = _above(0.0, parameter) if kind == "filters" else None
@@ -49,8 +49,8 @@ def operation_genes(block: Operation, address: Address, selection: Selection) ->
 
     match block:
         case Sum():
-            yield from _sum_genes(block, address, selection)
-            yield from single("bias", "gains", usual=block.bias != 0)
+            yield from _sum_genes(block, address, selection, converts)
+            yield from single("bias", "gains", usual=block.bias != 0 and not converts)
         case Integrator():
             yield from single("gain", "gains", usual=abs(block.gain) not in (0, 1))
         case LowPass() | Difference():
@@ -59,12 +59,12 @@ def operation_genes(block: Operation, address: Address, selection: Selection) ->
             yield from _mode_genes(block, address, selection)
 
 
-def _sum_genes(block: Sum, address: Address, selection: Selection) -> Iterator[Number]:
+def _sum_genes(block: Sum, address: Address, selection: Selection, converts: bool) -> Iterator[Number]:
     """A gain of ±1 is wiring. Gains of one size stay so, or Kp·setpoint − Kp·measurement would gain an offset."""
     by_size: defaultdict[object, list[tuple[Parameter, Address]]] = defaultdict(list)
     for k, (signal, gain) in enumerate(block.gains):
         wiring = abs(gain) in (0, 1)
-        parameter = selection.offer(f"{block.name}.{signal}", "gains", gain, usual=not wiring)
+        parameter = selection.offer(f"{block.name}.{signal}", "gains", gain, usual=not (wiring or converts))
         opposed = not wiring and any(other == -gain for _, other in block.gains)
         by_size[abs(gain) if opposed else signal].append((parameter, (*address, "gains", k, 1)))
     for members in by_size.values():

@@ -99,7 +99,9 @@ class Numbers:
         scaled = significant(self._start * np.exp(_RATIO_STEP * genes))
         own = np.clip(np.where(self._step > 0, stepped, scaled), self._low, self._high)
         moved = significant(self._offset + self._gain * own[:, self._source], 12)
-        return np.where(genes[:, self._source] == 0, values, moved)
+        # A number that would only lose digits keeps them.
+        rounded = np.where(self._step > 0, np.rint(self._start / self._grain) * self._grain, significant(self._start))
+        return np.where(((genes == 0) | (own == rounded))[:, self._source], values, moved)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A controller as a vector of genes."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.model import Address, And, Controller, FuzzySystem, Is, Output, Variable, value_at, with_values
 from fuzzyctl.tuning.cells import can_split, with_own_constants, with_shared_constants
 from fuzzyctl.tuning.consequents import has_own_values, label_genes, value_genes, weight_genes
+from fuzzyctl.tuning.conversions import conversions
 from fuzzyctl.tuning.gains import operation_genes, scale_genes, with_stated_outputs
 from fuzzyctl.tuning.genes import Choice, Choices, Genes, Number, Numbers
 from fuzzyctl.tuning.selection import Selection
@@ -51,7 +53,13 @@ class Genome:
     """
 
     def __init__(
-        self, start: Controller, selection: Selection | None = None, *, symmetry: bool = True, only_mirror: bool = False
+        self,
+        start: Controller,
+        selection: Selection | None = None,
+        *,
+        symmetry: bool = True,
+        only_mirror: bool = False,
+        setpoints: Iterable[str] = (),
     ) -> None:
         self.start, self._selection = start, selection or Selection()
         self._symmetry, self._only_mirror = symmetry, only_mirror
@@ -60,12 +68,12 @@ class Genome:
         self._groups: list[Genes] = []
         self._scaled: set[str] = set()
         self._split: set[str] = set()
-        blocks = list(start.blocks)
+        blocks, converting = list(start.blocks), conversions(start, setpoints)
         for b, block in enumerate(blocks):
             if isinstance(block, FuzzySystem):
                 blocks[b] = self._add_system(block, ("blocks", b))
             else:
-                self._numbers += operation_genes(block, ("blocks", b), self._selection)
+                self._numbers += operation_genes(block, ("blocks", b), self._selection, block.name in converting)
         self._selection.check()
         #: Every number that could be tuned.
         self.parameters = self._selection.parameters

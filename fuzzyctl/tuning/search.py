@@ -196,7 +196,7 @@ class Search:
         """Undo the changes that do no good, such as those to rules that never fire, which have only drifted."""
         best, seeds = self.best, self.bench.validation[: _TIDYING * self.bench.sizes.episodes]
         changed = np.flatnonzero(best.genes * (self.genome.space.switches == 0))
-        if not 0 < len(changed) <= min(self.evaluations / 20, _MOST_SINGLY):
+        if not 0 < len(changed) <= _MOST_SINGLY:
             return
         # A row for each change, which marks its gene. Changes that were rounded away need no trial.
         undone = np.eye(len(best.genes), dtype=bool)[changed]

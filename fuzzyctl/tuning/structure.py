@@ -39,7 +39,9 @@ class StructureSearch(Search):
     def _search_from(self, controller: Controller) -> Search:
         settings = self.bench.settings
         selection = settings.selection(optional=[*settings.parts, *settings.freeze, *settings.bounds])
-        genome = Genome(controller, selection, symmetry=settings.symmetry, only_mirror=True)
+        genome = Genome(
+            controller, selection, symmetry=settings.symmetry, only_mirror=True, setpoints=self.bench.scenario.setpoints
+        )
         return Search(self.bench, genome, self._method_type, like=self)
 
     @property

@@ -95,7 +95,7 @@ def _prepared(
     if _lacks_rules(start) and not options.get("method"):
         options = options | {"method": "structure"}
     settings, selection = read_settings(scenario, start, options)
-    return settings, Genome(start, selection, symmetry=settings.symmetry)
+    return settings, Genome(start, selection, symmetry=settings.symmetry, setpoints=scenario.setpoints)
 
 
 def _lacks_rules(controller: Controller) -> bool:
@@ -132,7 +132,12 @@ class _Run:
         if self.baseline and settings.baseline:
             Loop(scenario, self.baseline)  # Refuses one that does not fit the scenario, before the search.
             with scenario.document.at("tuning", "baseline"):
-                genome = Genome(self.baseline, settings.baseline.selection(), symmetry=settings.symmetry)
+                genome = Genome(
+                    self.baseline,
+                    settings.baseline.selection(),
+                    symmetry=settings.symmetry,
+                    setpoints=scenario.setpoints,
+                )
             self.baseline_genome = genome if len(genome.space) else None
         self.searches: dict[str, Search] = {}
         self.front: Front | None = None

@@ -129,6 +129,13 @@ def test_compare_gives_the_same_on_a_cluster(cli, cluster):
     assert json.loads(cli(*flags, "--scheduler", cluster.scheduler_address).out) == json.loads(cli(*flags).out)
 
 
+def test_a_worker_with_other_source_is_refused(cli, cluster, monkeypatch):
+    monkeypatch.setattr("fuzzyctl.tuning.cluster.source_version", lambda: f"{fuzzyctl.__version__} (source 0)")
+    for command in ("compare", "tune"):
+        result = cli(command, "heater", "--scheduler", cluster.scheduler_address)
+        assert result.code == 1 and "(source 0)" in result.err and "restart the workers" in result.err
+
+
 def test_a_users_plant_tunes_the_same_on_a_cluster_that_loses_a_worker(cli, cluster, tmp_path):
     cli("new", tmp_path)
     scenario, options = tmp_path / "scenarios" / "tank.toml", QUICK | {"evaluations": 250}
