@@ -1,10 +1,13 @@
-"""Small controller files in each format, and ways to load and run them."""
+"""Small controller files in each format, ways to load and run them, and systems with every feature to convert."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import fuzzyctl
-from fuzzyctl import FuzzyctlError
+from fuzzyctl import FuzzyctlError, FuzzySystem, Output, Term, Variable, partition
+from fuzzyctl.model import Formula
 
 # The tipping example that textbooks and every toolbox use.
 TIPPER_FIS = """\
@@ -206,3 +209,61 @@ class Sample:
         assert words in str(caught.value)
         assert caught.value.fix
         assert (caught.value.file, caught.value.line) == (self.path, text[: text.index(line_with)].count("\n") + 1)
+
+
+RULES = ["if a is N and b is not P then y is P", "if a is P or b is P then y is N with 0.5", "if a is Z then y is Z"]
+THREE = partition("NZP")
+VALUES = (Term("N", "constant", (-1,)), Term("Z", "constant", (0.2,)), Term("P", "constant", (2,)))
+PARAMETERS = {
+    "triangle": (-1.5, -1, 0.5),
+    "trapezoid": (-1, -1, 0, 1),
+    "rectangle": (-0.5, 1),
+    "ramp": (0.7, -0.2),
+    "step": (0.1, -1),
+    "points": (-2, 0.2, 0, 1, 0.5, 0.3),
+    "constant": (-1,),
+    "gaussian": (0.2, 0.5),
+    "gaussian-product": (-0.3, 0.2, 0.1, 0.4),
+    "bell": (0.1, 0.4, 2),
+    "sigmoid": (0.3, -5),
+    "sigmoid-difference": (-0.4, 6, 0.5, 9),
+    "sigmoid-excess": (-0.4, 3, 0.5, 9),
+    "sigmoid-product": (-0.4, 6, 0.5, -9),
+    "pi-shape": (-0.9, -0.2, 0.1, 0.6),
+    "cosine": (0.1, 1.2),
+    "spike": (0.1, 4),
+}
+
+
+def system(rules=RULES, a=THREE, y=THREE, operators=None, **output):
+    """Scaled and shifted, so that a writer must bake that in."""
+    inputs = [Variable("a", (-1, 1), a, scale=4, offset=1), Variable("b", (-1, 1), THREE, scale=0.5)]
+    outputs = [Output("y", (-1, 1), y, **{"scale": 8, "offset": -2} | output)]
+    return FuzzySystem.from_rules("s", inputs, outputs, rules, **operators or {})
+
+
+def with_shape(shape):
+    """A system with this shape on an input and, unless it is a singleton, on the output."""
+    sets = (Term("N", shape, PARAMETERS.get(shape, (-0.6, 0.4))), *THREE[1:])
+    return system(a=sets, y=THREE if shape == "constant" else sets)
+
+
+LINEAR = (Term("N", "linear", (1, -2, 0.5)), *VALUES[1:])
+FORMULA = (Term("N", "formula", formula=Formula("-a^2 * 1e-1 + sin(b)"), height=0.5), *VALUES[1:])
+MONOTONIC = (Term("N", "ramp", (1, -1)), Term("Z", "s-shape", (-1, 0.5)), Term("P", "ramp", (0, 1)))
+EVERYWHERE = {
+    "singletons under the centroid": system(y=VALUES),
+    "linear": system(y=LINEAR),
+    "formula": system(y=FORMULA),
+    "weighted sum": system(y=LINEAR, defuzzifier="weighted-sum", offset=0),
+    "peaks": system(defuzzifier="weighted-average"),
+    "tsukamoto": system(y=MONOTONIC, defuzzifier="tsukamoto"),
+    "centre of sums": system(defuzzifier="centre-of-sums"),
+    "maximum": system(defuzzifier="largest-of-maximum", operators={"conjunction": "product"}),
+    "rare norms": system(aggregation="normalised-sum", operators={"conjunction": "einstein-product"}),
+    "height": system(a=(replace(THREE[0], height=0.5), *THREE[1:])),
+    "hedges": system(["if a is not very N and b is extremely Z then somewhat y is P", "always y is Z with 0.1"]),
+    "negated brackets": system(["if not (a is N or b is P) then y is P", "if not a is P then y is N"]),
+    "two conclusions": system(["if a is N then very y is P and y is Z with 0.5", "if a is P then y is N and y is Z"]),
+    "narrow spike": system(y=(Term("N", "triangle", (0.5, 0.5, 0.5)), *THREE[1:])),
+}

@@ -58,6 +58,9 @@ def convert(
     target: Annotated[Path | None, typer.Argument(metavar="FILE", help="A .toml, .fis, .fcl or .fll file.")] = None,
     out: Annotated[Path | None, option("FILE", "Another way to give FILE.")] = None,
     block: Annotated[str | None, option("NAME", "Write only the fuzzy system of this name.")] = None,
+    tool: Annotated[
+        str | None, option("NAME", "Write for one tool alone: matlab, octave, fuzzylite, pyfuzzylite or jfuzzylogic.")
+    ] = None,
     force: ForceOption = False,
 ) -> None:
     """Write a controller in the format that FILE's extension names."""
@@ -69,7 +72,7 @@ def convert(
     check_outputs(controller=path, start=controller, force=force)
     model = load(controller)
     systems = {system.name: system for system in model.systems}
-    save_controller(model if block is None else look_up(block, systems, "a fuzzy system of the controller"), path)
+    save_controller(model if block is None else look_up(block, systems, "a fuzzy system of the controller"), path, tool)
 
 
 @app.command("eval", context_settings=NEGATIVE_VALUES)

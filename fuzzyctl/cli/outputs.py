@@ -151,7 +151,7 @@ def wrote(path: Path) -> None:
     note(f"wrote {path}")
 
 
-def save_controller(controller: "ControllerLike", path: Path) -> None:
+def save_controller(controller: "ControllerLike", path: Path, tool: str | None = None) -> None:
     """Save to a path that `check_outputs` has allowed, or beside it if the file has changed since."""
     from fuzzyctl.formats import load, open_controller, save
 
@@ -164,7 +164,7 @@ def save_controller(controller: "ControllerLike", path: Path) -> None:
         # Without force, a hand-written file stays marked as the user's own.
         with warnings.catch_warnings(action="ignore"):
             force = load(path).name != open_controller(controller).name
-    save(controller, path, force=force)
+    save(controller, path, tool=tool, force=force)
     wrote(path)
 
 

@@ -9,7 +9,7 @@ from fuzzyctl.formats.controller_files import (
     open_controller,
     save,
 )
-from fuzzyctl.formats.foreign.importing import ConversionWarning
+from fuzzyctl.formats.foreign.tools import ConversionWarning
 from fuzzyctl.formats.tables.table import Table, read_table, write_table
 from fuzzyctl.formats.text import read_text
 

@@ -15,14 +15,21 @@ from fuzzyctl.files import (
     write_file,
 )
 from fuzzyctl.formats.builtin import builtin_controllers
+from fuzzyctl.formats.foreign.spellings import look_up_word
 from fuzzyctl.formats.text import read_text
 from fuzzyctl.model import Controller, FuzzySystem, as_controller
 
 ControllerLike = Controller | FuzzySystem | PathLike
 """A controller, a fuzzy system, a file's path or a built-in name."""
 
-# Each has a module NAME_reader with read(text, path), and NAME_writer with write(controller).
+# Each format is a package with `reader.read(text, path)` and `writer.write(controller, tool)`.
 _FORMATS = {".toml": "native", ".fis": "fis", ".fcl": "fcl", ".fll": "fll"}
+_TOOLS = {
+    "native": ("fuzzyctl",),
+    "fis": ("MATLAB", "Octave", "fuzzylite"),
+    "fcl": ("jFuzzyLogic", "fuzzylite"),
+    "fll": ("fuzzylite", "pyfuzzylite"),
+}
 
 
 def controller_format(path: PathLike) -> str:
@@ -59,18 +66,27 @@ def load(path: PathLike) -> Controller:
     return controller
 
 
-def save(controller: ControllerLike, path: PathLike, *, force: bool = False) -> None:
-    """Write a .toml, .fis, .fcl or .fll file. Only .toml holds everything; the others refuse what they cannot.
+def save(controller: ControllerLike, path: PathLike, *, tool: str | None = None, force: bool = False) -> None:
+    """Write a controller in the format that the path's extension names.
+
+    Only .toml holds everything. The other formats refuse a feature that they cannot hold, and give a
+    `ConversionWarning` for each detail that is lost and each tool that would compute other outputs.
 
     Args:
         controller: A controller, a fuzzy system, a file's path or a built-in name.
-        path: The file to write. It may hold an unedited earlier result, or a controller of the same name.
+        path: The .toml, .fis, .fcl or .fll file to write. It may hold an unedited earlier result, or a controller
+            of the same name.
+        tool: The one tool that has to read the file: "matlab", "octave" or "fuzzylite" for .fis, "jfuzzylogic" or
+            "fuzzylite" for .fcl, and "fuzzylite" or "pyfuzzylite" for .fll. By default it suits as many as it can.
         force: Replace the file whatever it holds.
     """
-    writer = import_module(f"fuzzyctl.formats.{controller_format(path)}.writer")
+    name = controller_format(path)
+    writer = import_module(f"fuzzyctl.formats.{name}.writer")
     opened = open_controller(controller)
     try:
-        text = writer.write(opened)
+        known = {each: each for each in _TOOLS[name]}
+        tool = tool and look_up_word(tool, known, f"a tool that reads {Path(path).suffix} files")
+        text = writer.write(opened) if name == "native" else writer.write(opened, tool)
     except FuzzyctlError as error:
         raise error.at(path) from None
     if force or is_replaceable(path, "controller"):

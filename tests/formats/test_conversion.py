@@ -1,8 +1,6 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from format_samples import Sample
+from format_samples import EVERYWHERE, RULES, THREE, VALUES, Sample, system, with_shape
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,36 +14,10 @@ from fuzzyctl.model.shapes import SHAPES
 pytestmark = pytest.mark.filterwarnings("ignore::fuzzyctl.formats.ConversionWarning")
 
 FORMATS = ["fis", "fcl", "fll"]
-RULES = ["if a is N and b is not P then y is P", "if a is P or b is P then y is N with 0.5", "if a is Z then y is Z"]
-THREE = partition("NZP")
-VALUES = (Term("N", "constant", (-1,)), Term("Z", "constant", (0.2,)), Term("P", "constant", (2,)))
-PARAMETERS = {
-    "triangle": (-1.5, -1, 0.5),
-    "trapezoid": (-1, -1, 0, 1),
-    "rectangle": (-0.5, 1),
-    "ramp": (0.7, -0.2),
-    "step": (0.1, -1),
-    "points": (-2, 0.2, 0, 1, 0.5, 0.3),
-    "constant": (-1,),
-    "gaussian": (0.2, 0.5),
-    "gaussian-product": (-0.3, 0.2, 0.1, 0.4),
-    "bell": (0.1, 0.4, 2),
-    "sigmoid": (0.3, -5),
-    "sigmoid-difference": (-0.4, 6, 0.5, 9),
-    "sigmoid-excess": (-0.4, 3, 0.5, 9),
-    "sigmoid-product": (-0.4, 6, 0.5, -9),
-    "pi-shape": (-0.9, -0.2, 0.1, 0.6),
-    "cosine": (0.1, 1.2),
-    "spike": (0.1, 4),
+REFUSED = {
+    ("fll", "sigmoid-excess"),
+    *((suffix, shape) for suffix in ("fis", "fcl") for shape in ("arc", "semi-ellipse")),
 }
-UNSPELT = {("fis", "arc"), ("fis", "semi-ellipse"), ("fis", "sigmoid-excess"), ("fll", "sigmoid-excess")}
-
-
-def system(rules=RULES, a=THREE, y=THREE, operators=None, **output):
-    """Scaled and shifted, so that a writer must bake that in."""
-    inputs = [Variable("a", (-1, 1), a, scale=4, offset=1), Variable("b", (-1, 1), THREE, scale=0.5)]
-    outputs = [Output("y", (-1, 1), y, **{"scale": 8, "offset": -2} | output)]
-    return FuzzySystem.from_rules("s", inputs, outputs, rules, **operators or {})
 
 
 def check_survives(original, path):
@@ -69,34 +41,12 @@ def test_the_reference_controllers_survive(reference, suffix, tmp_path):
 @pytest.mark.parametrize("suffix", FORMATS)
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_shape_survives_or_is_refused_by_name(shape, suffix, tmp_path):
-    sets = (Term("N", shape, PARAMETERS.get(shape, (-0.6, 0.4))), *THREE[1:])
-    original, path = system(a=sets, y=THREE if shape == "constant" else sets), tmp_path / f"s.{suffix}"
-    if (suffix, shape) in UNSPELT:
+    original, path = with_shape(shape), tmp_path / f"s.{suffix}"
+    if (suffix, shape) in REFUSED:
         with pytest.raises(FuzzyctlError, match=f"cannot hold the {shape} 'N'"):
             fuzzyctl.save(original, path)
     else:
         check_survives(original, path)
-
-
-LINEAR = (Term("N", "linear", (1, -2, 0.5)), *VALUES[1:])
-FORMULA = (Term("N", "formula", formula=Formula("-a^2 * 1e-1 + sin(b)"), height=0.5), *VALUES[1:])
-MONOTONIC = (Term("N", "ramp", (1, -1)), Term("Z", "s-shape", (-1, 0.5)), Term("P", "ramp", (0, 1)))
-EVERYWHERE = {
-    "singletons under the centroid": system(y=VALUES),
-    "linear": system(y=LINEAR),
-    "formula": system(y=FORMULA),
-    "weighted sum": system(y=LINEAR, defuzzifier="weighted-sum", offset=0),
-    "peaks": system(defuzzifier="weighted-average"),
-    "tsukamoto": system(y=MONOTONIC, defuzzifier="tsukamoto"),
-    "centre of sums": system(defuzzifier="centre-of-sums"),
-    "maximum": system(defuzzifier="largest-of-maximum", operators={"conjunction": "product"}),
-    "rare norms": system(aggregation="normalised-sum", operators={"conjunction": "einstein-product"}),
-    "height": system(a=(replace(THREE[0], height=0.5), *THREE[1:])),
-    "hedges": system(["if a is not very N and b is extremely Z then somewhat y is P", "always y is Z with 0.1"]),
-    "negated brackets": system(["if not (a is N or b is P) then y is P", "if not a is P then y is N"]),
-    "two conclusions": system(["if a is N then very y is P and y is Z with 0.5", "if a is P then y is N and y is Z"]),
-    "narrow spike": system(y=(Term("N", "triangle", (0.5, 0.5, 0.5)), *THREE[1:])),
-}
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
@@ -115,7 +65,7 @@ SOMEWHERE = [
     (system(y=(VALUES[0], *THREE[1:])), "fis fcl fll", "singletons of 'y'"),
     (system(operators={"activation": "highest"}), "fis fcl", "'highest'"),
     (system(["if a is N then y is not P"]), "fcl fll", "NOT that changes an output's set"),
-    (system(["if a is cubed N then y is P"]), "fcl fll", "'cubed'"),
+    (system(["if a is cubed N then y is P", *RULES]), "fcl fll", "'cubed'"),
     (system(["if a is N or b is N and a is Z then y is P"]), "fis", "mixes AND and OR"),
     (system(["if a is N or a is P then y is P"]), "fis", "an input twice"),
     (system([*RULES, "if y is P then y is N"]), "fis", "names an output"),
@@ -161,10 +111,10 @@ def test_a_fis_file_is_written_as_matlab_writes_it(tmp_path):
 
 
 def test_plain_rules_give_standard_fcl_whose_points_stop_at_the_range(tmp_path):
-    fuzzyctl.save(system(), tmp_path / "s.fcl")
+    fuzzyctl.save(system(), tmp_path / "s.fcl", tool="jfuzzylogic")
     text = (tmp_path / "s.fcl").read_text()
     assert "FUZZIFY a\n    TERM N := (-3, 1) (1, 0);\n" in text
-    assert "RULE 2 : IF a IS P OR b IS P THEN y IS N WITH 0.5;" in text
+    assert "RULE 2 : if a is P or b is P then y is N with 0.5;" in text
 
 
 @pytest.mark.parametrize(
@@ -172,9 +122,9 @@ def test_plain_rules_give_standard_fcl_whose_points_stop_at_the_range(tmp_path):
     [
         ("fis", system(fallback=3), "middle of the range of 'y'"),
         ("fis", system(), "does not clamp inputs"),
-        ("fis", EVERYWHERE["rare norms"], "MATLAB does not read einstein_product, normalized_sum"),
-        ("fcl", system(fallback=Fallback(3, hold=True)), "first value of 3"),
-        ("fcl", EVERYWHERE["linear"], "fuzzylite's dialect"),
+        ("fis", EVERYWHERE["rare norms"], "MATLAB may refuse .* 'einstein-product'"),
+        ("fcl", system(fallback=Fallback(3, hold=True)), "first value, 3"),
+        ("fcl", EVERYWHERE["linear"], "jFuzzyLogic may refuse .* the linear 'N'"),
         ("fll", system(unit="kW"), "units"),
     ],
 )

@@ -93,6 +93,7 @@ def test_jfuzzylogics_functions(fcl):
     assert fcl.output(*changes) == 0.75 * 7 + 0.25 * 20
 
 
+@pytest.mark.filterwarnings("ignore::fuzzyctl.formats.ConversionWarning")
 @pytest.mark.parametrize(
     ("accumulation", "opened"), [("ACCU : MAX;", 0.75), ("ACCU : BSUM;", 1), ("ACCU : NSUM;", 1.25), ("", 1.25)]
 )
@@ -110,9 +111,24 @@ def test_singletons_accumulate_first(fcl, accumulation, opened):
         ("", ("min", "max")),
     ],
 )
+@pytest.mark.filterwarnings("ignore::fuzzyctl.formats.ConversionWarning")
 def test_one_of_and_and_or_implies_the_other(fcl, stated, pair):
     base = fcl.system("AND : MIN;", stated).rule_bases[0]
     assert (base.conjunction.name, base.disjunction.name) == pair
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [(("AND : MIN;", "AND : PROD; OR : MAX;"), "jFuzzyLogic replaces it"), (("ACCU : MAX", "ACCU : NSUM"), "BSUM")],
+)
+def test_norms_that_jfuzzylogic_reads_otherwise_are_reported(fcl, changes, words):
+    with pytest.warns(ConversionWarning, match=words):
+        fcl.load(*changes)
+
+
+def test_rules_on_equal_singletons_are_accumulated_together(fcl):
+    rule = "RULE 3 : IF flow IS fast THEN valve IS wide;\nEND_RULEBLOCK"
+    assert fcl.output("TERM shut", "TERM wide := 80; TERM shut", "END_RULEBLOCK", rule) == valve(0.75, 0.25)
 
 
 def test_not_binds_tightest_and_the_dialects_difference_is_reported(fcl):

@@ -9,12 +9,14 @@ from fuzzyctl.files import PathLike
 from fuzzyctl.formats.fcl.statements import DECLARATIONS, Statement, function_blocks
 from fuzzyctl.formats.fcl.terms import parse_term
 from fuzzyctl.formats.foreign import importing, spellings
-from fuzzyctl.formats.foreign.drafts import Draft, RulesDraft, assemble
+from fuzzyctl.formats.foreign.drafts import RuleBaseDraft, VariableDraft, assemble
 from fuzzyctl.formats.foreign.importing import flag, number, on_line
+from fuzzyctl.formats.foreign.rewriting import aggregated_by_value, connectives
 from fuzzyctl.formats.foreign.rules import RuleReader, check_rule_count
-from fuzzyctl.formats.foreign.spellings import meaning
+from fuzzyctl.formats.foreign.spellings import look_up_word
+from fuzzyctl.formats.foreign.tools import warn
 from fuzzyctl.formats.text import number_text
-from fuzzyctl.model import Controller, FuzzySystem, Rule, Term, propositions
+from fuzzyctl.model import And, Controller, FuzzySystem, Or, Rule, Term, propositions
 
 _NORMS = spellings.FCL_NORMS | spellings.FLL_NORMS
 _METHODS = spellings.FCL_DEFUZZIFIERS | {"MOM": "mean-of-maximum"}
@@ -58,11 +60,12 @@ def _range(text: str) -> list[float]:
 class _Reader:
     def __init__(self, block: Statement) -> None:
         self.block = block
-        self.drafts: dict[str, list[Draft]] = {keyword: [] for keyword in DECLARATIONS}
+        self.drafts: dict[str, list[VariableDraft]] = {keyword: [] for keyword in DECLARATIONS}
         #: Every declared name, with its value if it is a local constant.
         self.variables: dict[str, float | None] = {}
-        #: Only fuzzylite puts a RANGE in FUZZIFY.
-        self.fuzzylite = any(part.each("RANGE") for part in block.each("FUZZIFY"))
+        ranges = [statement for part in block.each("FUZZIFY") for statement in part.each("RANGE")]
+        #: Whether the file is in fuzzylite's dialect, the only one with `RANGE :=` in FUZZIFY.
+        self.fuzzylite = any(statement.text.startswith((":", "=")) for statement in ranges)
 
     def system(self, name: str) -> FuzzySystem:
         for statement in self.block.each(*DECLARATIONS):
@@ -76,8 +79,11 @@ class _Reader:
         for output in outputs:
             # jFuzzyLogic adds rules up where the file is silent; fuzzylite has no default.
             output.settings.setdefault("aggregation", None if self.fuzzylite else "sum")
+            if self.fuzzylite and output.is_weighted:
+                # fuzzylite weighs each rule separately, whatever ACCU says.
+                output.settings["aggregation"] = "sum"
         with on_line(self.block.line):
-            return assemble(name, inputs, outputs, bases)
+            return aggregated_by_value(assemble(name, inputs, outputs, bases))
 
     def declare(self, block: Statement) -> None:
         drafts, start, line = self.drafts[block.keyword], 0, block.line
@@ -87,7 +93,7 @@ class _Reader:
                 if found["range"] and drafts:
                     drafts[-1].range, drafts[-1].range_line = _range(found["range"]), line
                 for name in re.findall(r"[\w.]+", found["names"] or ""):
-                    drafts.append(Draft(name, line))
+                    drafts.append(VariableDraft(name, line))
                     local = block.keyword == "VAR"
                     self.variables[name] = number(found["start"] or "0") if local else None
                     if found["start"] and block.keyword == "VAR_OUTPUT":
@@ -99,7 +105,7 @@ class _Reader:
                 line=block.line + block.text.count("\n") - stray.count("\n"),
             )
 
-    def describe(self, inputs: list[Draft], outputs: list[Draft]) -> None:
+    def describe(self, inputs: list[VariableDraft], outputs: list[VariableDraft]) -> None:
         """Fill in the variables from their FUZZIFY and DEFUZZIFY blocks."""
         sides = {"DEFUZZIFY": outputs, "FUZZIFY": inputs + outputs}
         known = {
@@ -133,7 +139,7 @@ class _Reader:
             draft.simplify()
             draft.name_sets_apart()
 
-    def state(self, draft: Draft, statement: Statement) -> None:
+    def state(self, draft: VariableDraft, statement: Statement) -> None:
         value = statement.value
         match statement.keyword:
             case "TERM":
@@ -145,7 +151,7 @@ class _Reader:
             case "ENABLED":
                 draft.enabled = flag(value)
             case "METHOD":
-                draft.settings["defuzzifier"] = meaning(value, _METHODS, "a METHOD")
+                draft.settings["defuzzifier"] = look_up_word(value, _METHODS, "a METHOD")
             case "ACCU":
                 draft.settings["aggregation"] = self.accumulation(value)
             case "DEFAULT":
@@ -154,16 +160,21 @@ class _Reader:
                     draft.default = draft.default if word.upper() == "NC" else number(word)
             case "LOCK":
                 locks = {"RANGE": "clamp", "PREVIOUS": "hold", "VALID": "hold"}
-                locked = {meaning(word.strip(), locks, "a LOCK") for word in value.split("|")}
+                locked = {look_up_word(word.strip(), locks, "a LOCK") for word in value.split("|")}
                 draft.settings["clamp"] = "clamp" in locked
                 draft.hold |= "hold" in locked
 
     def accumulation(self, word: str) -> str:
-        """The standard's NSUM divides the whole sum by its peak, which moves no centroid."""
-        return "sum" if word.upper() == "NSUM" and not self.fuzzylite else meaning(word, _NORMS, "an ACCU method")
+        """The standard's NSUM divides the whole sum by its peak, which gives the same output as the sum itself."""
+        if word.upper() == "NSUM" and not self.fuzzylite:
+            warn("NSUM is read as the standard defines it. jFuzzyLogic computes BSUM in its place")
+            return "sum"
+        return look_up_word(word, _NORMS, "an ACCU method")
 
-    def rule_block(self, block: Statement, rules: RuleReader, outputs: dict[str, Draft]) -> RulesDraft | None:
-        base = RulesDraft(block.text, block.line)
+    def rule_block(
+        self, block: Statement, rules: RuleReader, outputs: dict[str, VariableDraft]
+    ) -> RuleBaseDraft | None:
+        base = RuleBaseDraft(block.text, block.line)
         for statement in block.inside:
             with on_line(statement.line):
                 if statement.keyword == "RULE":
@@ -171,11 +182,13 @@ class _Reader:
                         base.add(rule, statement.line)
                 elif statement.keyword in _OPERATORS:
                     base.state(
-                        _OPERATORS[statement.keyword], meaning(statement.value, _NORMS, "a norm"), statement.line
+                        _OPERATORS[statement.keyword], look_up_word(statement.value, _NORMS, "a norm"), statement.line
                     )
                 elif statement.keyword == "ENABLED" and not flag(statement.value):
-                    importing.warn(f"the rule block on line {block.line} is disabled, so it is left out")
+                    warn(f"the rule block on line {block.line} is disabled, so it is left out")
                     return None
+        if not self.fuzzylite:
+            _warn_of_unpaired_norms(base)
         base.operators.setdefault("conjunction", _AND_FOR_OR.get(base.operators.get("disjunction", ""), "min"))
         base.operators.setdefault("disjunction", _OR_FOR_AND.get(base.operators["conjunction"]))
         for rule, line in zip(base.rules, base.rule_lines, strict=True):
@@ -196,7 +209,7 @@ class _Reader:
         text = " ".join(re.sub(r"\A(?!IF\b)[\w.]*+\s*+:?", "", statement.text, flags=re.IGNORECASE).split())
         condition, then, rest = (*re.split(r"\b(THEN)\b", text, maxsplit=1, flags=re.IGNORECASE), "", "")[:3]
         if not self.fuzzylite and _or_precedes_and(condition):
-            importing.warn(
+            warn(
                 f"the rule on line {statement.line} is read with AND before OR, as the standard says; "
                 "jFuzzyLogic reads it from left to right. Brackets would make them agree"
             )
@@ -212,6 +225,18 @@ class _Reader:
         if value is None:
             raise FuzzyctlError(f"the rule's weight is the variable '{word}'", "Give a number: weights are fixed.")
         return f" with {number_text(value)}"
+
+
+def _warn_of_unpaired_norms(base: RuleBaseDraft) -> None:
+    """In jFuzzyLogic an AND or OR statement sets both norms, so the later one overrides the earlier."""
+    stated = [key for key in base.operators if key in ("conjunction", "disjunction")]
+    if len(stated) == 2 and _OR_FOR_AND.get(base.operators["conjunction"]) != base.operators["disjunction"]:
+        first, second, connective = ("AND", "OR", And) if stated[0] == "conjunction" else ("OR", "AND", Or)
+        if any(connective in connectives(rule.condition) for rule in base.rules):
+            warn(
+                f"the {first} on line {base.operator_lines[stated[0]]} is read as it is stated. "
+                f"jFuzzyLogic replaces it with the partner of the {second} that follows"
+            )
 
 
 def _lone_point_as_singleton(term: Term) -> Term:

@@ -10,6 +10,8 @@ from fuzzyctl.errors import FuzzyctlError
 _COMMENT = re.compile(r"\(\*.*?(?:\*\)|\Z)|/\*.*?(?:\*/|\Z)|(?://|\#)[^\n]*", re.DOTALL)
 # FFLL declares without a colon, and states the range in a comment.
 _FFLL_RANGE = re.compile(r"(\w[ \t]++REAL[ \t]*+;[ \t]*+)\(\*[ \t]*+(RANGE[ \t]*+\([^()\n]*+\))[ \t]*+\*\)", re.I)
+# Our own files state an input's range in a comment that fuzzylite reads: see the writer.
+_COMMENTED_RANGE = re.compile(r"\(\*(\s++RANGE) := (\([^()\n]*+\);\s++)% \*\)")
 _START = re.compile(
     r"""\b(?=[ADEFLMORTV])(?:
       (?P<whole>VAR_INPUT|VAR_OUTPUT|VAR(?=\s++\w++\s*+[:,]|\s++END_VAR)|OPTIONS?(?=[ \t]*+\n|\s++PRAGMA\b))\b
@@ -52,7 +54,7 @@ class Statement:
 def function_blocks(text: str) -> list[Statement]:
     blocks: list[Statement] = []
     open_blocks: list[Statement] = []
-    text = _FFLL_RANGE.sub(r"\1\2", text)
+    text = _COMMENTED_RANGE.sub(r"\1\2", _FFLL_RANGE.sub(r"\1\2", text))
     for statement in _statements(_COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)):
         keyword, within = statement.keyword, open_blocks[-1].keyword if open_blocks else ""
         if keyword == f"END_{within}":

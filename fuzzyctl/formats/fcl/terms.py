@@ -7,7 +7,7 @@ from itertools import pairwise
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.foreign import spellings
 from fuzzyctl.formats.foreign.importing import foreign_term, fuzzylite_term, number, numbers
-from fuzzyctl.formats.foreign.spellings import Spelling, meaning
+from fuzzyctl.formats.foreign.spellings import Spelling, look_up_word
 from fuzzyctl.formats.text import number_text
 from fuzzyctl.model import Formula, Term
 
@@ -31,7 +31,7 @@ def parse_term(name: str, text: str, variables: Mapping[str, float | None], *, f
     word, rest = (*re.split(r"\s+|(?=\()", text, maxsplit=1), "")[:2]
     if not rest and (word in variables or not word[:1].isalpha()):
         return _shaped(name, Spelling("constant"), [word], variables)
-    spelling = meaning(word, _SHAPES, "a shape")
+    spelling = look_up_word(word, _SHAPES, "a shape")
     if spelling.shape == "formula":
         return Term(name, "formula", formula=Formula(_formula(" ".join(rest.split()), variables, fuzzylite)))
     if spelling.shape == "cosine" and not fuzzylite and len(values := numbers(rest)) == 2:
@@ -73,7 +73,7 @@ def _shaped(name: str, spelling: Spelling, words: Sequence[str], variables: Mapp
     parts = [word if value is None else f"({number_text(value)})" for word, value in zip(words, values, strict=True)]
     if "x" in parts or spelling.shape not in (*_MOVING, "points", "triangle", "trapezoid"):
         raise FuzzyctlError(f"the {spelling.shape} '{name}' cannot follow a variable", "Give it numbers.")
-    parts = spelling.read(parts)
+    parts = spelling.in_model_order(parts)
     if spelling.shape in _MOVING:
         return Term(name, "formula", formula=Formula(_MOVING[spelling.shape].format(*parts)))
     degrees = ["0", *["1"] * (len(parts) - 2), "0"]

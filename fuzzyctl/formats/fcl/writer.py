@@ -1,21 +1,46 @@
-"""Writing .fcl files: the standard with jFuzzyLogic's additions where they suffice, else fuzzylite's dialect."""
+"""Writing .fcl files: in the standard's form, as jFuzzyLogic reads it, and otherwise in fuzzylite's dialect.
 
-import re
+The two tools refuse each other's files: jFuzzyLogic wants ACCU in the RULEBLOCK, and fuzzylite in DEFUZZIFY. One file
+can still serve both, because fuzzylite reads line by line and knows no (* comments *). It ignores punctuation after a
+variable's name and skips a line that begins with %. So in
+
+    DEFUZZIFY valve (*
+        ACCU : MAX;
+        % *)
+
+only fuzzylite sees the second line. It does not see an ACCU on the line that opens a RULEBLOCK.
+"""
+
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Literal
 
-from fuzzyctl.formats.foreign import fuzzylite_text, spellings
+from fuzzyctl.formats.foreign import fuzzylite, spellings
 from fuzzyctl.formats.foreign.drafts import extent
 from fuzzyctl.formats.foreign.exporting import (
-    apart,
     identifier,
     needs_clamp,
+    operator_word,
     plain_system,
-    refusal,
-    spelt,
-    spelt_term,
+    renamed,
+    shape_words,
+    sigmoids_cross,
     warn_of_unclamped_inputs,
 )
-from fuzzyctl.formats.foreign.importing import warn
+from fuzzyctl.formats.foreign.formulas import literal
+from fuzzyctl.formats.foreign.importing import unique
+from fuzzyctl.formats.foreign.rewriting import (
+    as_points,
+    connectives,
+    reads_outputs,
+    repeated_constants,
+    split_conclusions,
+    with_one_rule_per_value,
+    with_terms,
+    without_any,
+    without_negated_groups,
+)
+from fuzzyctl.formats.foreign.tools import choose_tool, unsupported, warn, warn_of_tools
 from fuzzyctl.formats.text import number_text
 from fuzzyctl.model import (
     And,
@@ -23,185 +48,225 @@ from fuzzyctl.model import (
     Controller,
     FuzzySystem,
     Is,
-    Not,
     Operator,
+    Or,
     Output,
     Range,
+    Rule,
     RuleBase,
     Term,
     Variable,
     phrase,
+    propositions,
+    sentence,
 )
 
-_RESERVED = fuzzylite_text.RESERVED | {
+_Dialect = Literal["jFuzzyLogic", "fuzzylite", "both"]
+
+_KEYWORDS = """ACCU ACCUM ACT COSINE DEFAULT ENABLED FUNCTION LN LOCK METHOD NC NOP OPTION OPTIONS RANGE REAL RULE
+    SINGLETONS TERM VAR VAR_INPUT VAR_OUTPUT END_VAR FUNCTION_BLOCK END_FUNCTION_BLOCK FUZZIFY END_FUZZIFY DEFUZZIFY
+    END_DEFUZZIFY RULEBLOCK END_RULEBLOCK""".split()  # noqa: SIM905
+_RESERVED = fuzzylite.RESERVED | {
     word.lower()
-    for words in (
-        spellings.FCL_NORMS,
-        spellings.FCL_DEFUZZIFIERS,
-        spellings.JFUZZYLOGIC_SHAPES,
-        ("ACCU", "ACCUM", "ACT", "COSINE", "DEFAULT", "ENABLED", "FUNCTION", "LN", "LOCK", "METHOD", "NC", "NOP"),
-        ("OPTION", "OPTIONS", "RANGE", "REAL", "RULE", "SINGLETONS", "TERM", "VAR_INPUT", "VAR_OUTPUT"),
-        (
-            end + block
-            for end in ("", "END_")
-            for block in ("VAR", "FUNCTION_BLOCK", "FUZZIFY", "DEFUZZIFY", "RULEBLOCK")
-        ),
-    )
-    for word in words
+    for word in (*_KEYWORDS, *spellings.FCL_NORMS, *spellings.FCL_DEFUZZIFIERS, *spellings.JFUZZYLOGIC_SHAPES)
 }
-_CURVES = {spelling.shape for spelling in spellings.JFUZZYLOGIC_SHAPES.values()} | {"constant"}
-_KEYWORD = re.compile(r"\b(?:is|and|or|not)\b")
+_CURVES = {spelling.shape for spelling in spellings.JFUZZYLOGIC_SHAPES.values()} | {"sigmoid-difference"}
+_STANDARD_PAIRS = {name: spellings.DE_MORGAN[name] for name in ("min", "product", "bounded-difference")}
+_NOTE = "// The comments that end in a line with % repeat settings for fuzzylite, which needs them there."
 
 
-def write(controller: Controller) -> str:
-    system = plain_system(controller, _name)
+def write(controller: Controller, tool: str | None) -> str:
+    """The text of the file, for the named tool or else for both wherever one file can serve both."""
+    system = renamed(plain_system(controller), _safe_name)
     for base in system.rule_bases:
         if base.activation.name != "general":
-            raise refusal(f"the activation method '{base.activation.name}'")
-    beyond = next(_beyond_the_standard(system), None)
-    lines = _Writer(system, fuzzylite=beyond is not None).lines()
-    unclamped = [variable for variable in system.inputs if beyond or not all(term.corners for term in variable.terms)]
-    warn_of_unclamped_inputs(system, unclamped, "the format")
-    if beyond:
-        warn(f"the standard has no form for {beyond}, so the file is in fuzzylite's dialect")
-    remarks = [f"// {line}".rstrip() for line in controller.description.strip().splitlines()]
-    return "\n".join(remarks + lines) + "\n"
+            raise unsupported(f"the activation method '{base.activation.name}'")
+    joined = with_one_rule_per_value(system)
+    lacking = {
+        "jFuzzyLogic": list(_lacking_in_jfuzzylogic(system)),
+        "fuzzylite": list(fuzzylite.lacking_in_version_6(joined)),
+    }
+    dialect: _Dialect = "fuzzylite" if choose_tool(lacking, tool) == "fuzzylite" else "jFuzzyLogic"
+    if dialect == "jFuzzyLogic" and not tool and not lacking["fuzzylite"]:
+        curves = any(term.shape in _CURVES and not term.corners for v in system.variables.values() for term in v.terms)
+        if curves or (joined is not system and any(_lacking_in_jfuzzylogic(joined))):
+            what = "words for curved sets" if curves else "aggregation of singletons"
+            lacking["fuzzylite"].append(f"jFuzzyLogic's {what} (--tool fuzzylite writes its own dialect)")
+        else:
+            dialect = "both"
+    system = system if dialect == "jFuzzyLogic" else joined
+    if dialect != "fuzzylite":
+        system = with_terms(without_any(system), as_points)
+    lines = [f"// {line}".rstrip() for line in controller.description.strip().splitlines()]
+    lines += _Writer(system, dialect).lines()
+    lacking["fuzzylite"] += fuzzylite.inexact_in_version_6(system)
+    warn_of_tools(lacking, tool)
+    warn_of_unclamped_inputs(system)
+    return "\n".join(lines) + "\n"
 
 
-def _name(name: str) -> str:
+def _safe_name(name: str) -> str:
     return identifier(name, _RESERVED)
 
 
-def _beyond_the_standard(system: FuzzySystem) -> Iterator[str]:
+def _lacking_in_jfuzzylogic(system: FuzzySystem) -> Iterator[str]:
     for variable in system.variables.values():
         for term in variable.terms:
-            if not term.corners and (term.shape not in _CURVES or term.height != 1):
+            if not term.corners and (term.shape not in (*_CURVES, "constant") or term.height != 1):
                 yield f"the {term.shape} '{term.name}'"
+            elif term.shape == "sigmoid-difference" and sigmoids_cross(term, variable):
+                yield f"the magnitude of a negative difference of sigmoids, as in '{term.name}'"
     for output in system.outputs:
         if output.defuzzifier.name in ("weighted-sum", *spellings.TSUKAMOTO.values()) or needs_clamp(output):
             yield f"the {'clamp' if needs_clamp(output) else output.defuzzifier.name} of '{output.name}'"
-        if output.aggregation != system.outputs[0].aggregation:
-            yield "outputs with different aggregations"
-    norms = [norm for base in system.rule_bases for norm in (base.conjunction, base.disjunction, base.implication)]
-    for norm in (*norms, system.outputs[0].aggregation):
-        if norm.name not in spellings.JFUZZYLOGIC_NORMS.values():
-            yield f"the norm '{norm.name}'"
-    for rule in system.rules:
-        if not _is_standard(rule.condition, system) or any(c.hedges + c.strength_hedges for c in rule.conclusions):
-            yield "a rule with a hedge, with no condition, or with an output in its condition"
+        if output.aggregation.name not in spellings.JFUZZYLOGIC_AGGREGATIONS.values():
+            yield f"the aggregation '{output.aggregation.name}'"
+    for name, term_name in repeated_constants(system):
+        yield f"a way to keep '{term_name}' apart from an equal singleton of '{name}'"
+    has_areas = any(output.reads == "area" for output in system.outputs)
+    for base in system.rule_bases:
+        if has_areas and base.implication.name not in ("min", "product"):
+            yield f"the implication '{base.implication.name}'"
+        for rule in base.rules:
+            if not _standard_conjunction(rule, base):
+                yield f"AND as {base.conjunction.name} with OR as {base.disjunction.name}"
+            hedged = any(set(part.hedges) - {"not"} or len(part.hedges) > 1 for part in propositions(rule.condition))
+            if hedged or any(c.hedges or c.strength_hedges for c in rule.conclusions):
+                yield "hedges, or NOT in a conclusion"
+            if reads_outputs(rule, system):
+                yield f'an output in a condition, as in "{sentence(rule)}"'
 
 
-def _is_standard(condition: Condition, system: FuzzySystem) -> bool:
-    if isinstance(condition, Is):
-        return bool(condition.term) and condition.hedges in ((), ("not",)) and condition.variable in system.reads
-    parts = (condition.operand,) if isinstance(condition, Not) else condition.operands
-    return bool(parts) and all(_is_standard(part, system) for part in parts)
+def _standard_conjunction(rule: Rule, base: RuleBase) -> str | None:
+    """The AND of the standard's pair of AND and OR under which a rule keeps its meaning, if there is such a pair."""
+    used = connectives(rule.condition)
+    fitting = [
+        conjunction
+        for conjunction, disjunction in _STANDARD_PAIRS.items()
+        if (And not in used or conjunction == base.conjunction.name)
+        and (Or not in used or disjunction == base.disjunction.name)
+    ]
+    return base.conjunction.name if base.conjunction.name in fitting else next(iter(fitting), None)
 
 
-def _block(keyword: str, name: str, statements: Iterable[str]) -> list[str]:
+def _block(keyword: str, heading: str, statements: Iterable[str]) -> list[str]:
     closer = "END_VAR" if keyword.startswith("VAR") else f"END_{keyword}"
-    return [f"{keyword} {name}".rstrip(), *(f"    {statement}" for statement in statements), closer, ""]
+    return [f"{keyword} {heading}".rstrip(), *(f"    {statement}" for statement in statements), closer, ""]
 
 
 def _range(ends: Range) -> str:
     return f"RANGE := ({number_text(ends[0])} .. {number_text(ends[1])});"
 
 
-def _condition(condition: Condition) -> str:
-    """With brackets around every group, since jFuzzyLogic does not rank AND above OR."""
-    if isinstance(condition, Is):
-        return _KEYWORD.sub(lambda word: word[0].upper(), phrase(condition))
-    if isinstance(condition, Not):
-        return f"NOT ({_condition(condition.operand)})"
-    parts = (_condition(part) if isinstance(part, Is) else f"({_condition(part)})" for part in condition.operands)
-    return (" AND " if isinstance(condition, And) else " OR ").join(parts)
+def _bracketed(condition: Condition) -> str:
+    """A condition with brackets around every group, since jFuzzyLogic does not rank AND above OR."""
+    if not isinstance(condition, And | Or):
+        return phrase(condition)
+    parts = (phrase(part) if isinstance(part, Is) else f"({_bracketed(part)})" for part in condition.operands)
+    return (" and " if isinstance(condition, And) else " or ").join(parts)
 
 
-def _within(term: Term, ends: Range) -> Term:
-    """A straight-edged set as points that stop at the range's ends. Their end degrees continue, which is a clamp."""
-    if not term.corners:
-        return term
-    low, high = ends
-    if len(term.corners) == 1:
-        # A lone point would read as a singleton.
-        return Term(term.name, "points", (low, term.corners[0][1], high, term.corners[0][1]))
-    points = [(x, degree) for x, degree in term.corners if low < x < high]
-    xs = [x for x, _ in term.corners]
-    # A vertical edge at an end needs the degree on each side of it.
-    inner = {x: degree for x, degree in term.corners if x == low} | {x: d for x, d in term.corners[::-1] if x == high}
-    first = [(low, float(term.degree(low))), (low, inner.get(low, term.degree(low)))] if xs[0] <= low else []
-    last = [(high, inner.get(high, term.degree(high))), (high, float(term.degree(high)))] if xs[-1] >= high else []
-    kept = [(float(x), float(degree)) for x, degree in first + points + last]
-    distinct = [point for point, following in zip(kept, [*kept[1:], None], strict=True) if point != following]
-    return Term(term.name, "points", tuple(number for point in distinct for number in point))
+def _norm_word(norm: Operator) -> str:
+    return "UnboundedSum" if norm.name == "sum" else operator_word(norm, spellings.FCL_NORMS, "norm")
 
 
 class _Writer:
-    def __init__(self, system: FuzzySystem, *, fuzzylite: bool) -> None:
-        self.system, self.fuzzylite = system, fuzzylite
-        self.terms = {
-            name: variable.terms if fuzzylite else [_within(term, variable.range) for term in variable.terms]
-            for name, variable in system.variables.items()
-        }
+    def __init__(self, system: FuzzySystem, dialect: _Dialect) -> None:
+        self.system, self.dialect = system, dialect
 
     def lines(self) -> list[str]:
         system = self.system
-        lines = [f"FUNCTION_BLOCK {_name(system.name) or 'controller'}", ""]
+        lines = [_NOTE] if self.dialect == "both" else []
+        lines += [f"FUNCTION_BLOCK {_safe_name(system.name) or 'controller'}", ""]
         lines += _block("VAR_INPUT", "", map(self.declaration, system.inputs))
         lines += _block("VAR_OUTPUT", "", (f"{name} : REAL;" for name in system.writes))
         for variable in system.inputs:
-            lines += _block("FUZZIFY", variable.name, [_range(variable.range)] * self.fuzzylite + self.sets(variable))
+            lines += self.variable("FUZZIFY", variable, [_range(variable.range)], [], [])
         for output in system.outputs:
-            lines += _block("DEFUZZIFY", output.name, self.sets(output) + self.settings(output))
-        for position, base in enumerate(system.rule_bases or [RuleBase([])], 1):
-            lines += _block("RULEBLOCK", _name(base.name) or f"rules{position}", self.rule_block(base))
+            lines += self.defuzzify(output)
+        blocks = list(self.fuzzylite_rule_blocks() if self.dialect == "fuzzylite" else self.standard_rule_blocks())
+        # jFuzzyLogic keeps only the last of the blocks that share a name.
+        names = unique([_safe_name(name) for name, _, _ in blocks], (f"rules{k + 1}" for k in range(len(blocks))))
+        for name, (_, accumulation, statements) in zip(names, blocks, strict=True):
+            if self.dialect == "jFuzzyLogic":
+                lines += _block("RULEBLOCK", name, [accumulation, *statements])
+            else:
+                lines += _block("RULEBLOCK", f"{name} {accumulation}", statements)
         return [*lines, "END_FUNCTION_BLOCK"]
 
     def declaration(self, variable: Variable) -> str:
-        terms = self.terms[variable.name]
-        implied = self.fuzzylite or extent(terms) == variable.range
-        return f"{variable.name} : REAL;" + ("" if implied else f" {_range(variable.range)}")
+        needs_range = self.dialect == "jFuzzyLogic" and extent(variable.terms) != variable.range
+        return f"{variable.name} : REAL;" + (f" {_range(variable.range)}" if needs_range else "")
 
-    def sets(self, variable: Variable) -> list[str]:
-        return [f"TERM {term.name} := {self.shape(term)};" for term in self.terms[variable.name]]
+    def variable(
+        self, keyword: str, variable: Variable, only_fuzzylite: list[str], only_standard: list[str], common: list[str]
+    ) -> list[str]:
+        terms = [f"TERM {term.name} := {self.shape(term, variable)};" for term in variable.terms]
+        if self.dialect == "both":
+            comment = [*only_fuzzylite, " ".join(["% *)", *only_standard])]
+            return _block(keyword, f"{variable.name} (*", comment + terms + common)
+        own = only_fuzzylite if self.dialect == "fuzzylite" else only_standard
+        return _block(keyword, variable.name, terms + common + own)
 
-    def shape(self, term: Term) -> str:
+    def shape(self, term: Term, variable: Variable) -> str:
         if term.shape == "constant":
             return number_text(term.parameters[0])
         if term.shape == "points":
-            return " ".join(f"({number_text(x)}, {number_text(degree)})" for x, degree in term.corners or ())
-        if self.fuzzylite:
-            return fuzzylite_text.term_text(term)
-        word, values = spelt_term(term, spellings.JFUZZYLOGIC_SHAPES)
+            corners = fuzzylite.with_distinct_points(term, variable).corners or ()
+            return " ".join(f"({number_text(x)}, {number_text(degree)})" for x, degree in corners)
+        if self.dialect == "fuzzylite":
+            return fuzzylite.term_text(term, variable)
+        term = replace(term, shape="sigmoid-excess") if term.shape == "sigmoid-difference" else term
+        word, values = shape_words(term, spellings.JFUZZYLOGIC_SHAPES)
         return " ".join([word, *values])
 
-    def settings(self, output: Output) -> list[str]:
+    def defuzzify(self, output: Output) -> list[str]:
         default = number_text(output.fallback_value)
+        only_fuzzylite, only_standard = [f"ACCU : {_norm_word(output.aggregation)};"], []
+        common = [f"METHOD : {operator_word(output.defuzzifier, spellings.FCL_DEFUZZIFIERS, 'defuzzifier')};"]
         if output.fallback.hold:
-            if output.fallback.value is not None and not self.fuzzylite:
-                warn(f"'{output.name}' holds its last result, but its first value of {default} is not kept")
-            default = f"{default} | NC" if self.fuzzylite else "NC"
-        lines = [f"METHOD : {spelt(output.defuzzifier, spellings.FCL_DEFUZZIFIERS, 'defuzzifier')};"]
-        if self.fuzzylite:
-            lines.append(f"ACCU : {self.norm(output.aggregation)};")
-        lines += [f"DEFAULT := {default};", _range(output.range)]
-        return lines + ["LOCK : RANGE;"] * (self.fuzzylite and output.clamp)
+            only_fuzzylite.append(f"DEFAULT := {default} | NC;")
+            only_standard.append("DEFAULT := NC;")
+            if output.fallback.value is not None and self.dialect != "fuzzylite":
+                warn(f"'{output.name}' holds its last result, but the standard cannot state its first value, {default}")
+        else:
+            common.append(f"DEFAULT := {default};")
+        if output.clamp:
+            only_fuzzylite.append("LOCK : RANGE;")
+        return self.variable("DEFUZZIFY", output, only_fuzzylite, only_standard, [*common, _range(output.range)])
 
-    def norm(self, norm: Operator) -> str:
-        return "UnboundedSum" if self.fuzzylite and norm.name == "sum" else spelt(norm, spellings.FCL_NORMS, "norm")
+    def fuzzylite_rule_blocks(self) -> Iterator[tuple[str, str, list[str]]]:
+        """Each block's name, its ACCU statement (none in this dialect), and its other statements."""
+        for base in self.system.rule_bases:
+            norms = {"AND": base.conjunction, "OR": base.disjunction, "ACT": base.implication}
+            statements = [f"{key} : {_norm_word(norm)};" for key, norm in norms.items()]
+            rules = enumerate(fuzzylite.rule_texts(base, self.system), 1)
+            yield base.name, "", statements + [f"RULE {position} : {text}" for position, text in rules]
 
-    def rule_block(self, base: RuleBase) -> list[str]:
-        norms = {"AND": base.conjunction, "OR": base.disjunction, "ACT": base.implication}
-        if not self.fuzzylite:
-            norms["ACCU"] = self.system.outputs[0].aggregation
-        rules = fuzzylite_text.rule_texts(base, self.system) if self.fuzzylite else self.standard_rules(base)
-        lines = [f"{key} : {self.norm(norm)};" for key, norm in norms.items()]
-        return lines + [f"RULE {position} : {text}" for position, text in enumerate(rules, 1)]
+    def standard_rule_blocks(self) -> Iterator[tuple[str, str, list[str]]]:
+        """Each block's name, its ACCU statement, and its other statements.
 
-    def standard_rules(self, base: RuleBase) -> Iterator[str]:
-        for whole in base.rules:
-            # Tools disagree on whether a WITH weighs one conclusion or all.
-            for rule in apart(whole, base, self.system) if whole.weight != 1 else [whole]:
-                conclusions = ", ".join(f"{c.variable} IS {c.term}" for c in rule.conclusions)
-                weight = f" WITH {number_text(rule.weight)}" if rule.weight != 1 else ""
-                yield f"IF {_condition(rule.condition)} THEN {conclusions}{weight};"
+        A block has one aggregation and one of the standard's pairs of AND and OR, so a rule base may need several.
+        Each rule has one conclusion, since the tools separate and weigh several in different ways.
+        """
+        aggregations = {output.name: output.aggregation for output in self.system.outputs}
+        for base in self.system.rule_bases:
+            groups: dict[tuple[str, Operator], list[Rule]] = {}
+            for rule in (part for whole in base.rules for part in split_conclusions(whole, base, self.system)):
+                key = _standard_conjunction(rule, base) or "min", aggregations[rule.conclusions[0].variable]
+                groups.setdefault(key, []).append(rule)
+            # On a singleton every implication gives the same result.
+            implication = "PROD" if base.implication.name == "product" else "MIN"
+            for (conjunction, aggregation), rules in (groups or {("min", Operator("max")): []}).items():
+                pair = RuleBase([], conjunction=conjunction, disjunction=_STANDARD_PAIRS[conjunction])
+                statements = [f"AND : {_norm_word(pair.conjunction)};", f"OR : {_norm_word(pair.disjunction)};"]
+                statements.append(f"ACT : {implication};")
+                statements += (f"RULE {k} : {self.standard_rule(rule, pair)};" for k, rule in enumerate(rules, 1))
+                accumulation = operator_word(aggregation, spellings.JFUZZYLOGIC_AGGREGATIONS, "aggregation")
+                yield base.name, f"ACCU : {accumulation};", statements
+
+    def standard_rule(self, rule: Rule, base: RuleBase) -> str:
+        """A rule with its keywords in lower case. The standard allows either case, and fuzzylite only this one."""
+        condition = _bracketed(without_negated_groups(rule.condition, base, self.system.reads[0]))
+        weight = f" with {literal(rule.weight)}" if rule.weight != 1 else ""
+        return f"if {condition} then {rule.conclusions[0].variable} is {rule.conclusions[0].term}{weight}"

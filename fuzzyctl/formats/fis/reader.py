@@ -8,18 +8,19 @@ from pathlib import Path
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats.foreign import importing, spellings
-from fuzzyctl.formats.foreign.drafts import Draft, RulesDraft, assemble
+from fuzzyctl.formats.foreign.drafts import RuleBaseDraft, VariableDraft, assemble
 from fuzzyctl.formats.foreign.importing import number, numbers, on_line
+from fuzzyctl.formats.foreign.rewriting import aggregated_by_value
 from fuzzyctl.formats.foreign.rules import as_fuzzylite_concludes, check_rule_count
-from fuzzyctl.formats.foreign.spellings import meaning
+from fuzzyctl.formats.foreign.spellings import look_up_word
 from fuzzyctl.model import And, Conclusion, Condition, Controller, Formula, Is, Or, Rule, Term, as_controller
-from fuzzyctl.model.operators import DEFUZZIFIERS
 from fuzzyctl.model.shapes import SHAPES
 from fuzzyctl.model.variables import VALUE_SHAPES
 
 _HEADER = re.compile(r"\[\s*(system|rules|(?:in|out)put\s*\d{1,9})\s*\]\s*(?:[%#].*)?", re.IGNORECASE)
 _SHAPE = re.compile(r""":\s*+['"]?([\w.-]++)['"]?\s*+,?\s*+\[([^\[\]]*+)\](.*)""")
 _RULE = re.compile(r"([^(]*+)\(([^)]*+)\)\s*+:\s*+(\S+)")
+_HEDGED = re.compile(r"[^(]*?\.0*+[1-9]")
 _QUOTED = re.compile(r"""(['"])(.*?)\1(?=[\s;,]*+(?:[%#]|//|$))""")
 _NAME_END = re.compile(r"""['"]\s*+:""")
 _SYSTEM_KEYS = "Name Type Version NumInputs NumOutputs NumRules AndMethod OrMethod ImpMethod AggMethod DefuzzMethod"
@@ -106,9 +107,9 @@ class _Reader:
         self.system.read_entries(_SYSTEM_KEYS)
         if "typereductionmethod" in self.system.entries:
             raise _type_2().at(line=self.system.line_of("TypeReductionMethod"))
-        #: fuzzylite states its own version, and gives hedges and surplus numbers other meanings.
-        self.fuzzylite = self.system.text("Version")[:2] in ("4.", "5.", "6.", "7.", "8.")
-        self.hedges = spellings.FUZZYLITE_HEDGES if self.fuzzylite else spellings.OCTAVE_HEDGES
+        self.rows = self.sections.get("Rules", _Section("Rules", 0)).rows
+        check_rule_count(len(self.rows))
+        self.tool = self.origin()
         self.inputs, self.outputs = self.variables("Input"), self.variables("Output")
         drafts = self.inputs + self.outputs
         stand_ins = [f"input{k + 1}" for k in range(len(self.inputs))]
@@ -117,46 +118,55 @@ class _Reader:
             draft.name = name
         self.parts: dict[tuple[int, str], Is | Conclusion | None] = {}
 
+    def origin(self) -> str:
+        """The tool that the file is for. The three differ on hedges, surplus parameters and Sugeno aggregation."""
+        version = self.system.text("Version")
+        if version[:2] in ("4.", "5.", "6.", "7.", "8."):
+            return "fuzzylite"
+        norms = {self.system.text(f"{key}Method").lower() for key in ("And", "Or", "Imp", "Agg")}
+        own_norms = norms & (spellings.OCTAVE_NORMS.keys() - spellings.MATLAB_NORMS.keys())
+        has_hedges = any(_HEDGED.match(row) for _, row in self.rows)
+        return "Octave" if version in ("1", "1.0") or own_norms or has_hedges else "MATLAB"
+
     def controller(self, default_name: str) -> Controller:
         for output in self.outputs:
             self.settle(output)
-        base = RulesDraft("", self.system.line)
+        base = RuleBaseDraft("", self.system.line)
         base.state("conjunction", self.norm("AndMethod") or "min", self.system.line_of("AndMethod"))
         base.state("disjunction", self.norm("OrMethod") or "max", self.system.line_of("OrMethod"))
-        if not all(map(_is_weighted, self.outputs)):
+        if not all(output.is_weighted for output in self.outputs):
             base.state("implication", self.norm("ImpMethod") or "min", self.system.line_of("ImpMethod"))
         if "Rules" not in self.sections and self.system.text("NumRules") != "0":
             raise FuzzyctlError("the file has no [Rules] section", "Restore it: was it cut short?", line=self.last_line)
-        rows = self.sections.get("Rules", _Section("Rules", 0)).rows
-        check_rule_count(len(rows))
-        for line, row in rows:
+        for line, row in self.rows:
             with on_line(line):
                 base.add(self.rule(row), line)
-        self.system.check_count("NumRules", len(rows), "rules")
+        self.system.check_count("NumRules", len(self.rows), "rules")
         name = self.system.text("Name") or default_name
-        return as_controller(assemble(name, self.inputs, self.outputs, [base]))
+        return as_controller(aggregated_by_value(assemble(name, self.inputs, self.outputs, [base])))
 
     def norm(self, key: str) -> str | None:
         with on_line(self.system.line_of(key)):
             word = self.system.text(key)
-            return meaning(word, spellings.FIS_NORMS, f"a built-in {key}") if word else None
+            return look_up_word(word, spellings.FIS_NORMS, f"a built-in {key}") if word else None
 
-    def settle(self, output: Draft) -> None:
+    def settle(self, output: VariableDraft) -> None:
         """Choose an output's defuzzifier and aggregation. Its sets say whether it is Sugeno; Type is often stale."""
         kind, word = self.system.text("Type").lower(), self.system.text("DefuzzMethod")
         values = all(term.shape in VALUE_SHAPES for term in output.terms)
         sugeno = values and (kind != "mamdani" or any(term.shape == "linear" for term in output.terms))
         with on_line(self.system.line_of("DefuzzMethod")):
-            method = meaning(word or "centroid", spellings.FIS_DEFUZZIFIERS, "a built-in DefuzzMethod")
+            method = look_up_word(word or "centroid", spellings.FIS_DEFUZZIFIERS, "a built-in DefuzzMethod")
             if kind == "sugeno" and method not in spellings.TSUKAMOTO and not (values and method == "centroid"):
                 fix = "Use wtaver or wtsum with constant or linear outputs, or Type='mamdani' with sets."
                 raise FuzzyctlError(f"a Sugeno system cannot find '{output.name}' by {method}", fix)
             method = "weighted-average" if sugeno and method == "centroid" else method
-            by_rule = method in spellings.TSUKAMOTO
+            # Only Octave applies AggMethod to the rules on one Sugeno value.
+            by_rule = method in spellings.TSUKAMOTO and self.tool != "Octave"
             method = importing.weighted(method, output.name, output.terms)
         output.settings |= {"defuzzifier": method, "aggregation": "sum" if by_rule else self.norm("AggMethod")}
 
-    def variables(self, side: str) -> list[Draft]:
+    def variables(self, side: str) -> list[VariableDraft]:
         count = sum(title.startswith(side) for title in self.sections)
         self.system.check_count(f"Num{side}s", count, f"{side.lower()}s")
         titles = [f"{side}{position}" for position in range(1, count + 1)]
@@ -166,9 +176,9 @@ class _Reader:
                 raise FuzzyctlError(f"the file has no [{title}]", fix, line=self.system.line_of(f"Num{side}s"))
         return [self.variable(self.sections[title]) for title in titles]
 
-    def variable(self, section: _Section) -> Draft:
+    def variable(self, section: _Section) -> VariableDraft:
         section.read_entries("Name Range NumMFs")
-        draft = Draft(section.text("Name"), section.line, range_line=section.line_of("Range"))
+        draft = VariableDraft(section.text("Name"), section.line, range_line=section.line_of("Range"))
         with on_line(draft.range_line):
             if not section.text("Range"):
                 raise FuzzyctlError(f"[{section.title}] has no Range", "Add one, like Range=[0 10].")
@@ -196,11 +206,13 @@ class _Reader:
         if "[" in re.split("[%#]", found[3])[0]:
             raise _type_2()
         name, word = _unquoted(text[: found.start()].strip()), found[1].lower()
-        spelling = meaning(word, spellings.FIS_SHAPES, "a built-in membership function")
+        spelling = look_up_word(word, spellings.FIS_SHAPES, "a built-in membership function")
+        if self.tool == "Octave":
+            spelling = spellings.OCTAVE_SHAPES.get(word, spelling)
         if spelling.shape == "formula":
             return Term(name, "formula", formula=Formula(found[2].strip()))
         values = numbers(found[2])
-        if not self.fuzzylite and spelling.shape in SHAPES and spelling.shape != "points":
+        if self.tool != "fuzzylite" and spelling.shape in SHAPES and spelling.shape != "points":
             values = _as_matlab_reads(word, values, len(SHAPES[spelling.shape].parameters))
         if word == "linzmf" and len(values) == 2 and values[0] == values[1]:
             return Term(name, "step", (values[0], -1.0))
@@ -226,9 +238,9 @@ class _Reader:
         parts = [self.parts[key] for key in enumerate(words)]
         operands = tuple(part for part in parts if isinstance(part, Is))
         conclusions = tuple(part for part in parts if isinstance(part, Conclusion))
-        conclusions = as_fuzzylite_concludes(conclusions) if self.fuzzylite else conclusions
+        conclusions = as_fuzzylite_concludes(conclusions) if self.tool == "fuzzylite" else conclusions
         condition: Condition = Or(operands) if connective == 2 and operands else And(operands)
-        if self.fuzzylite and not operands:
+        if self.tool == "fuzzylite" and not operands:
             fix = "fuzzylite leaves out a condition that .fis cannot hold: load its .fll file."
             raise FuzzyctlError("the rule has no condition", fix)
         if connective == 2 and not operands:
@@ -249,18 +261,17 @@ class _Reader:
             fix = f"Give 1 to {len(draft.terms)}, or 0 to leave it out."
             raise FuzzyctlError(f"the rule names set {word[:20]} of '{draft.name}', which does not exist", fix)
         hundredths = round(abs(code) % 1 * 100)
-        if hundredths not in self.hedges:
+        on_strength = not is_input and draft.is_weighted
+        table = spellings.OCTAVE_SUGENO_HEDGES if on_strength else spellings.OCTAVE_HEDGES
+        table = spellings.FUZZYLITE_HEDGES if self.tool == "fuzzylite" else table
+        if hundredths not in table:
             raise FuzzyctlError(f"the decimals of {word[:20]} are not a hedge", "Use .05, .2, .3 or .4.")
-        term, hedges = draft.terms[int(abs(code)) - 1].name, negation + self.hedges[hundredths]
+        term, hedges = draft.terms[int(abs(code)) - 1].name, negation + table[hundredths]
         if is_input:
             return Is(draft.name, term, hedges)
-        if _is_weighted(draft):
+        if on_strength:
             return Conclusion(draft.name, term, strength_hedges=hedges)
         return Conclusion(draft.name, term, hedges)
-
-
-def _is_weighted(output: Draft) -> bool:
-    return DEFUZZIFIERS[output.settings["defuzzifier"]].reads != "area"
 
 
 def _as_matlab_reads(word: str, values: list[float], count: int) -> list[float]:

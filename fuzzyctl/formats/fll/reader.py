@@ -6,10 +6,12 @@ from pathlib import Path
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats.foreign import importing, spellings
-from fuzzyctl.formats.foreign.drafts import Draft, RulesDraft, assemble
+from fuzzyctl.formats.foreign.drafts import RuleBaseDraft, VariableDraft, assemble
 from fuzzyctl.formats.foreign.importing import flag, number, numbers, on_line
+from fuzzyctl.formats.foreign.rewriting import aggregated_values
 from fuzzyctl.formats.foreign.rules import RuleReader, check_rule_count
-from fuzzyctl.formats.foreign.spellings import meaning
+from fuzzyctl.formats.foreign.spellings import look_up_word
+from fuzzyctl.formats.foreign.tools import warn
 from fuzzyctl.model import Controller, Operator, Term
 
 _SECTIONS = ("Engine", "InputVariable", "OutputVariable", "RuleBlock")
@@ -39,6 +41,11 @@ def read(text: str, path: PathLike) -> Controller:
     for entry in stated:
         _check_key(entry, ())
     system = assemble(name or Path(path).stem, inputs, outputs, bases)
+    for output_name in sorted({variable for variable, _ in aggregated_values(system)}):
+        warn(
+            f"the rules on one term of '{output_name}' are aggregated first, as in pyfuzzylite 8. "
+            "fuzzylite 6 weighs each rule separately: for that, state 'aggregation: none'"
+        )
     return Controller(system.name, [system], description=next((value for _, _, value in stated), ""))
 
 
@@ -71,11 +78,11 @@ def _check_key(entry: _Entry, known: tuple[str, ...]) -> None:
 
 
 def _norm(value: str) -> str | None:
-    return meaning(value or "none", {**spellings.FLL_NORMS, "none": None}, "a norm")
+    return look_up_word(value or "none", {**spellings.FLL_NORMS, "none": None}, "a norm")
 
 
-def _variable(entries: list[_Entry], known: tuple[str, ...]) -> Draft:
-    draft = Draft(entries[0][2], entries[0][0])
+def _variable(entries: list[_Entry], known: tuple[str, ...]) -> VariableDraft:
+    draft = VariableDraft(entries[0][2], entries[0][0])
     defuzzifier: _Entry = (draft.line, "defuzzifier", "none")
     for entry in entries[1:]:
         _check_key(entry, known)
@@ -105,11 +112,11 @@ def _variable(entries: list[_Entry], known: tuple[str, ...]) -> Draft:
     return draft
 
 
-def _defuzzifier(output: Draft, word: str, detail: str = "") -> str:
+def _defuzzifier(output: VariableDraft, word: str, detail: str = "") -> str:
     """The detail is a resolution, which an exact result has no use for, or how to weigh."""
     if word.lower() == "none":
         raise FuzzyctlError(f"'{output.name}' has no defuzzifier", "Add one, like 'defuzzifier: Centroid'.")
-    method = meaning(word, spellings.FLL_DEFUZZIFIERS, "a defuzzifier")
+    method = look_up_word(word, spellings.FLL_DEFUZZIFIERS, "a defuzzifier")
     return importing.weighted(method, output.name, output.terms, inverts=detail.lower() != "takagisugeno")
 
 
@@ -124,15 +131,15 @@ def _term(text: str, *, is_input: bool) -> Term:
     return term
 
 
-def _pad_linear_terms(output: Draft, inputs: int) -> None:
+def _pad_linear_terms(output: VariableDraft, inputs: int) -> None:
     """fuzzylite lets the constant go unsaid."""
     for position, term in enumerate(output.terms):
         if term.shape == "linear" and len(term.parameters) == inputs:
             output.terms[position] = replace(term, parameters=(*term.parameters, 0.0))
 
 
-def _rule_block(entries: list[_Entry], rules: RuleReader) -> RulesDraft | None:
-    base, enabled = RulesDraft(entries[0][2], entries[0][0]), True
+def _rule_block(entries: list[_Entry], rules: RuleReader) -> RuleBaseDraft | None:
+    base, enabled = RuleBaseDraft(entries[0][2], entries[0][0]), True
     for entry in entries[1:]:
         _check_key(entry, _BLOCK_KEYS)
         line, key, value = entry
@@ -147,12 +154,12 @@ def _rule_block(entries: list[_Entry], rules: RuleReader) -> RulesDraft | None:
                 # Before version 6, "activation" was the implication.
                 base.state("implication" if key == "activation" else key, norm, line)
     if not enabled:
-        importing.warn(f"the rule block on line {base.line} is disabled, so it is left out")
+        warn(f"the rule block on line {base.line} is disabled, so it is left out")
     return base if enabled else None
 
 
 def _activation(text: str) -> Operator:
     words = text.split()
     count = 2 if words[0].lower() == "threshold" else 1
-    name = meaning(" ".join(words[:count]), spellings.FLL_ACTIVATIONS, "an activation method")
+    name = look_up_word(" ".join(words[:count]), spellings.FLL_ACTIVATIONS, "an activation method")
     return Operator(name, tuple(map(number, words[count:])))

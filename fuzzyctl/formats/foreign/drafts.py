@@ -9,6 +9,7 @@ from typing import Any
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.foreign.importing import simplest, unique
 from fuzzyctl.model import Fallback, FuzzySystem, Output, Range, Rule, RuleBase, Term, Variable
+from fuzzyctl.model.operators import DEFUZZIFIERS
 from fuzzyctl.model.variables import VALUE_SHAPES
 
 _UNBOUNDED = (-1e9, 1e9)
@@ -29,7 +30,7 @@ def _around(value: float) -> Range:
 
 
 @dataclass
-class Draft:
+class VariableDraft:
     """A variable as a file states it, with its lines."""
 
     name: str
@@ -45,6 +46,11 @@ class Draft:
     enabled: bool = True
     #: Names that the file gives to several different sets.
     ambiguous: set[str] = field(default_factory=set)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether this output is a weighted average or sum of values, as in a Sugeno or Tsukamoto system."""
+        return DEFUZZIFIERS[self.settings["defuzzifier"]].reads != "area"
 
     def add(self, term: Term, line: int) -> None:
         self.terms.append(term)
@@ -104,7 +110,7 @@ class Draft:
 
 
 @dataclass
-class RulesDraft:
+class RuleBaseDraft:
     """A rule base as a file states it, with its lines."""
 
     name: str
@@ -130,7 +136,9 @@ class RulesDraft:
             raise error.at(line=self.operator_lines.get(next(iter(error.address), ""), self.line)) from None
 
 
-def assemble(name: str, inputs: Sequence[Draft], outputs: Sequence[Draft], bases: Sequence[RulesDraft]) -> FuzzySystem:
+def assemble(
+    name: str, inputs: Sequence[VariableDraft], outputs: Sequence[VariableDraft], bases: Sequence[RuleBaseDraft]
+) -> FuzzySystem:
     variables = tuple(draft.input() for draft in inputs), tuple(draft.output() for draft in outputs)
     rule_bases = tuple(base.built() for base in bases)
     try:

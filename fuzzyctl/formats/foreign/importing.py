@@ -2,13 +2,12 @@
 
 import math
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.foreign.spellings import FUZZYLITE_SHAPES, TSUKAMOTO, Spelling, meaning
+from fuzzyctl.formats.foreign.spellings import FUZZYLITE_SHAPES, TSUKAMOTO, Spelling, look_up_word
 from fuzzyctl.model import Formula, Term
 from fuzzyctl.model.shapes import SHAPES
 from fuzzyctl.model.variables import VALUE_SHAPES
@@ -20,14 +19,6 @@ _DRAWN: dict[tuple[float, ...], str] = {
     (1, 0): "ramp",
 }
 """Shapes by the degrees at their corners."""
-
-
-class ConversionWarning(UserWarning):
-    """Something in a file has no exact counterpart in the format that it is read into or written as."""
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, ConversionWarning, stacklevel=2)
 
 
 @contextmanager
@@ -46,7 +37,7 @@ def number(word: str) -> float:
 
 
 def flag(word: str) -> bool:
-    return meaning(word, {"true": True, "false": False}, "true or false")
+    return look_up_word(word, {"true": True, "false": False}, "true or false")
 
 
 def numbers(text: str) -> list[float]:
@@ -78,9 +69,9 @@ def foreign_term(name: str, spelling: Spelling, values: Sequence[float], *, heig
     if shape in SHAPES:
         count = count - count % 2 if shape == "points" else len(SHAPES[shape].parameters)
     if not count <= len(values) <= count + (heights and shape != "constant"):
-        order = ", ".join(spelling.written(list(SHAPES[shape].parameters)))
+        order = ", ".join(spelling.in_file_order(list(SHAPES[shape].parameters)))
         raise FuzzyctlError(f"the {shape} '{name}' has {len(values)} parameters", f"Give {order}.")
-    shape, parameters = _regular(shape, spelling.read(values[:count]))
+    shape, parameters = _regular(shape, spelling.in_model_order(values[:count]))
     return Term(name, shape, tuple(parameters), height=values[count] if len(values) > count else 1.0)
 
 
@@ -132,7 +123,7 @@ def weighted(defuzzifier: str, name: str, terms: Sequence[Term], *, inverts: boo
 
 
 def fuzzylite_term(name: str, word: str, parameters: str) -> Term:
-    spelling = meaning(word, FUZZYLITE_SHAPES, "a shape")
+    spelling = look_up_word(word, FUZZYLITE_SHAPES, "a shape")
     if spelling.shape == "formula":
         return Term(name, "formula", formula=Formula(parameters))
     return foreign_term(name, spelling, numbers(parameters))

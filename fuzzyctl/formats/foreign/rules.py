@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.foreign.drafts import Draft
-from fuzzyctl.formats.foreign.importing import warn
+from fuzzyctl.formats.foreign.drafts import VariableDraft
+from fuzzyctl.formats.foreign.tools import warn
 from fuzzyctl.model import Conclusion, Is, Rule, parse_rule, propositions
 from fuzzyctl.model.checks import MAX_RULES
 from fuzzyctl.model.rules import with_propositions
@@ -34,7 +34,7 @@ def as_fuzzylite_concludes(conclusions: Iterable[Conclusion]) -> tuple[Conclusio
 class RuleReader:
     """Reads sentences over a file's variables. A name may differ from the declared one in case or punctuation."""
 
-    def __init__(self, inputs: Sequence[Draft], outputs: Sequence[Draft]) -> None:
+    def __init__(self, inputs: Sequence[VariableDraft], outputs: Sequence[VariableDraft]) -> None:
         drafts = [*inputs, *outputs]
         self.terms = {draft.name: _spellings(term.name for term in draft.terms) for draft in drafts}
         self.variables = _spellings(self.terms)

@@ -1,4 +1,4 @@
-"""What other tools call the model's shapes and operators. Where names repeat a meaning, writers use the first."""
+"""What other tools call the model's shapes and operators. Where two words mean the same, writers use the first."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar
@@ -9,14 +9,16 @@ T = TypeVar("T")
 
 
 class Spelling(NamedTuple):
+    """The shape that a file's word stands for, and the order of its parameters there."""
+
     shape: str
     #: For each of the model's parameters, its position in the file; empty if they agree.
     order: tuple[int, ...] = ()
 
-    def read(self, numbers: Sequence[T]) -> list[T]:
+    def in_model_order(self, numbers: Sequence[T]) -> list[T]:
         return [numbers[position] for position in self.order] if self.order else list(numbers)
 
-    def written(self, parameters: Sequence[T]) -> list[T]:
+    def in_file_order(self, parameters: Sequence[T]) -> list[T]:
         return [value for _, value in sorted(zip(self.order or range(len(parameters)), parameters, strict=True))]
 
 
@@ -35,6 +37,8 @@ MATLAB_SHAPES = {
     "constant": Spelling("constant"),
     "linear": Spelling("linear"),
 }
+OCTAVE_SHAPES = {"dsigmf": Spelling("sigmoid-excess", (1, 0, 3, 2))}
+"""The shapes that Octave computes differently from MATLAB."""
 FIS_SHAPES = MATLAB_SHAPES | {
     "rampmf": Spelling("ramp"),
     "linsmf": Spelling("ramp"),
@@ -83,19 +87,23 @@ JFUZZYLOGIC_SHAPES = {
 }
 
 MATLAB_NORMS = {"min": "min", "prod": "product", "max": "max", "probor": "probabilistic-sum", "sum": "sum"}
-FIS_NORMS = MATLAB_NORMS | {
+OCTAVE_NORMS = {word: name for word, name in MATLAB_NORMS.items() if word != "probor"} | {
     "algebraic_product": "product",
     "bounded_difference": "bounded-difference",
     "drastic_product": "drastic-product",
     "einstein_product": "einstein-product",
     "hamacher_product": "hamacher-product",
-    "nilpotent_minimum": "nilpotent-min",
     "algebraic_sum": "probabilistic-sum",
     "bounded_sum": "bounded-sum",
-    "normalized_sum": "normalised-sum",
     "drastic_sum": "drastic-sum",
     "einstein_sum": "einstein-sum",
     "hamacher_sum": "hamacher-sum",
+}
+FIS_NORMS = {
+    **MATLAB_NORMS,
+    **OCTAVE_NORMS,
+    "nilpotent_minimum": "nilpotent-min",
+    "normalized_sum": "normalised-sum",
     "nilpotent_maximum": "nilpotent-max",
 }
 FLL_NORMS = {
@@ -116,7 +124,8 @@ FLL_NORMS = {
     "HamacherSum": "hamacher-sum",
     "NilpotentMaximum": "nilpotent-max",
 }
-JFUZZYLOGIC_NORMS = {
+JFUZZYLOGIC_AGGREGATIONS = {"MAX": "max", "BSUM": "bounded-sum", "PROBOR": "probabilistic-sum", "SUM": "sum"}
+FCL_NORMS = {
     "MIN": "min",
     "PROD": "product",
     "BDIF": "bounded-difference",
@@ -124,8 +133,6 @@ JFUZZYLOGIC_NORMS = {
     "ASUM": "probabilistic-sum",
     "BSUM": "bounded-sum",
     "SUM": "sum",
-}
-FCL_NORMS = JFUZZYLOGIC_NORMS | {
     "DPROD": "drastic-product",
     "EPROD": "einstein-product",
     "HPROD": "hamacher-product",
@@ -201,13 +208,21 @@ FLL_ACTIVATIONS = {
     "Threshold !=": "other-than",
 }
 
-OCTAVE_HEDGES = {0: (), 5: ("somewhat",), 20: ("very",), 30: ("cubed",), 40: ("very", "very")}
+OCTAVE_HEDGES: dict[int, tuple[str, ...]] = {
+    0: (),
+    5: ("somewhat",),
+    20: ("very",),
+    30: ("cubed",),
+    40: ("very", "very"),
+}
 """The hedges in a .fis rule, by the hundredths of a set's number."""
+OCTAVE_SUGENO_HEDGES = {0: (), 5: ("very",), 20: ("somewhat",), 30: ("cube-root",), 40: ("somewhat", "somewhat")}
+"""On a Sugeno conclusion Octave raises the rule's strength to the inverse of the hedge's power."""
 FUZZYLITE_HEDGES = OCTAVE_HEDGES | {1: ("seldom",), 30: ("extremely",)}
 
 
-def meaning(word: str, table: Mapping[str, T], what: str) -> T:
-    """What a word of a file stands for, in any letter case."""
+def look_up_word(word: str, table: Mapping[str, T], what: str) -> T:
+    """What a word of a file stands for, in any letter case. `what` names the kind of word in an error."""
     for name, value in table.items():
         if name.lower() == word.lower():
             return value
