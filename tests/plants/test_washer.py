@@ -99,11 +99,12 @@ def test_the_expert_washes_grease_longer_than_mud():
     assert wash(soiling=14, ease=1).ends[0] + 200 < wash(soiling=14, ease=0.33).ends[0]
 
 
-def test_the_expert_adds_a_rinse_after_foam():
+@pytest.mark.parametrize("name", ["washer/expert", "washer/tuned", "washer/linear"])
+def test_a_rinse_is_added_only_after_foam(name):
     def fills(result):
         return (np.diff(np.nan_to_num(result["agitation"]), prepend=0) > 0).sum()
 
-    assert (fills(wash(dose=35)), fills(wash(dose=210)), fills(wash("washer/fixed", dose=210))) == (3, 4, 3)
+    assert (fills(wash(name, dose=35)), fills(wash(name, dose=210)), fills(wash("washer/fixed", dose=210))) == (3, 4, 4)
 
 
 WASH = 3600, {"level_wanted": 6, "temperature_wanted": 40, "agitation": 1}
