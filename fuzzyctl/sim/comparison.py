@@ -4,11 +4,12 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fuzzyctl.display import Displayed, aligned, number
 from fuzzyctl.engine.stepper import Floats, Stepper
@@ -84,6 +85,43 @@ class Comparison(Displayed):
         results = self[label], self[self.reference]
         return paired_difference(*(np.where(result.failed, math.nan, result.costs) for result in results))
 
+    def comparable_metric(self, label: str, metric: str) -> Floats:
+        """A metric in the episodes that `metrics_caption` describes, and NaN in the others.
+
+        Args:
+            label: The controller.
+            metric: The metric's name, such as "angle.peak".
+        """
+        values, shared = self[label].metrics[metric], self._shared_episodes
+        return np.where(shared, values, math.nan) if shared.any() else values
+
+    @cached_property
+    def _shared_episodes(self) -> NDArray[np.bool_]:
+        """Those that every controller survived. One that survived none has no metrics, and does not count."""
+        failed = [result.failed for result in self.results.values() if not result.failed.all()]
+        return np.asarray(~np.any(failed or [self[self.reference].failed], axis=0))
+
+    @property
+    def metrics_caption(self) -> str:
+        """Which episodes the means of the metrics cover; empty if they cover all."""
+        shared, count = int(self._shared_episodes.sum()), len(self._shared_episodes)
+        hopeless = [label for label, result in self.results.items() if result.failed.all()]
+        if len(hopeless) == len(self.results):
+            return "Every episode failed, so there are no metrics."
+        sentences = [f"{label} survived no episode, so it has no metrics." for label in hopeless]
+        if not shared:
+            sentences.append(
+                "No episode was survived by all, so each mean covers that controller's own survivors."
+                " The means cannot be compared."
+            )
+        elif shared < count:
+            who = "the others all" if hopeless else "every controller"
+            sentences.append(
+                f"A failed episode has no metrics, so these means cover the {shared:,} of {count:,} episodes"
+                f" that {who} survived."
+            )
+        return " ".join(sentences)
+
     @property
     def _metrics(self) -> list[str]:
         first = self[self.reference]
@@ -93,6 +131,9 @@ class Comparison(Displayed):
         first, controllers = self[self.reference], []
         for label, result in self.results.items():
             entry: dict[str, Any] = result.summary() | {"controller": label}
+            entry["comparable_means"] = {
+                name: mean_of_finite(self.comparable_metric(label, name)) for name in self._metrics
+            }
             if label != self.reference:
                 entry["verdict"] = self.difference(label).verdict
                 entry["differences"] = {name: asdict(self.difference(label, name)) for name in ("cost", *self._metrics)}
@@ -103,6 +144,7 @@ class Comparison(Displayed):
             "episodes": len(first.seeds),
             "seed": int(first.seeds[0]),
             "reference": self.reference,
+            "comparable_episodes": int(self._shared_episodes.sum()),
             "controllers": controllers,
         }
 
@@ -124,13 +166,20 @@ class Comparison(Displayed):
                 )
         metrics = [["mean of", *self.results, "unit"]]
         metrics += [
-            [name, *(_mean(result.metrics[name]) for result in self.results.values()), first.units[name]]
+            [name, *(_mean(self.comparable_metric(label, name)) for label in self.results), first.units[name]]
             for name in self._metrics
         ]
         episodes = f"{len(first.seeds):,} episodes" if len(first.seeds) > 1 else "episode"
         heading = f"{first.scenario.name}: the same {episodes} for each; a lower cost is better"
         replay = "Replay an episode with: fuzzyctl simulate SCENARIO --controller C --seed SEED --episodes 1"
-        return "\n\n".join([heading, "\n".join([aligned(costs), *notes]), aligned(metrics), replay])
+        return "\n\n".join(
+            [
+                heading,
+                "\n".join([aligned(costs), *notes]),
+                f"{self.metrics_caption}\n{aligned(metrics)}".lstrip(),
+                replay,
+            ]
+        )
 
     def write_csv(self, path: PathLike) -> None:
         """A row for each episode: its seed, and each controller's cost and whether it failed."""

@@ -3,13 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.display import Displayed, aligned, number
+from fuzzyctl.display import Displayed, aligned, counted, number
 from fuzzyctl.engine import lower
 from fuzzyctl.engine.stepper import Floats, Stepper
 from fuzzyctl.errors import FuzzyctlError
@@ -19,6 +20,7 @@ from fuzzyctl.model import Controller
 from fuzzyctl.model.checks import look_up
 from fuzzyctl.sim.experiment import Experiment, Integers, Outcome, Progress
 from fuzzyctl.sim.measures import RESPONSE
+from fuzzyctl.sim.metrics.oscillation import Oscillation, find_oscillations
 from fuzzyctl.sim.randomness import episode_seeds
 from fuzzyctl.sim.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.wiring import connections
@@ -59,6 +61,12 @@ class Simulation(Displayed):
     input_signals: tuple[str, ...]
     #: Seconds, as stated or chosen; None for a plant that needs no integration.
     integration_step: float | None
+    #: What ran the controller, kept to replay episodes. None stands for the controller in floating point.
+    stepper: Stepper | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A stepper holds addresses in this process, so what needs it is computed before it is left behind.
+        return self.__dict__ | {"oscillations": self.oscillations, "stepper": None}
 
     def __repr__(self) -> str:
         names = f"{self.controller.name} on {self.scenario.name}"
@@ -105,6 +113,12 @@ class Simulation(Displayed):
         """Simulating one episode with this seed replays the costliest."""
         return int(self.seeds[self.costs.argmax()])
 
+    @cached_property
+    def oscillations(self) -> tuple[Oscillation, ...]:
+        """The signals in a limit cycle or a growing oscillation. The first use replays a few episodes."""
+        stepper = self.stepper or open_stepper(self.scenario, self.controller)
+        return find_oscillations(self.scenario, stepper, self.seeds, np.where(self.failed, math.nan, self.costs))
+
     def controller_inputs(self) -> Floats:
         """What the controller read in the recorded episodes, as (samples, inputs), without dropped samples."""
         signals = self._traces()
@@ -126,10 +140,15 @@ class Simulation(Displayed):
             "failures": self.failures,
             "failure_causes": self._failure_causes(),
             "fallbacks": int(self.fallbacks.sum()),
+            **self.oscillation_summary(),
             "mean_duration": float(self.ends.mean()),
             "worst": {"seed": self.worst_seed, "cost": float(self.costs[worst]), "failure": self.causes[worst] or None},
             "metrics": {name: self._statistics(name) for name in self.metrics},
         }
+
+    def oscillation_summary(self) -> dict[str, Any]:
+        """The part of `summary` that tells of sustained oscillation."""
+        return {"oscillates": bool(self.oscillations), "oscillations": [asdict(one) for one in self.oscillations]}
 
     def _failure_causes(self) -> list[dict[str, Any]]:
         causes = []
@@ -139,21 +158,28 @@ class Simulation(Displayed):
         return causes
 
     def _statistics(self, name: str) -> dict[str, Any]:
-        values = self.metrics[name]
-        finite = values[np.isfinite(values)]
-        low, high = (float(finite.min()), float(finite.max())) if len(finite) else (math.nan, math.nan)
-        never = int(np.isinf(values).sum())
-        return {"mean": mean_of_finite(values), "min": low, "max": high, "never": never, "unit": self.units[name]}
+        return metric_statistics(self.metrics[name]) | {"unit": self.units[name]}
+
+    def failure_remarks(self) -> list[str]:
+        """A line for each cause of failure."""
+        line = "{episodes:,} × {cause}, earliest at {time:g} s with seed {seed}"
+        return [line.format_map(cause) for cause in self._failure_causes()]
+
+    def fallback_remark(self) -> str:
+        """How often the controller gave its fallback; empty if it never did."""
+        count = int(self.fallbacks.sum())
+        return f"{count:,} samples gave the fallback, because no rule fired or a reading was lost" if count else ""
+
+    def oscillation_remark(self) -> str:
+        """Which signals keep oscillating, and where to see it; empty if none does."""
+        if not self.oscillations:
+            return ""
+        first, signals = self.oscillations[0], "; ".join(map(str, self.oscillations))
+        return f"sustained oscillation: {signals} (see the episode with seed {first.seed}, before {first.time:g} s)"
 
     def remarks(self) -> list[str]:
-        """A line for each cause of failure, and one if the controller fell back."""
-        lines = [
-            "{episodes:,} × {cause}, earliest at {time:g} s with seed {seed}".format_map(cause)
-            for cause in self._failure_causes()
-        ]
-        if fallbacks := int(self.fallbacks.sum()):
-            lines.append(f"{fallbacks:,} samples gave the fallback, because no rule fired or a reading was lost")
-        return lines
+        """The lines on failures, fallbacks and oscillation."""
+        return list(filter(None, [*self.failure_remarks(), self.fallback_remark(), self.oscillation_remark()]))
 
     def __str__(self) -> str:
         count, duration = len(self.seeds), self.scenario.duration
@@ -169,6 +195,8 @@ class Simulation(Displayed):
             lines.append(f"worst cost {number(self.costs.max())}; replay it with --seed {self.worst_seed} --episodes 1")
         if self.failures < count:
             header = ["metric", "mean", "min", "max", "unit", ""]
+            if self.failures:
+                header[-1] = f"in the {counted(count - self.failures, 'episode')} that survived"
             lines += ["", aligned([header, *map(self._metric_row, self.metrics)])]
         return "\n".join(lines)
 
@@ -198,6 +226,13 @@ class Simulation(Displayed):
 def mean_of_finite(values: Floats) -> float:
     finite = values[np.isfinite(values)]
     return float(finite.mean()) if len(finite) else math.nan
+
+
+def metric_statistics(values: Floats) -> dict[str, Any]:
+    """The "mean", "min" and "max" of a metric's finite values, and in "never" the count of times that never came."""
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (math.nan, math.nan)
+    return {"mean": mean_of_finite(values), "min": low, "max": high, "never": int(np.isinf(values).sum())}
 
 
 def standard_metrics(scenario: Scenario, controller: Controller) -> list[str]:
@@ -260,4 +295,6 @@ def simulate(
         dict.fromkeys(signals, "") | loop.units,
         tuple(f"{name}.measured" if name in scenario.sensors else name for name in loop.input_names),
         loop.integration_step,
+        # An emulated chip is too slow for the long replays that settle whether an oscillation lasts.
+        None if stepper.slow else stepper,
     )

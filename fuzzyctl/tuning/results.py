@@ -78,7 +78,11 @@ class Tuning(Displayed):
             "failures": tuned.failures,
             "difference": asdict(self.test.difference("tuned")),
             "broken_constraints": self.broken,
-            **{label.replace(" ", "_"): self._figures(result) for label, result in self.test.results.items()},
+            **tuned.oscillation_summary(),
+            **{
+                label.replace(" ", "_"): self._figures(result) | result.oscillation_summary()
+                for label, result in self.test.results.items()
+            },
             **({"front": self.front.summary()} if self.front else {}),
         }
 
@@ -88,6 +92,9 @@ class Tuning(Displayed):
             f" {self.evaluations:,} evaluations of {self.sizes.episodes:,} episodes, {self.seconds:.1f} s"
         )
         remarks = [f"Broken on those episodes: {name} ≤ {self.objective.constraints[name]:g}." for name in self.broken]
+        remarks += [
+            f"{label}: {one.oscillation_remark()}" for label, one in self.test.results.items() if one.oscillations
+        ]
         if self.stop == "interrupted":
             remarks.append("Interrupted: this is the best so far.")
         if not self.improved:

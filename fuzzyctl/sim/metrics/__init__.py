@@ -1,0 +1,1 @@
+"""Measures of how a closed loop behaves."""
