@@ -18,7 +18,7 @@ from fuzzyctl.analysis.surface_faults import SurfaceFaults
 from fuzzyctl.analysis.wording import listed, number, within
 from fuzzyctl.model import Controller, FuzzySystem, Output, Range
 
-_HOLES_PER_OUTPUT = 6
+_GAPS_PER_OUTPUT = 200
 _OUT_OF_REACH = 0.02
 """A hole is out of reach if a search leaves the signals this share of their ranges away from it."""
 _MISSED_BY_ROUNDING = "Only rounding keeps floating-point signals off this very place; fixed point can land on it."
@@ -51,10 +51,12 @@ def _check_system(
 ) -> tuple[SystemFacts, list[Finding]]:
     coverage = Coverage(system, bounds)
     surface = SurfaceFaults(coverage)
-    gaps = []
+    gaps, all_listed = [], True
     for output in system.outputs:
-        holes = coverage.holes(output.name, _HOLES_PER_OUTPUT) or surface.missing(output.name)
-        for hole in holes:
+        holes = coverage.holes(output.name, _GAPS_PER_OUTPUT + 1) or surface.missing(output.name)
+        # A search that found single points, or that gave up, may have left gaps out.
+        all_listed &= len(holes) <= _GAPS_PER_OUTPUT and coverage.exhaustive and all(hole.spans for hole in holes)
+        for hole in holes[:_GAPS_PER_OUTPUT]:
             gap = _gap(coverage, output, hole)
             if surface.has_result(hole):
                 gap = replace(gap, message=f"{gap.message} {_MISSED_BY_ROUNDING}")
@@ -64,7 +66,7 @@ def _check_system(
         gaps = list(_gaps_beyond(system))
     # That the signals stay clear of a hole is the outcome of a search.
     proven = not covered or (coverage.proven and not gaps)
-    facts = SystemFacts(system.name, len(system.rules), covered, proven, surface.reach)
+    facts = SystemFacts(system.name, len(system.rules), covered, proven, surface.reach, all_listed)
     return facts, [*gaps, *RuleFaults(coverage).findings(), *surface.findings()]
 
 

@@ -13,7 +13,7 @@ from fuzzyctl.model import Range
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
 
-_SHOWN_PER_KIND = 8
+_SHOWN_PER_KIND = 12
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,12 @@ class SystemFacts:
     proven: bool
     #: The lowest and the highest result found for each output that has any.
     reach: dict[str, Range]
+    #: False if there may be more gaps than the findings list.
+    all_gaps_listed: bool = True
 
     def __str__(self) -> str:
         if not self.covered:
-            coverage = "some inputs have no result"
+            coverage = "some inputs have no result" + ("" if self.all_gaps_listed else " (there may be more gaps)")
         else:
             coverage = "a rule fires for every input" + (" (proved)" if self.proven else " tried (not proved)")
         reach = "".join(f"; {name} reaches {stretch(ends)}" for name, ends in self.reach.items())
@@ -85,8 +87,18 @@ class Check(Displayed):
         lines = []
         for system in self.systems:
             lines += [str(system), *_listed(f for f in self.findings if f.system == system.name), ""]
-        counts = Counter(finding.severity for finding in self.findings)
-        return "\n".join([*lines, ", ".join(counted(counts[severity], severity) for severity in SEVERITIES) + "."])
+        return "\n".join([*lines, ", ".join(map(self.tally, SEVERITIES)) + "."])
+
+    def tally(self, severity: Severity) -> str:
+        """Count findings in words, such as "9 errors", or "at least 200 errors" if not every gap is listed.
+
+        Args:
+            severity: "error", "warning" or "note".
+        """
+        findings = [finding for finding in self.findings if finding.severity == severity]
+        incomplete = {system.name for system in self.systems if not system.all_gaps_listed}
+        is_lower_bound = any(finding.kind == "gap" and finding.system in incomplete for finding in findings)
+        return ("at least " if is_lower_bound else "") + counted(len(findings), severity)
 
 
 def _listed(findings: Iterable[Finding]) -> list[str]:

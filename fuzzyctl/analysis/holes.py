@@ -48,6 +48,8 @@ class Coverage:
         self.surely = Regions(system, self.ranges, surely=True)
         #: False once "no holes" has been the answer of a search, and not of a proof.
         self.proven = True
+        #: False once a list of holes has been cut short because the geometry was too hard.
+        self.exhaustive = True
 
     @cached_property
     def possibly(self) -> Regions:
@@ -58,7 +60,9 @@ class Coverage:
         suspects, complete = _some_uncovered(self.surely, output, 1)
         if complete and not suspects:
             return []
-        if certain := _some_uncovered(self.possibly, output, most)[0]:
+        certain, exhaustive = _some_uncovered(self.possibly, output, most)
+        if certain:
+            self.exhaustive &= exhaustive
             return [Hole(output, self._named(self._middle(spans)), spans) for spans in certain]
         suspects = _some_uncovered(self.surely, output, _SUSPECTS if complete else 0)[0]
         found = self._search(output, suspects)

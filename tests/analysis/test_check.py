@@ -254,3 +254,10 @@ def test_a_printed_witness_can_be_pasted_into_explain(cli, tmp_path):
     save(table([two_sets("air speed", (0, 0, 1, np.pi), (np.pi, 9, 10, 10))]), tmp_path / "c.toml")
     printed = cli("check", tmp_path / "c.toml").out.splitlines()[2]
     assert "no rule fires" in cli("explain", tmp_path / "c.toml", *shlex.split(printed)[1:]).out
+
+
+@pytest.mark.parametrize(("count", "tally"), [(9, "9 errors"), (250, "at least 200 errors")])
+def test_gaps_are_counted_in_full_or_as_a_lower_bound(count, tally):
+    sets = [Term(f"s{k}", "trapezoid", (k - 0.3, k - 0.2, k + 0.2, k + 0.3)) for k in range(count + 1)]
+    found = check(table([Variable("x", (0, count), sets)]))
+    assert found.tally("error") == tally and str(found).splitlines()[-1].startswith(tally)
