@@ -52,7 +52,7 @@ def _is_flat(system: FuzzySystem, position: int) -> bool:
 
 def sets_in_order(variable: Variable) -> list[str]:
     """The sets from left to right, however the file lists them."""
-    return sorted(variable.index, key=_shades(variable).__getitem__)
+    return sorted(variable.index, key=set_ranks(variable).__getitem__)
 
 
 def _place(term: Term) -> float:
@@ -60,7 +60,7 @@ def _place(term: Term) -> float:
     return float(peak(*term.parameters) if peak else term.parameters[0])
 
 
-def _shades(variable: Variable) -> dict[str | None, float]:
+def set_ranks(variable: Variable) -> dict[str | None, float]:
     """Each set's place from -1 to 1 among its variable's, for a colour that runs from blue to red."""
     terms = variable.terms
     places = [_place(term) for term in terms] if all(term.extent for term in terms) else list(range(len(terms)))
@@ -98,7 +98,7 @@ def _draw_grid(
         {labels: n for n, labels in enumerate(product(*map(sets_in_order, side)))} for side in (down, across)
     )
     said: defaultdict[tuple[int, int], dict[str, float]] = defaultdict(dict)
-    shade_of = _shades(output)
+    shade_of = set_ranks(output)
     for rule, row in zip(system.rules, table, strict=True):
         for c in (conclusion for conclusion in rule.conclusions if conclusion.variable == output.name):
             text = " ".join([*c.strength_hedges, *c.hedges, c.term]) + f" ×{rule.weight:.2g}" * (rule.weight != 1)
@@ -132,7 +132,7 @@ def _label_side(axis: Any, variables: Sequence[Variable], combinations: list[tup
 def _draw_list(system: FuzzySystem, axes: Any) -> None:
     variables = list(system.variables.values())
     column_of = {variable.name: column for column, variable in enumerate(variables)}
-    shade_of = {variable.name: _shades(variable) for variable in variables}
+    shade_of = {variable.name: set_ranks(variable) for variable in variables}
     shades = np.full((len(system.rules), len(variables)), np.nan)
     texts, labels = {}, []
     for row, rule in enumerate(system.rules):

@@ -19,7 +19,9 @@ from fuzzyctl.reporting import review_verdict
 from fuzzyctl.reporting.pages import render_page
 from fuzzyctl.reporting.review_commands import Request
 from fuzzyctl.reporting.review_firmware import Firmware, firmware_of
+from fuzzyctl.reporting.review_goals import MissedGoal, missed_goals
 from fuzzyctl.reporting.review_margins import Margin, margins, stresses
+from fuzzyctl.reporting.review_modes import ModesUsage, observe_modes
 from fuzzyctl.reporting.review_page import page
 from fuzzyctl.reporting.review_verdict import Point
 from fuzzyctl.sim import ScenarioLike, Simulation, load_scenario, simulate
@@ -39,14 +41,26 @@ class Report(Displayed):
     baseline_margins: list[Margin]
     check: Check
     firmware: Firmware
+    #: One for each block of modes.
+    modes: list[ModesUsage]
+    missed_goals: list[MissedGoal]
+
+    @property
+    def flaw(self) -> str:
+        """Why the loop does not work even without a stress; empty if it does."""
+        if self.missed_goals:
+            return f"{self.missed_goals[0].signal} does not reach its set point"
+        return next((f"{one.signal} oscillates" for one in self.simulation.oscillations if not one.minor), "")
 
     @cached_property
     def points(self) -> list[Point]:
         """The verdict on each kind of evidence."""
         return [
             review_verdict.on_episodes(self.simulation),
+            review_verdict.on_settling(self.simulation, self.missed_goals),
             review_verdict.on_baseline(self.simulation, self.baseline),
-            review_verdict.on_margins(self.margins),
+            review_verdict.on_margins(self.margins, self.flaw),
+            *([review_verdict.on_modes(self.modes)] if self.modes else []),
             review_verdict.on_rules(self.check),
             review_verdict.on_firmware(self.firmware),
         ]
@@ -74,6 +88,9 @@ class Report(Displayed):
             "baseline": self.baseline.summary() if self.baseline else None,
             "margins": {margin.stress.name: margin.summary() for margin in self.margins},
             "baseline_margins": {margin.stress.name: margin.summary() for margin in self.baseline_margins},
+            **self.simulation.oscillation_summary(),
+            "missed_goals": [asdict(goal) for goal in self.missed_goals],
+            "modes": [block.summary() for block in self.modes],
             "check": self.check.summary(),
             "firmware": self.firmware.summary(),
         }
@@ -128,7 +145,8 @@ def report(
     limits = margins(ours, ways), margins(theirs, ways) if theirs else []
     tell(0.35, "checking and exporting")
     request = Request(scenario, controller, baseline, episodes, seed, target, form, max_error)
-    result = Report(request, ours, theirs, *limits, check(model), firmware_of(ours, target, form, max_error))
+    firmware = firmware_of(ours, target, form, max_error)
+    result = Report(request, ours, theirs, *limits, check(model), firmware, observe_modes(ours), missed_goals(ours))
     if out is not None:
         tell(0.55, "drawing")
         write_file(out, result.html)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,15 +12,16 @@ from fuzzyctl.engine import lower
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.sim import Experiment, Scenario, Simulation
 from fuzzyctl.sim.channels import MAX_DELAY
-from fuzzyctl.sim.schema import Channel
+from fuzzyctl.sim.metrics.oscillation import find_oscillations
 from fuzzyctl.sim.values import read_value
+from fuzzyctl.sim.variants import channel_tables, delayed, rescaled
 from fuzzyctl.sim.wiring import connections
 
 _MOST_EPISODES, _FEWEST_EPISODES = 32, 4
 _SAMPLES_PER_TRIAL = 200_000
 _PYTHON_SLOWNESS = 100
 """About how many compiled samples take as long as one of a plant that runs in Python."""
-_BISECTIONS = 4
+_BISECTIONS, _OSCILLATION_BISECTIONS = 4, 2
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Stress:
     levels: tuple[float, ...]
     #: A loop that does not hold at this level has a thin margin.
     modest: float
-    #: The changes that give the scenario a level.
-    changes: Callable[[float], dict[str, Any]]
+    #: Gives the scenario at a level.
+    apply: Callable[[float], Scenario]
 
     def text(self, level: float) -> str:
         return f"{level:g}{self.unit}"
@@ -54,6 +55,8 @@ class Trial:
     #: Why the first failed episode did, and its seed.
     cause: str = ""
     seed: int | None = None
+    #: A sustained oscillation that the change causes, in words. It is looked for only near the limit.
+    oscillation: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,8 @@ class Margin:
 
     @property
     def degraded(self) -> Trial | None:
-        return next((trial for trial in self.trials if trial.failures or trial.cost > self.allowed_cost), None)
+        """The mildest trial at which the loop does not hold."""
+        return next((t for t in self.trials if t.failures or t.oscillation or t.cost > self.allowed_cost), None)
 
     @property
     def is_unfelt(self) -> bool:
@@ -85,6 +89,10 @@ class Margin:
     def before(self, trial: Trial | None) -> float:
         """The level just short of a trial's; for None, the hardest that was tried."""
         return self.trials[self.trials.index(trial) - 1 if trial else -1].level
+
+    def with_trial(self, trial: Trial) -> "Margin":
+        trials = sorted([*self.trials, trial], key=lambda one: self.stress.hardness(one.level))
+        return replace(self, trials=tuple(trials))
 
     @property
     def is_thin(self) -> bool:
@@ -107,7 +115,7 @@ def stresses(result: Simulation) -> list[Stress]:
     outputs = connections(scenario, result.controller)[1]
     # An action that only ends the episode is a flag, and no part of the loop.
     driven = [name for name in outputs if name in scenario.actuators and name != scenario.settings.finish]
-    gain, delay = partial(_with_gain, scenario, driven), partial(_with_delay, scenario, driven)
+    gain, delay = partial(_with_gain, scenario, driven), partial(delayed, scenario, driven)
     factors = (1.0, 1.2, 1.5, 2.0, 3.0, 4.0, 6.0, 10.0, 16.0)
     shares = (1.0, 0.85, 0.7, 0.5, 0.35, 0.25, 0.15, 0.1)
     own_delay = max(read_value(actuator.delay, ()).bounds[1] for actuator in scenario.actuators.values()) / period
@@ -140,44 +148,18 @@ def _span(readings: np.ndarray) -> float:
     return float(np.ptp(finite)) if finite.size else 0.0
 
 
-def _with_gain(scenario: Scenario, names: list[str], factor: float) -> dict[str, Any]:
-    gains = {name: moved(scenario.actuators[name].gain, 1.0, factor, 0.0) for name in names}
-    return {"actuators": _rewritten(scenario.actuators, "gain", gains)}
+def _with_gain(scenario: Scenario, names: list[str], factor: float) -> Scenario:
+    tables = channel_tables(scenario.actuators)
+    for name in names:
+        tables[name]["gain"] = rescaled(scenario.actuators[name].gain, 1.0, factor, 0.0)
+    return scenario.changed({"actuators": tables})
 
 
-def _with_delay(scenario: Scenario, names: list[str], seconds: float) -> dict[str, Any]:
-    delays = {name: moved(scenario.actuators[name].delay, 0.0, 1.0, seconds) for name in names}
-    return {"actuators": _rewritten(scenario.actuators, "delay", delays)}
-
-
-def _with_noise(scenario: Scenario, sizes: Mapping[str, float], factor: float) -> dict[str, Any]:
-    return {"sensors": _rewritten(scenario.sensors, "noise", {name: factor * size for name, size in sizes.items()})}
-
-
-def _rewritten(channels: Mapping[str, Channel], key: str, values: Mapping[str, Any]) -> dict[str, Any]:
-    tables = {name: channel.model_dump(exclude_defaults=True, warnings=False) for name, channel in channels.items()}
-    return {name: table | {key: values[name]} if name in values else table for name, table in tables.items()}
-
-
-def moved(written: Any, nominal: float, factor: float, shift: float) -> Any:
-    """factor × value + shift, for a number, a draw or a profile as a scenario writes it."""
-    if not isinstance(written, Mapping):
-        return factor * written + shift
-    move, result = partial(moved, nominal=nominal, factor=factor, shift=shift), dict(written)
-    for key, item in written.items():
-        if key == "spread":
-            del result[key]
-            result["uniform"] = [move(nominal * (1 - item)), move(nominal * (1 + item))]
-        elif key in ("uniform", "choice"):
-            result[key] = [move(one) for one in item]
-        elif key == "normal":
-            result[key] = [move(item[0]), factor * item[1]]
-        elif key in ("steps", "ramps"):
-            points = item if item[0][0] == 0 else [[0, nominal], *item]
-            result[key] = [[time, move(value)] for time, value in points]
-        elif key in ("pulses", "sine"):
-            result |= {key: move(item, shift=0.0), "base": move(written.get("base", nominal))}
-    return result
+def _with_noise(scenario: Scenario, sizes: Mapping[str, float], factor: float) -> Scenario:
+    tables = channel_tables(scenario.sensors)
+    for name, size in sizes.items():
+        tables[name]["noise"] = factor * size
+    return scenario.changed({"sensors": tables})
 
 
 def margins(result: Simulation, ways: list[Stress]) -> list[Margin]:
@@ -191,7 +173,7 @@ def margins(result: Simulation, ways: list[Stress]) -> list[Margin]:
     seeds, cost, stepper = result.seeds[chosen], float(result.costs[chosen].mean()), lower(controller).stepper()
 
     def run(stress: Stress, level: float) -> Trial:
-        stressed = scenario.changed(stress.changes(level))
+        stressed = stress.apply(level)
         try:
             outcome = Experiment(stressed, controller).run([stepper], seeds)
         except FuzzyctlError as error:
@@ -201,25 +183,50 @@ def margins(result: Simulation, ways: list[Stress]) -> list[Margin]:
         first = (outcome.causes[outcome.cause[0, failed[0]]], int(seeds[failed[0]])) if len(failed) else ("", None)
         return Trial(level, float(outcome.cost.mean()), len(failed), *first)
 
-    return [_searched(Margin(way, len(seeds), (Trial(way.levels[0], cost, 0),)), partial(run, way)) for way in ways]
+    def oscillation(stress: Stress, level: float) -> str:
+        found = find_oscillations(stress.apply(level), stepper, seeds, result.costs[chosen])
+        return next((str(one) for one in found if not one.minor), "")
+
+    found = [_searched(Margin(way, len(seeds), (Trial(way.levels[0], cost, 0),)), partial(run, way)) for way in ways]
+    if any(not one.minor for one in result.oscillations):
+        return found
+    # Noise cannot make an oscillation sustain itself.
+    return [one if one.stress.name == "more noise" else _short_of_oscillation(one, run, oscillation) for one in found]
+
+
+def _short_of_oscillation(
+    margin: Margin, run: Callable[[Stress, float], Trial], oscillation: Callable[[Stress, float], str]
+) -> Margin:
+    """A loop may fall into a limit cycle before its cost doubles. Step back from the limit until it does not."""
+    trials = list(margin.trials)
+    for index in range(trials.index(margin.degraded) - 1 if margin.degraded else len(trials) - 1, 0, -1):
+        trials[index] = replace(trials[index], oscillation=oscillation(margin.stress, trials[index].level))
+        if not trials[index].oscillation:
+            break
+    margin = replace(margin, trials=tuple(trials))
+    for _ in range(_OSCILLATION_BISECTIONS):
+        if (beyond := margin.degraded) and beyond.oscillation and (level := _halfway(margin, beyond)):
+            margin = margin.with_trial(
+                replace(run(margin.stress, level), oscillation=oscillation(margin.stress, level))
+            )
+    return margin
+
+
+def _halfway(margin: Margin, beyond: Trial) -> float | None:
+    """The level between a trial and the one before it; None if they are already close."""
+    within = margin.before(beyond)
+    level = _rounded((within + beyond.level) / 2)
+    return None if level in (within, beyond.level) or math.isclose(within, beyond.level, rel_tol=0.04) else level
 
 
 def _searched(margin: Margin, run: Callable[[float], Trial]) -> Margin:
     """Go through the levels as far as the first failure, then halve the step before each of the two limits."""
-
-    def tried(level: float) -> Margin:
-        trials = sorted([*margin.trials, run(level)], key=lambda trial: margin.stress.hardness(trial.level))
-        return Margin(margin.stress, margin.episodes, tuple(trials))
-
     for level in margin.stress.levels[1:]:
         if not margin.failed:
-            margin = tried(level)
+            margin = margin.with_trial(run(level))
     for limit in ["failed"] * _BISECTIONS + ["degraded"] * _BISECTIONS:
-        if beyond := getattr(margin, limit):
-            within = margin.before(beyond)
-            level = _rounded((within + beyond.level) / 2)
-            if level not in (within, beyond.level) and not math.isclose(within, beyond.level, rel_tol=0.04):
-                margin = tried(level)
+        if (beyond := getattr(margin, limit)) and (middle := _halfway(margin, beyond)):
+            margin = margin.with_trial(run(middle))
     return margin
 
 

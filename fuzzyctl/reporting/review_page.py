@@ -21,25 +21,30 @@ from fuzzyctl.firmware.budgets import rounded_up
 from fuzzyctl.firmware.manifest import controller_hash
 from fuzzyctl.formats import read_text
 from fuzzyctl.formats.native import writer as native_writer
-from fuzzyctl.model import FuzzySystem, as_controller
-from fuzzyctl.reporting.design_layout import MAX_PANELS
+from fuzzyctl.model import FuzzySystem, as_controller, sentence
+from fuzzyctl.reporting.design_layout import MAX_PANELS, shortened
 from fuzzyctl.reporting.design_rules import rules_section
 from fuzzyctl.reporting.design_sets import sets_section
 from fuzzyctl.reporting.design_surface import surface_section
-from fuzzyctl.reporting.figures import GREY, axis_label, line_style
+from fuzzyctl.reporting.figures import BLUE, GREY, axis_label, line_style
 from fuzzyctl.reporting.pages import PANEL_WIDTH, picture, pictures, render_page
 from fuzzyctl.reporting.responses import draw_costs, draw_signal, plotted_signals
 from fuzzyctl.reporting.review_firmware import draw_error_map
 from fuzzyctl.reporting.review_margins import Margin
-from fuzzyctl.reporting.review_sliders import Sliders, rule_grid, set_outlines, sliders_for
+from fuzzyctl.reporting.review_modes import ModesUsage, source_text
+from fuzzyctl.reporting.review_rule_tables import RuleTable, rule_tables
+from fuzzyctl.reporting.review_sliders import Sliders, set_outlines, sliders_for
 from fuzzyctl.reporting.review_verdict import headline
-from fuzzyctl.sim import Scenario, Simulation, paired_difference, simulate
+from fuzzyctl.sim import Comparison, Scenario, Simulation, paired_difference, simulate
+from fuzzyctl.sim.metrics.oscillation import Oscillation
+from fuzzyctl.sim.simulation import metric_statistics
 from fuzzyctl.sim.values import Draw
 
 if TYPE_CHECKING:
     from fuzzyctl.reporting.review import Report
 
 _MOST_SYSTEMS = 12
+_MOST_LISTED_RULES = 60
 _FEWEST_FOR_BAND = 5
 _LONGEST_LISTING = 100_000
 
@@ -67,7 +72,11 @@ def page(report: "Report") -> str:
         cost_difference=paired_difference(ours.costs, theirs.costs) if theirs else None,
         medians=[float(np.median(result.costs)) for result in results.values()],
         drawn=_drawn_parameters(worst["controller"]),
-        measures=_measures(ours, theirs),
+        measures=_metric_rows(Comparison(results)),
+        metrics_caption=Comparison(results).metrics_caption,
+        oscillation_pictures=_oscillation_pictures(ours),
+        timelines=[_timeline(block) for block in report.modes],
+        source_text=source_text,
         responses=_responses(results, "over time, with its spread"),
         errors=_error_pictures(results),
         costs=[picture(partial(draw_costs, results=results), "The costs of the episodes")] if is_spread else [],
@@ -84,7 +93,7 @@ def page(report: "Report") -> str:
         version=__version__,
         hash=controller_hash(controller),
         rounded_up=rounded_up,
-        rule_grid=rule_grid,
+        sentence=sentence,
         set_outlines=set_outlines,
     )
 
@@ -102,15 +111,18 @@ def _ways_to_fail(scenario: Scenario) -> str:
     return listed(ways, 24, "or")
 
 
-def _measures(ours: Simulation, theirs: Simulation | None) -> list[dict[str, Any]]:
-    """A row for each metric that has a value. The cost's own terms carry their weights."""
-    statistics = [result.summary()["metrics"] for result in (ours, theirs) if result]
+def _metric_rows(comparison: Comparison) -> list[dict[str, Any]]:
+    """A row for each metric that has a value, over the same episodes for both controllers."""
+    ours, theirs = comparison["controller"], comparison.results.get("baseline")
     weights = {f"{name}.{measure}": weight for (name, measure), weight in ours.scenario.cost.items()}
     return [
         {
             "name": name,
             "weight": weights.get(name),
-            "statistics": [one.get(name) for one in statistics],
+            "statistics": [
+                metric_statistics(comparison.comparable_metric(label, name)) if name in result.metrics else None
+                for label, result in comparison.results.items()
+            ],
             "difference": paired_difference(values, theirs.metrics[name])
             if theirs and name in theirs.metrics
             else None,
@@ -118,6 +130,33 @@ def _measures(ours: Simulation, theirs: Simulation | None) -> list[dict[str, Any
         for name, values in ours.metrics.items()
         if not np.isnan(values).all()
     ]
+
+
+def _timeline(block: ModesUsage) -> Markup:
+    def draw(axes: Any) -> None:
+        for row in range(len(block.modes)):
+            visits = [(start, length) for mode, start, length in block.timeline if mode == row]
+            axes.broken_barh(visits, (row - 0.35, 0.7), color=BLUE, linewidth=0.6)
+        axes.set_yticks(range(len(block.modes)), [shortened(one.mode.name, 18) for one in block.modes])
+        axes.set(xlabel=axis_label("time", "s"), ylim=(len(block.modes) - 0.5, -0.5))
+        axes.margins(x=0.01)
+
+    return picture(draw, f"The modes of {block.name} over time", min(0.7 + 0.2 * len(block.modes), 12))
+
+
+def _oscillation_pictures(result: Simulation) -> list[Markup]:
+    """The last cycles of each oscillating signal, in the episode in which it was found."""
+    if not result.oscillations:
+        return []
+    episode = simulate(result.scenario, result.controller, episodes=1, seed=result.oscillations[0].seed, traces=1)
+
+    def draw(found: Oscillation, axes: Any) -> None:
+        time = episode.until_end("time")
+        shown = (time >= found.time - 12 * found.period) & (time < found.time)
+        axes.plot(time[shown], episode.until_end(found.signal)[shown], color=BLUE, linewidth=1.3)
+        axes.set(xlabel=axis_label("time", "s"), ylabel=axis_label(found.signal, found.unit))
+
+    return [picture(partial(draw, one), f"The oscillation of {one.signal}") for one in result.oscillations]
 
 
 def _drawn_parameters(result: Simulation) -> list[str]:
@@ -205,23 +244,26 @@ class _SystemPart:
     #: At the values where the sliders start.
     steps: tuple[Step, ...]
     sets: list[Markup]
-    rules: list[Markup]
-    has_wide_rules: bool
+    rule_tables: list[RuleTable]
+    #: Pictures of the rules, if they are too many or too irregular for tables.
+    rule_pictures: list[Markup]
     surfaces: list[Markup]
 
     @classmethod
     def of(cls, system: FuzzySystem) -> "_SystemPart":
         sliders = sliders_for(system)
         limits = np.array([variable.limits for variable in system.inputs])
-        is_wide = len(system.inputs) > 2 or rule_grid(system) is None or len(system.inputs[1].terms) > 9
+        tables = rule_tables(system)
         surface = surface_section(as_controller(system), limits, f"The control surface of {system.name}", (), {})
         return cls(
             system,
             sliders,
             explain(system, sliders.start_values).steps[system.name],
             pictures(replace(sets_section(system, f"The sets of a variable of {system.name}"), height=2.1), 3.6),
-            pictures(rules_section(system, f"The rules of {system.name}"), PANEL_WIDTH * (1 + is_wide)),
-            is_wide,
+            tables,
+            []
+            if tables or len(system.rules) <= _MOST_LISTED_RULES
+            else pictures(rules_section(system, f"The rules of {system.name}"), 2 * PANEL_WIDTH),
             pictures(replace(surface, height=min(surface.height, 3.6))),
         )
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fuzzyctl.analysis.forms import table_row
-from fuzzyctl.analysis.spans import Array
+from fuzzyctl.analysis.spans import Array, landmarks
 from fuzzyctl.analysis.surface import Surface
 from fuzzyctl.analysis.wording import number
 from fuzzyctl.engine import lower, probe
 from fuzzyctl.model import FuzzySystem, Variable, as_controller, sentence
-from fuzzyctl.reporting.design_rules import sets_in_order
 from fuzzyctl.reporting.design_sets import colour_of, is_computed, outline
 from fuzzyctl.reporting.design_surface import influence_on_outputs
 
@@ -49,7 +48,7 @@ def sliders_for(system: FuzzySystem) -> Sliders:
     rows = np.column_stack([values[column] for values, column in zip(stops, positions.T, strict=True)])
     outputs, (degrees, counts, firing) = surface(rows), _probed(system, rows)
     data = {
-        "stops": [_short(values, variable) for values, variable in zip(stops, system.inputs, strict=True)],
+        "stops": [values.tolist() for values in stops],
         "outputs": [_short(values, variable) for values, variable in zip(outputs.T, system.outputs, strict=True)],
         "degrees": [_degrees(v, degrees[v.name], positions[:, axis]) for axis, v in enumerate(system.inputs)],
         "counts": counts,
@@ -70,9 +69,35 @@ def _stops(system: FuzzySystem, surface: Surface) -> list[Array]:
         spans = [output.limits[1] - output.limits[0] for output in system.outputs]
         moving = np.argsort(-(influence_on_outputs(surface, ends) / spans).sum(axis=1), kind="stable")[:most].tolist()
     return [
-        np.linspace(low, high, _STOPS[len(moving)]) if axis in moving else np.array([(low + high) / 2])
-        for axis, (low, high) in enumerate(ends)
+        _typeable(variable, np.linspace(low, high, _STOPS[len(moving)]) if axis in moving else [(low + high) / 2])
+        for axis, (variable, (low, high)) in enumerate(zip(system.inputs, ends, strict=True))
     ]
+
+
+def _typeable(variable: Variable, values: ArrayLike) -> Array:
+    """Round values to the digits that the page shows, so that the engine computes at the very number shown.
+
+    Scaling a number that lies on the foot of a set may leave it a degree of 1e-16, which would light a rule for no
+    visible reason. Such a number moves on by one unit of its last digit.
+    """
+    digits, (low, high) = _digits(variable), variable.limits
+    corners = np.array([x for term in variable.terms if term.corners for x in landmarks(term, variable.range)])
+
+    def misses_a_corner(value: float) -> bool:
+        distances = abs(np.clip((value - variable.offset) / variable.scale, *variable.range) - corners)
+        return bool(((distances > 0) & (distances <= 1e-12 * max(map(abs, variable.range)))).any())
+
+    stops = []
+    for value in np.ravel(values).tolist():
+        inwards = math.copysign(10.0**-digits, (low + high) / 2 - value)
+        choices = [round(value + shift, digits) + 0.0 for shift in (0, inwards, -inwards)]
+        stops.append(next((choice for choice in choices if not misses_a_corner(choice)), choices[0]))
+    return np.array(stops)
+
+
+def _digits(variable: Variable) -> int:
+    """The decimal places that give about four digits of the range, however far that lies from 0."""
+    return 4 - math.floor(math.log10(variable.limits[1] - variable.limits[0]))
 
 
 def _probed(system: FuzzySystem, rows: Array) -> tuple[dict[str, Array], list[int], list[list[Any]]]:
@@ -91,9 +116,8 @@ def _probed(system: FuzzySystem, rows: Array) -> tuple[dict[str, Array], list[in
 
 
 def _short(values: Array, variable: Variable) -> list[float | None]:
-    """To about four digits of the range, however far that lies from 0. None is no result."""
-    digits = 4 - math.floor(math.log10(variable.limits[1] - variable.limits[0]))
-    return [round(value, digits) if math.isfinite(value) else None for value in values.tolist()]
+    """Outputs as the page shows them. None stands for no result."""
+    return [round(value, _digits(variable)) + 0.0 if math.isfinite(value) else None for value in values.tolist()]
 
 
 def _strongest(strengths: Array) -> list[Any]:
@@ -109,7 +133,7 @@ def _degrees(variable: Variable, degrees: Array, positions: Array) -> list[str]:
     for stop in range(int(positions.max()) + 1):
         rows = degrees[positions == stop]
         named = sorted(zip(rows[0].tolist(), variable.index, strict=True), key=lambda pair: -pair[0])[:4]
-        words = ", ".join(f"{name} {number(degree, 3)}" for degree, name in named if degree >= 0.0005) or "in no set"
+        words = ", ".join(f"{name} {number(degree, 3)}" for degree, name in named if degree > 0) or "in no set"
         texts.append(words if np.allclose(rows, rows[0]) else "")
     return texts
 
@@ -126,19 +150,3 @@ def set_outlines(system: FuzzySystem, variable: Variable) -> list[tuple[str, str
             kept = points if term.corners else points[:: max(len(points) // 80, 1)]
             outlines.append((colour_of(variable, term.name), " ".join(f"{x:.4g},{y:.2f}" for x, y in kept)))
     return outlines
-
-
-def rule_grid(system: FuzzySystem) -> dict[str, dict[str, list[int]]] | None:
-    """Rule numbers by the first input's set and the second's, if the rules are such a table."""
-    if len(system.inputs) != 2 or not all(0 < len(variable.terms) <= _MOST_SETS for variable in system.inputs):
-        return None
-    down, across = system.inputs
-    grid: dict[str, dict[str, list[int]]] = {
-        row: {column: [] for column in sets_in_order(across)} for row in sets_in_order(down)
-    }
-    for position, rule in enumerate(system.rules, 1):
-        sets = table_row(rule.condition)
-        if sets is None or sets.keys() != set(system.reads):
-            return None
-        grid[sets[down.name]][sets[across.name]].append(position)
-    return grid

@@ -1,7 +1,6 @@
 """The verdict at the top of a report: a judgement and a few plain sentences for each kind of evidence."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,13 +12,17 @@ from fuzzyctl.display import counted, number
 from fuzzyctl.firmware import FirmwareSimulation
 from fuzzyctl.firmware.budgets import rounded_up
 from fuzzyctl.reporting.review_firmware import Firmware
+from fuzzyctl.reporting.review_goals import MissedGoal
 from fuzzyctl.reporting.review_margins import Margin
+from fuzzyctl.reporting.review_modes import ModesUsage
 from fuzzyctl.sim import Simulation, paired_difference
 
 Grade = Literal["fail", "note", "pass", "skipped"]
 """The gravest first."""
 
 _NOTABLE_COST_CHANGE = 0.02
+_GRAVE_SHORTFALL = 0.25
+"""A controller fails if it leaves more than this share of the error that it had to remove."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ def headline(points: Sequence[Point]) -> tuple[Grade, str]:
 def on_episodes(result: Simulation) -> Point:
     count, scenario, point = len(result.seeds), result.scenario, partial(Point, "episodes")
     if result.failures:
-        text = f"{result.failures:,} of {count:,} failed: {'; '.join(result.remarks())}."
+        text = f"{result.failures:,} of {count:,} failed: {'; '.join(result.failure_remarks())}."
         return point("fail", text, f"{counted(result.failures, 'episode')} failed")
     if not (scenario.limits or scenario.settings.finish or scenario.settings.plant.terminated == "failure"):
         text = f"None of {count:,} diverged, but that is the only way to fail in a scenario without [limits]."
@@ -53,8 +56,54 @@ def on_episodes(result: Simulation) -> Point:
         f"None of {count:,} failed, which puts the chance of a failure below {rounded_up(bound):g}% (95% confidence)."
     )
     if result.fallbacks.any():
-        return point("note", f"{text} But {result.remarks()[-1]}.", "the controller fell back")
+        return point("note", f"{text} But {result.fallback_remark()}.", "the controller fell back")
     return point("pass", text)
+
+
+def on_settling(result: Simulation, missed: Sequence[MissedGoal]) -> Point:
+    """Whether the loop comes to rest, and does so at its set points."""
+    point, remarks = partial(Point, "settling"), []
+    if result.oscillations:
+        grave = [one.signal for one in result.oscillations if not one.minor]
+        names = listed(grave or [one.signal for one in result.oscillations])
+        text = f"The loop is in a {result.oscillation_remark()}."
+        remarks.append(point("fail" if grave else "note", text, f"there is a sustained oscillation in {names}"))
+    for goal in missed:
+        distance, concern = f"{number(goal.error)} {goal.unit}".rstrip(), f"{goal.signal} does not reach its set point"
+        text = f"The signal {concern}: it typically stays {distance} away."
+        remarks.append(point("fail" if goal.share > _GRAVE_SHORTFALL else "note", text, concern))
+    if remarks:
+        return _merged(remarks)
+    if result.failed.all():
+        return point("skipped", "Not judged, because every episode fails.")
+    goals = ", and the set points are reached" if result.scenario.goals else ""
+    return point("pass", f"No sustained oscillation was found{goals}.")
+
+
+def on_modes(blocks: Sequence[ModesUsage]) -> Point:
+    """Whether every mode is used, and every guard decides something."""
+    point = partial(Point, "modes")
+    guards = [
+        f"'{guard.text}' (from {mode.name} to {transition.to}) {guard.constant} held"
+        for block in blocks
+        for mode, transition, guard in block.constant_guards()
+    ]
+    unused = [one.mode.name for block in blocks for one in block.modes if not one.episodes]
+    episodes, remarks = counted(blocks[0].episodes, "episode"), []
+    if guards:
+        text = f"In {episodes}, {listed(guards)}. These episodes do not show that such a guard decides anything."
+        remarks.append(point("note", text, "a guard always or never held"))
+    if unused:
+        remarks.append(point("note", f"No episode entered {listed(unused, joint='or')}.", "a mode was never entered"))
+    if remarks:
+        return _merged(remarks)
+    return point("pass", f"In {episodes}, every mode was entered, and no guard always or never held.")
+
+
+def _merged(remarks: Sequence[Point]) -> Point:
+    """One point with all the sentences, and the grade and the concern of the gravest."""
+    gravest = min(remarks, key=lambda remark: get_args(Grade).index(remark.grade))
+    return replace(gravest, text=" ".join(remark.text for remark in remarks))
 
 
 def on_baseline(result: Simulation, baseline: Simulation | None) -> Point:
@@ -74,14 +123,18 @@ def on_baseline(result: Simulation, baseline: Simulation | None) -> Point:
     return point("note", f"No clear difference from {name}: {costs}.", "it does not clearly beat the baseline")
 
 
-def on_margins(margins: Sequence[Margin]) -> Point:
+def on_margins(margins: Sequence[Margin], flaw: str = "") -> Point:
+    """`flaw` says what is wrong with the loop as it is, which makes a margin around it meaningless."""
     point = partial(Point, "margins")
     if not margins:
         return point("skipped", "Not measured, because every episode fails already.")
+    if flaw:
+        text = f"They show no robustness, because {flaw} even before anything is changed."
+        return point("note", text, "the margins mean little")
     more, less, delay, noise = (margin.stress.text(margin.before(margin.degraded)) for margin in margins)
     allowed = "at most twice the cost" if margins[0].allowed_cost >= 0 else "at least half the reward"
     text = (
-        f"No new failure and {allowed} with the gain from {less} to {more}, "
+        f"No new failure or oscillation, and {allowed}, with the gain from {less} to {more}, "
         f"with {delay} more delay, or with {noise} noise."
     )
     if unreached := [margin.stress.name for margin in margins if not margin.degraded]:
@@ -90,6 +143,8 @@ def on_margins(margins: Sequence[Margin]) -> Point:
         text += f" The cost did not move at all with {listed(unfelt, joint='or')}: the loop may not feel that change."
     if thin := [margin.stress.name for margin in margins if margin.is_thin]:
         return point("note", f"{text} That leaves little room for {listed(thin, joint='or')}.", "a margin is thin")
+    if len(unfelt) == len(margins):
+        return point("note", text, "the margins mean little")
     return point("pass", text)
 
 
@@ -99,9 +154,8 @@ def on_rules(check: Check) -> Point:
         return point("skipped", "The controller has no fuzzy system, so no rules to check.")
     rules = counted(sum(system.rules for system in check.systems), "rule")
     if grave := [finding for finding in check.findings if finding.severity != "note"]:
-        counts = Counter(finding.severity for finding in grave)
-        found = listed([counted(count, severity) for severity, count in sorted(counts.items())])
-        text = f"{found} in {rules}: {listed(list(dict.fromkeys(finding.kind for finding in grave)))}."
+        found = listed([check.tally(severity) for severity in sorted({finding.severity for finding in grave})])
+        text = f"{found.capitalize()} in {rules}: {listed(list(dict.fromkeys(finding.kind for finding in grave)))}."
         return (
             point("note", text, "the rules have warnings") if check.ok else point("fail", text, "the rules have errors")
         )
@@ -113,9 +167,7 @@ def on_firmware(firmware: Firmware) -> Point:
     """The gravest remark gives the grade."""
     if firmware.in_loop is None:
         return _firmware("fail", f"The export was refused: {firmware.refusal}", "the export was refused")
-    remarks = [*_on_the_c(firmware), *_on_integers(firmware.in_loop)]
-    gravest = min(remarks, key=lambda remark: get_args(Grade).index(remark.grade))
-    return replace(gravest, text=" ".join(remark.text for remark in remarks))
+    return _merged([*_on_the_c(firmware), *_on_integers(firmware.in_loop)])
 
 
 def _on_the_c(firmware: Firmware) -> Iterator[Point]:

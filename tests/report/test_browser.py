@@ -16,7 +16,7 @@ from fuzzyctl.engine import probe
 from fuzzyctl.formats import builtin_scenarios
 from fuzzyctl.model import sentence
 
-SCENARIOS = list(builtin_scenarios()) if os.environ.get("FUZZYCTL_ALL_REPORTS") else ["pendulum"]
+SCENARIOS = list(builtin_scenarios()) if os.environ.get("FUZZYCTL_ALL_REPORTS") else ["pendulum", "washer"]
 PAGES = [*SCENARIOS, "oddly named"]
 
 
@@ -27,7 +27,13 @@ def visited(tmp_path_factory, oddly_named):
     paths = [folder / f"{name}.html" for name in PAGES]
     for name, path in zip(PAGES, paths, strict=True):
         scenario, controller = (name, None) if name in SCENARIOS else ("heater", oddly_named)
-        report = fuzzyctl.report(scenario, path, controller=controller, episodes=8)
+        report = fuzzyctl.report(
+            scenario,
+            path,
+            controller=controller,
+            episodes=8 if name != "washer" else 1,
+            target="host" if name == "washer" else None,
+        )
         assert report.firmware.export
         controllers.append(report.simulation.controller)
     # This one shows that an error would be noticed.
@@ -50,6 +56,7 @@ def test_the_page_is_whole_fits_a_phone_and_keeps_names_as_text(visited, name):
     controller, seen = visited[0][name]
     assert seen["heading"].startswith(f"{controller.name} on ")
     assert seen["images"] >= 8
+    assert seen["cut"] == [] and seen["unlinked"] == 0
     assert (seen["broken"], seen["leaving"], seen["overflow"], seen["injected"]) == (0, [], 0, 0)
 
 

@@ -5,10 +5,11 @@ import pytest
 
 import fuzzyctl
 from fuzzyctl.model import Sum
-from fuzzyctl.reporting.review_margins import margins, moved, stresses
+from fuzzyctl.reporting.review_margins import margins, stresses
 from fuzzyctl.reporting.review_verdict import on_margins
 from fuzzyctl.sim import Action, Plant, State
 from fuzzyctl.sim.values import read_value
+from fuzzyctl.sim.variants import rescaled
 
 
 def measured(gain, **tables):
@@ -74,7 +75,7 @@ def test_a_thin_margin_and_an_unreached_one_are_told():
     point = on_margins(list(measured(1.6).values()))
     assert point.grade == "note" and "little room for more gain, more delay" in point.text
     point = on_margins(list(measured(0.001, cost={"time": {"final": 1}}).values()))
-    assert point.grade == "pass" and "ended before it reached a limit" in point.text
+    assert point.grade == "note" and "ended before it reached a limit" in point.text
     assert "did not move at all with more gain, less gain" in point.text
 
 
@@ -114,4 +115,11 @@ def test_there_are_no_margins_if_every_episode_fails():
 )
 def test_every_kind_of_value_is_scaled_and_shifted(written):
     before = read_value(written, (), 1.0).bounds
-    assert read_value(moved(written, 1.0, 3.0, 0.5), (), 1.0).bounds == pytest.approx(3 * np.array(before) + 0.5)
+    assert read_value(rescaled(written, 1.0, 3.0, 0.5), (), 1.0).bounds == pytest.approx(3 * np.array(before) + 0.5)
+
+
+def test_a_loop_that_falls_into_a_limit_cycle_does_not_hold():
+    # The cost is blind to the cycle, and the actuator's range keeps it from failing. The pole leaves the circle at 5×.
+    margin = measured(0.4, cost={"time": {"final": 1}}, actuators={"u": {"range": [-0.13, 0.13]}})["more gain"]
+    assert margin.failed is None and 4.5 <= margin.before(margin.degraded) <= 5 <= margin.degraded.level <= 5.5
+    assert "period of 2 s" in margin.degraded.oscillation

@@ -11,6 +11,7 @@ from fuzzyctl.model import Sum
 from fuzzyctl.reporting import pages, review_firmware
 from fuzzyctl.reporting.figures import subplots
 from fuzzyctl.reporting.review_firmware import draw_error_map
+from fuzzyctl.reporting.review_goals import missed_goals
 
 QUICK = {"episodes": 8, "target": "host"}
 
@@ -54,7 +55,7 @@ def test_the_verdict_says_who_wins():
 
 def test_a_pid_has_a_report_and_is_not_compared_with_itself():
     report = fuzzyctl.report("heater", controller="heater/pid", **QUICK)
-    assert [point.grade for point in report.points] == ["pass", "skipped", "pass", "skipped", "pass"]
+    assert [point.grade for point in report.points] == ["pass", "pass", "skipped", "pass", "skipped", "pass"]
     assert "no surface to map" in report.html and 'type="range"' not in report.html
 
 
@@ -140,3 +141,49 @@ def test_a_mistake_is_refused_before_any_work(arguments, message, cli, tmp_path,
     result = cli("report", "heater", "--force", *arguments)
     assert result.code == 1 and message in result.err
     assert (tmp_path / "kept.html").read_text() == "earlier"
+
+
+def test_a_limit_cycle_fails_the_review_and_voids_the_margins():
+    blocks = [Sum("sign", {"setpoint": 1e3, "temperature": -1e3}), fuzzyctl.model.Limit("heat", "sign", (0, 100))]
+    report = fuzzyctl.report("heater", controller=fuzzyctl.Controller("relay", blocks), **QUICK)
+    assert not report.ok and "peak to peak with a period of" in point(report, "settling").text
+    assert point(report, "margins").grade == "note" and "temperature oscillates" in report.html
+    assert report.summary()["oscillations"][0]["signal"] == "temperature"
+
+
+@pytest.mark.parametrize(
+    ("gain", "bias", "grade"), [(0, 0, "fail"), (0.5, 0, "fail"), (0, 75, "fail"), (10, 0, "note")]
+)
+def test_the_margins_of_a_controller_that_never_reaches_its_set_point_do_not_pass(gain, bias, grade):
+    weak = fuzzyctl.Controller("weak", [Sum("heat", {"setpoint": gain, "temperature": -gain}, bias)])
+    scenario = fuzzyctl.load_scenario("heater").changed({"limits": {}})
+    report = fuzzyctl.report(scenario, controller=weak, baseline=weak, **QUICK)
+    assert point(report, "margins").grade == "note" and "does not reach its set point" in point(report, "margins").text
+    assert point(report, "settling").grade == grade
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"setpoints.setpoint": {"sine": 5, "period": 500, "base": 40}},
+        {"setpoints.setpoint": {"ramps": [[0, 20], [1500, 50]]}},
+        {"setpoints.setpoint": 20, "parameters.load": {"steps": [[100, -8]]}},
+        {"setpoints.setpoint": 40, "goals.temperature": 40},
+    ],
+)
+def test_any_kind_of_goal_can_be_missed(tables):
+    scenario = fuzzyctl.load_scenario("heater").changed(tables)
+    idle = fuzzyctl.Controller("idle", [Sum("heat", {"temperature": 0})])
+    assert [goal.signal for goal in missed_goals(fuzzyctl.simulate(scenario, idle, episodes=4))] == ["temperature"]
+    assert missed_goals(fuzzyctl.simulate(scenario, "heater/pid", episodes=4)) == []
+
+
+def test_means_side_by_side_cover_the_same_episodes():
+    pair = fuzzyctl.compare("pendulum", ["pendulum/nefcon", "pendulum/lqr"], episodes=16)
+    survived = ~pair["pendulum/nefcon"].failed
+    mean = pair["pendulum/lqr"].metrics["angle.peak"][survived].mean()
+    assert 0 < survived.sum() < 16 and mean != pair["pendulum/lqr"].metrics["angle.peak"].mean()
+    assert pair.summary()["controllers"][1]["comparable_means"]["angle.peak"] == mean
+    report = fuzzyctl.report("pendulum", controller="pendulum/nefcon", episodes=16, target="host")
+    for text in (str(pair), report.html):
+        assert f"cover the {survived.sum()} of 16 episodes" in text and f"{mean:.4g}" in text

@@ -53,6 +53,11 @@ function showRules(live, data, row) {
   }
 }
 
+// A page on paper cannot be unfolded.
+window.addEventListener("beforeprint", () => {
+  for (const details of document.querySelectorAll("details.long")) details.open = true;
+});
+
 for (const live of document.querySelectorAll(".live")) {
   const data = JSON.parse(live.querySelector("script").textContent);
   const show = () => {
