@@ -3,19 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fuzzyctl.display import html_views
 from fuzzyctl.errors import FallbackWarning, FuzzyctlError
 from fuzzyctl.registration import register_environments
 
 if TYPE_CHECKING:
     from fuzzyctl import model
     from fuzzyctl.analysis import check, explain, simplify
+    from fuzzyctl.analysis.figures import plot
     from fuzzyctl.engine import Evaluator, Policy
     from fuzzyctl.firmware import export
     from fuzzyctl.formats import load, save
     from fuzzyctl.identification import identify
     from fuzzyctl.learning import distill, fit, learn
     from fuzzyctl.model import Controller, FuzzySystem, Output, Signal, Status, Term, Variable, grid, partition
-    from fuzzyctl.reporting import plot, report
+    from fuzzyctl.reporting import report
     from fuzzyctl.sim import compare, load_scenario, simulate
     from fuzzyctl.tuning import tune
 
@@ -56,6 +58,9 @@ __all__ = [
 
 register_environments()
 
+# A notebook shows a controller with its control surface, which only a layer above the model can compute.
+html_views.append(lambda subject: import_module("fuzzyctl.analysis").design_html(subject))
+
 # Imported on first use: NumPy, numba and Matplotlib would slow every command's start.
 _LAYERS = {
     "model": ("Controller", "FuzzySystem", "Output", "Signal", "Status", "Term", "Variable", "grid", "partition"),
@@ -67,7 +72,8 @@ _LAYERS = {
     "firmware": ("export",),
     "tuning": ("tune",),
     "learning": ("distill", "fit", "learn"),
-    "reporting": ("plot", "report"),
+    "analysis.figures": ("plot",),
+    "reporting": ("report",),
 }
 
 if not TYPE_CHECKING:

@@ -1,21 +1,51 @@
 """How controllers and results show themselves at a prompt and in a notebook."""
 
+import html
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from fuzzyctl.errors import FuzzyctlError
+
+html_views: list[Callable[[object], str | None]] = []
+"""Functions that give the notebook's HTML for objects of a lower layer than their own, and None for other objects."""
 
 
 class Displayed:
-    """A dataclass keeps this one-line `repr` by declaring `repr=False`."""
+    """An object that is one line at a prompt, and shows its text and its `plot()` in a notebook.
+
+    A dataclass keeps this `repr` by declaring `repr=False`.
+    """
 
     def __repr__(self) -> str:
         heading = textwrap.shorten(str(self).strip().partition("\n")[0], 100, placeholder=" ...")
         return f"<{type(self).__name__}: {heading}>"
 
     def _repr_html_(self) -> str:
-        from fuzzyctl.reporting.notebook import as_html
+        if special := next(filter(None, (view(self) for view in html_views)), None):
+            return special
+        # Styles are inline, because a notebook may drop a style element or apply it to every cell.
+        text = f'<pre style="overflow-x: auto; white-space: pre">{html.escape(str(self))}</pre>'
+        return notebook_html(text, getattr(self, "plot", None), f"A plot of this {type(self).__name__}")
 
-        return as_html(self)
+
+def notebook_html(body: str, plot: Callable[[], Any] | None, description: str) -> str:
+    """Put some HTML and a figure into one element for a notebook.
+
+    Args:
+        body: The HTML, with users' text already escaped.
+        plot: Draws the figure, if there is one.
+        description: The figure's alternative text.
+    """
+    if plot:
+        from fuzzyctl.plotting import inline_image
+
+        # A PID has no rules to draw, and a run without traces no response. Their text is shown alone.
+        with suppress(FuzzyctlError):
+            body += inline_image(plot(), description, compact=False)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def number(value: float, sign: str = "") -> str:

@@ -4,6 +4,7 @@ from fuzzyctl.analysis.checking import check
 from fuzzyctl.analysis.explanation import Explanation, explain
 from fuzzyctl.analysis.findings import Check, Finding
 from fuzzyctl.analysis.holes import find_hole
+from fuzzyctl.analysis.overview import design_html, signal_table
 from fuzzyctl.analysis.simplification import Simplification, simplify
 from fuzzyctl.analysis.tree import Tree, decision_tree
 
@@ -15,7 +16,9 @@ __all__ = [
     "Tree",
     "check",
     "decision_tree",
+    "design_html",
     "explain",
     "find_hole",
+    "signal_table",
     "simplify",
 ]

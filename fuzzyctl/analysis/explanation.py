@@ -71,7 +71,7 @@ class Explanation(Displayed):
 
     def plot(self) -> "Figure":
         """Steps 6 to 9 as a picture."""
-        from fuzzyctl.reporting.design_explanation import plot_explanation
+        from fuzzyctl.analysis.figures import plot_explanation
 
         return plot_explanation(self)
 

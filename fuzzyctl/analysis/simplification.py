@@ -114,7 +114,7 @@ class Simplification(Displayed):
 
     def plot(self) -> "Figure":
         """The sets, over the original's."""
-        from fuzzyctl.reporting.design import plot_sets
+        from fuzzyctl.analysis.figures import plot_sets
 
         return plot_sets(self.controller, before=self.original)
 

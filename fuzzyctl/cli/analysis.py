@@ -67,9 +67,9 @@ def plot(
 ) -> None:
     """Draw the sets, the rule grid and the control surface."""
     check_outputs(plot=out, force=force)
-    from fuzzyctl.reporting import design
+    from fuzzyctl.analysis import figures
 
-    figure = design.plot(controller, only, inputs=inputs or (), at=assigned(values or []))
+    figure = figures.plot(controller, only, inputs=inputs or (), at=assigned(values or []))
     save_plot(figure, out or unused_name(Path(f"{Path(controller).stem}.png")))
 
 

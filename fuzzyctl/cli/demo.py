@@ -49,7 +49,7 @@ def demo(
     print("3. Exported fixed-point C:", *str(export).splitlines(), sep="\n     ")
 
     from fuzzyctl.firmware.targets import MissingToolchain, build
-    from fuzzyctl.reporting.figures import save_figure
+    from fuzzyctl.plotting import save_figure
     from fuzzyctl.sim.comparison import Contestant
 
     try:

@@ -65,7 +65,7 @@ def simulate(
 
     _check_table(out)
     if animation:
-        from fuzzyctl.reporting.animation import check_animation_path
+        from fuzzyctl.sim.figures import check_animation_path
 
         check_animation_path(animation)
     check_outputs(table=out, animation=animation, plot=plot, scenario=scenario, force=force)

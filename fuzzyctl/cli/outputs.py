@@ -101,7 +101,7 @@ def _check_extensions(controllers: Iterable[Path | None], plot: Path | None) -> 
 
         controller_format(path)
     if plot:
-        from fuzzyctl.reporting.figures import image_format
+        from fuzzyctl.plotting import image_format
 
         image_format(plot)
 
@@ -169,7 +169,7 @@ def save_controller(controller: "ControllerLike", path: Path, tool: str | None =
 
 
 def save_plot(figure: "Figure", path: Path) -> None:
-    from fuzzyctl.reporting.figures import save_figure
+    from fuzzyctl.plotting import save_figure
 
     save_figure(figure, path)
     wrote(path)

@@ -135,7 +135,7 @@ class FirmwareSimulation(Simulation):
 
     def plot(self) -> "Figure":
         """The first episode in floating point and in integers."""
-        from fuzzyctl.reporting.responses import plot_responses
+        from fuzzyctl.sim.figures import plot_responses
 
         return plot_responses({FLOATING: self.floating, self.firmware: self})
 

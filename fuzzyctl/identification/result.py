@@ -127,7 +127,7 @@ class Identification(Displayed):
 
     def plot(self) -> "Figure":
         """The log with the model's response, and the error."""
-        from fuzzyctl.reporting.identification import plot_identification
+        from fuzzyctl.identification.figures import plot_identification
 
         return plot_identification(self)
 

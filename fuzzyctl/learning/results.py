@@ -186,7 +186,7 @@ class Fit(Displayed):
 
     def plot(self) -> "Figure":
         """The learning curve, outputs against targets, and the sets."""
-        from fuzzyctl.reporting.fitting import plot_fit
+        from fuzzyctl.learning.figures import plot_fit
 
         return plot_fit(self)
 

@@ -13,8 +13,7 @@ from fuzzyctl.firmware import Export, FirmwareSimulation, export
 from fuzzyctl.firmware.forms import Design
 from fuzzyctl.firmware.forms.accuracy import Trial
 from fuzzyctl.firmware.targets import MissingToolchain, find_target
-from fuzzyctl.reporting.design_layout import shortened
-from fuzzyctl.reporting.figures import BLUE, GREY, PALE, RED, axis_label
+from fuzzyctl.plotting import BLUE, GREY, PALE, RED, axis_label, shortened
 from fuzzyctl.sim import Simulation, simulate
 
 _DEFAULT_CHIPS = ("atmega328p", "cortex-m0")

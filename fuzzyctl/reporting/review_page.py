@@ -13,7 +13,8 @@ from markupsafe import Markup
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from fuzzyctl import __version__
-from fuzzyctl.analysis import explain
+from fuzzyctl.analysis import explain, signal_table
+from fuzzyctl.analysis.figures import rules_section, sets_section, surface_section
 from fuzzyctl.analysis.steps import Step
 from fuzzyctl.analysis.wording import listed
 from fuzzyctl.display import number
@@ -22,13 +23,8 @@ from fuzzyctl.firmware.manifest import controller_hash
 from fuzzyctl.formats import read_text
 from fuzzyctl.formats.native import writer as native_writer
 from fuzzyctl.model import FuzzySystem, as_controller, sentence
-from fuzzyctl.reporting.design_layout import MAX_PANELS, shortened
-from fuzzyctl.reporting.design_rules import rules_section
-from fuzzyctl.reporting.design_sets import sets_section
-from fuzzyctl.reporting.design_surface import surface_section
-from fuzzyctl.reporting.figures import BLUE, GREY, axis_label, line_style
+from fuzzyctl.plotting import BLUE, GREY, MAX_PANELS, axis_label, line_style, shortened
 from fuzzyctl.reporting.pages import PANEL_WIDTH, picture, pictures, render_page
-from fuzzyctl.reporting.responses import draw_costs, draw_signal, plotted_signals
 from fuzzyctl.reporting.review_firmware import draw_error_map
 from fuzzyctl.reporting.review_margins import Margin
 from fuzzyctl.reporting.review_modes import ModesUsage, source_text
@@ -36,6 +32,7 @@ from fuzzyctl.reporting.review_rule_tables import RuleTable, rule_tables
 from fuzzyctl.reporting.review_sliders import Sliders, set_outlines, sliders_for
 from fuzzyctl.reporting.review_verdict import headline
 from fuzzyctl.sim import Comparison, Scenario, Simulation, paired_difference, simulate
+from fuzzyctl.sim.figures import draw_costs, draw_signal, plotted_signals
 from fuzzyctl.sim.metrics.oscillation import Oscillation
 from fuzzyctl.sim.simulation import metric_statistics
 from fuzzyctl.sim.values import Draw
@@ -94,6 +91,7 @@ def page(report: "Report") -> str:
         hash=controller_hash(controller),
         rounded_up=rounded_up,
         sentence=sentence,
+        signal_table=Markup(signal_table(controller)),
         set_outlines=set_outlines,
     )
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
 
+from fuzzyctl.analysis.figures import set_ranks, sets_in_order
 from fuzzyctl.analysis.forms import table_row
 from fuzzyctl.model import FuzzySystem, Output, Variable
-from fuzzyctl.reporting.design_rules import set_ranks, sets_in_order
 
 _MOST_COLUMNS, _MOST_ROWS = 15, 50
 

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fuzzyctl.analysis.figures import colour_of, influence_on_outputs, is_computed, outline
 from fuzzyctl.analysis.spans import Array, landmarks
 from fuzzyctl.analysis.surface import Surface
 from fuzzyctl.analysis.wording import number
 from fuzzyctl.engine import lower, probe
 from fuzzyctl.model import FuzzySystem, Variable, as_controller, sentence
-from fuzzyctl.reporting.design_sets import colour_of, is_computed, outline
-from fuzzyctl.reporting.design_surface import influence_on_outputs
 
 _STOPS = {1: 241, 2: 37, 3: 13, 4: 7, 5: 5}
 """A slider's positions, by the number of sliders. Every combination is stored."""

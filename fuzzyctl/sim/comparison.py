@@ -190,7 +190,7 @@ class Comparison(Displayed):
 
     def plot(self) -> "Figure":
         """The first episode under each controller, and how their costs are distributed."""
-        from fuzzyctl.reporting.responses import plot_responses
+        from fuzzyctl.sim.figures import plot_responses
 
         return plot_responses(self.results, costs=True)
 

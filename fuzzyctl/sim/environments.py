@@ -100,7 +100,7 @@ class _Episodes:
         return np.asarray(due.ravel()[: self.count])
 
     def frame(self, index: int) -> np.ndarray:
-        from fuzzyctl.reporting.animation import draw_frame
+        from fuzzyctl.sim.figures import draw_frame
 
         column = self.column(index)
         values = {name: float(column[row]) for name, row in (self.loop.signals | {"time": TIME}).items()}

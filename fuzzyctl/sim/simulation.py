@@ -212,13 +212,13 @@ class Simulation(Displayed):
 
     def plot(self) -> "Figure":
         """The first episode, over the spread of the recorded ones."""
-        from fuzzyctl.reporting.responses import plot_responses
+        from fuzzyctl.sim.figures import plot_responses
 
         return plot_responses({self.controller.name: self})
 
     def animate(self, path: PathLike) -> None:
         """Write the first episode as a GIF."""
-        from fuzzyctl.reporting.animation import write_animation
+        from fuzzyctl.sim.figures import write_animation
 
         write_animation(self, path)
 

@@ -71,7 +71,7 @@ class Front(Displayed):
                 stale.unlink(missing_ok=True)
 
     def plot(self) -> "Figure":
-        from fuzzyctl.reporting.tuning import plot_front
+        from fuzzyctl.tuning.figures import plot_front
 
         return plot_front(self)
 

@@ -123,6 +123,6 @@ class Tuning(Displayed):
 
     def plot(self) -> "Figure":
         """How the search converged, any front, and the sets before and after."""
-        from fuzzyctl.reporting.tuning import plot_tuning
+        from fuzzyctl.tuning.figures import plot_tuning
 
         return plot_tuning(self)

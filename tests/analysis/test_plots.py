@@ -4,9 +4,9 @@ from analysis.small_systems import LEVELS, areas, diagonal, system, table, three
 from matplotlib.text import Text
 
 from fuzzyctl import Controller, FuzzyctlError, Output, Term, Variable, explain, plot, save, simplify
+from fuzzyctl.analysis.figures import plot_rules, plot_sets, plot_surface
 from fuzzyctl.model import Difference, Sum
-from fuzzyctl.reporting.design import plot_rules, plot_sets, plot_surface
-from fuzzyctl.reporting.figures import inline_image, render, save_figure, subplots
+from fuzzyctl.plotting import inline_image, render, save_figure, subplots
 
 
 def texts(figure):

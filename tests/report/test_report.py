@@ -8,8 +8,8 @@ from needed_tools import need
 import fuzzyctl
 from fuzzyctl.firmware.targets import toolchains
 from fuzzyctl.model import Sum
+from fuzzyctl.plotting import subplots
 from fuzzyctl.reporting import pages, review_firmware
-from fuzzyctl.reporting.figures import subplots
 from fuzzyctl.reporting.review_firmware import draw_error_map
 from fuzzyctl.reporting.review_goals import missed_goals
 

@@ -55,7 +55,7 @@ class Repair(Displayed):
 
     def plot(self) -> "Figure":
         """The cost over the epochs, and the sets before and after."""
-        from fuzzyctl.reporting.fitting import plot_repair
+        from fuzzyctl.learning.figures import plot_repair
 
         return plot_repair(self)
 

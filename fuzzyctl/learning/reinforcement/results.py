@@ -79,6 +79,6 @@ class Learning(Displayed):
 
     def plot(self) -> "Figure":
         """The learning curve, and the sets before and after."""
-        from fuzzyctl.reporting.learning import plot_learning
+        from fuzzyctl.learning.reinforcement.figures import plot_learning
 
         return plot_learning(self)

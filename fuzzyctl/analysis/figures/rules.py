@@ -13,8 +13,7 @@ import numpy as np
 from fuzzyctl.analysis.forms import alternatives, factors, table_row
 from fuzzyctl.model import FuzzySystem, Is, Output, Term, Variable, propositions, sentence
 from fuzzyctl.model.shapes import SHAPES
-from fuzzyctl.reporting.design_layout import Section, shortened, write_lines
-from fuzzyctl.reporting.figures import DIVERGING, GREY, INK, PALE
+from fuzzyctl.plotting import DIVERGING, GREY, INK, PALE, Section, shortened, write_lines
 
 _MOST_CELLS = 40_000
 _MOST_LABELLED = 27

@@ -9,8 +9,7 @@ import numpy as np
 from fuzzyctl.analysis.spans import Array, trace
 from fuzzyctl.analysis.wording import consequent
 from fuzzyctl.model import FuzzySystem, Output, Term, Variable
-from fuzzyctl.reporting.design_layout import Section, even_columns, shortened, write_lines
-from fuzzyctl.reporting.figures import COLOURS, GREY, axis_label
+from fuzzyctl.plotting import COLOURS, GREY, Section, axis_label, even_columns, shortened, write_lines
 
 _MOST_DRAWN = 300
 _MOST_NAMED = 24

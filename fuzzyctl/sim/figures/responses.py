@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from fuzzyctl.reporting.figures import GREY, INK, add_axes_grid, axis_label, line_style, new_figure
+from fuzzyctl.plotting import GREY, INK, add_axes_grid, axis_label, line_style, new_figure
 from fuzzyctl.sim import Scenario, Simulation
 
 _MOST_PANELS = 8

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from fuzzyctl.analysis.figures import draw_sets
 from fuzzyctl.learning.methods.fun_in_loop import Repair
 from fuzzyctl.learning.results import Fit, TargetFit
 from fuzzyctl.model import Block, FuzzySystem
-from fuzzyctl.reporting.design_sets import draw_sets
-from fuzzyctl.reporting.figures import BLUE, GREEN, GREY, INK, RED, add_axes_grid, axis_label, new_figure
+from fuzzyctl.plotting import BLUE, GREEN, GREY, INK, RED, add_axes_grid, axis_label, new_figure
 
 _COLOURS = {"training": BLUE, "validation": RED, "test": GREEN}
 _LEGEND = {"frameon": False, "loc": "lower center", "bbox_to_anchor": (0.5, 1.0), "ncols": 3, "fontsize": 9}

@@ -6,10 +6,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from fuzzyctl.analysis.figures import sets_section
 from fuzzyctl.learning import Learning
-from fuzzyctl.reporting.design_layout import Section, compose
-from fuzzyctl.reporting.design_sets import sets_section
-from fuzzyctl.reporting.figures import GREY, INK, line_style
+from fuzzyctl.plotting import GREY, INK, Section, compose, line_style
 
 _LOGARITHMIC_FROM = 10
 """The ratio of the highest cost to the lowest."""

@@ -10,11 +10,11 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from fuzzyctl import plotting
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import MAKER, PathLike, write_file
-from fuzzyctl.reporting import figures
-from fuzzyctl.reporting.responses import plotted_signals
 from fuzzyctl.sim import Plant, Scenario, Simulation
+from fuzzyctl.sim.figures.responses import plotted_signals
 from fuzzyctl.sim.lifting import user_error
 
 Point = tuple[float, float]
@@ -23,7 +23,7 @@ WIDTH, HEIGHT = 600, 400
 _FINER = 2  # Drawn this much larger and then reduced, for smooth edges.
 _FRAME_MILLISECONDS, _MOST_FRAMES = 40, 250
 _COLOURS = {
-    name: getattr(figures, name.upper())
+    name: getattr(plotting, name.upper())
     for name in ("blue", "red", "green", "purple", "orange", "sky", "ink", "grey", "pale")
 }
 

@@ -12,8 +12,7 @@ from fuzzyctl.analysis.spans import Array
 from fuzzyctl.analysis.surface import Surface
 from fuzzyctl.analysis.wording import number
 from fuzzyctl.model import Controller
-from fuzzyctl.reporting.design_layout import Draw, Section, even_columns, shortened
-from fuzzyctl.reporting.figures import BLUE, GREY, PALE, SEQUENTIAL, axis_label
+from fuzzyctl.plotting import BLUE, GREY, PALE, SEQUENTIAL, Draw, Section, axis_label, even_columns, shortened
 
 _NO_RULE = "hatched: no rule fires"
 

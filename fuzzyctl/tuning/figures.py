@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from fuzzyctl.analysis.figures import sets_section
 from fuzzyctl.engine.stepper import Floats
-from fuzzyctl.reporting.design_layout import Section, compose, even_columns
-from fuzzyctl.reporting.design_sets import sets_section
-from fuzzyctl.reporting.figures import BLUE, GREY, INK, RED, line_style
+from fuzzyctl.plotting import BLUE, GREY, INK, RED, Section, compose, even_columns, line_style
 from fuzzyctl.tuning import Front, Tuning
 
 

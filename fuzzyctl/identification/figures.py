@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from fuzzyctl.identification import Identification
-from fuzzyctl.reporting.figures import BLUE, GREEN, GREY, RED, axis_label, subplots
+from fuzzyctl.plotting import BLUE, GREEN, GREY, RED, axis_label, subplots
 
 _MOST_POINTS = 20_000
 

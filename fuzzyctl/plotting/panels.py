@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from fuzzyctl.reporting.figures import GREY, add_axes_grid, new_figure
+from fuzzyctl.plotting.style import GREY, add_axes_grid, new_figure
 
 MAX_PANELS = 24
 """Per section; its heading says when there are more."""

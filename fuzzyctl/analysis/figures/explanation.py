@@ -8,13 +8,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fuzzyctl.analysis.explanation import Explanation
+from fuzzyctl.analysis.figures.sets import colour_of, draw_sets, outline
 from fuzzyctl.analysis.walk import Defuzzified, Fuzzified, Inferred, Walk
 from fuzzyctl.analysis.wording import number
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import sentence
-from fuzzyctl.reporting.design_layout import Section, compose, even_columns, shortened, write_lines
-from fuzzyctl.reporting.design_sets import colour_of, draw_sets, outline
-from fuzzyctl.reporting.figures import GREY, INK, axis_label
+from fuzzyctl.plotting import GREY, INK, Section, axis_label, compose, even_columns, shortened, write_lines
 
 _MOST_RULES = 12
 _MOST_IMPLIED = 100
