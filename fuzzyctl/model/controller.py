@@ -1,5 +1,6 @@
 """A controller: everything between sensors and actuators, as named blocks in order."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from enum import IntFlag
@@ -61,6 +62,8 @@ class Controller(Displayed):
     #: Seconds; required when a block has memory.
     sample_time: float | None
     description: str
+    #: The file that it was loaded from, whose comments and layout `save` keeps. It takes no part in comparisons.
+    source: object = dataclasses.field(default=None, compare=False, repr=False)
 
     def __init__(
         self,
@@ -71,8 +74,9 @@ class Controller(Displayed):
         outputs: Iterable[Signal | str] | None = None,
         sample_time: float | None = None,
         description: str = "",
+        source: object = None,
     ) -> None:
-        settle(self, name=name, blocks=tuple(blocks), description=description)
+        settle(self, name=name, blocks=tuple(blocks), description=description, source=source)
         if not self.blocks:
             raise FuzzyctlError(f"the controller '{name}' has no blocks", "Add a fuzzy system or another block.")
         if inputs is None:
