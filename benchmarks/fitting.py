@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.neighbors import KNeighborsRegressor
 
 import fuzzyctl
 from benchmarks.harness import best_time, table
@@ -20,6 +21,8 @@ REGRESSIONS = [name for name, method in METHODS.items() if not method.classifies
 def run() -> None:
     header = ["method", "rules", "test RMSE", "test NDEI", "fit, s", "ATmega328P flash, bytes", "cycles"]
     table("The methods on Mackey-Glass, with default options", header, _methods())
+    header = ["noise", "efunn's rules", "its network", "four nearest of all rows", "wang-mendel"]
+    table("Test RMSE on sin(2·x1) + x2², after 5,000 rows", header, _efunn())
     header = ["rows", "epochs", "fuzzyctl, s", "anfis-toolbox, s", "ratio", "our test NDEI", "its test NDEI"]
     table("ANFIS by the hybrid rule alone, 16 rules, every epoch on every row", header, _beside_the_peer())
     header = ["rows", "3 epochs on every row, s", "µs a row and epoch", "peak memory over the rows' own size"]
@@ -53,6 +56,23 @@ def _methods() -> Iterator[list[object]]:
         yield [label, result.rules, rmse, rmse / test[:, -1].std(), best_time(fit, 3), *_on_chip(result.controller)]
         if network := result.targets[0].network_scores.get("test"):
             yield [f"{label}, its network", f"{result.details['nodes']} nodes", network.rmse, network.ndei, "", "", ""]
+
+
+def _efunn() -> Iterator[list[object]]:
+    for noise in (0.0, 0.2):
+        random = np.random.default_rng(0)
+        x = random.uniform(-1, 1, (7000, 2))
+        truth = np.sin(2 * x[:, 0]) + x[:, 1] ** 2
+        rows, test = (x[:5000], truth[:5000] + random.normal(0, noise, 5000)), (x[5000:], truth[5000:])
+        efunn, cells = (fuzzyctl.fit(method, rows, test=test).targets[0] for method in ("efunn", "wang-mendel"))
+        neighbours = np.sqrt(np.mean((KNeighborsRegressor(4).fit(*rows).predict(test[0]) - test[1]) ** 2))
+        yield [
+            noise,
+            efunn.scores["test"].rmse,
+            efunn.network_scores["test"].rmse,
+            neighbours,
+            cells.scores["test"].rmse,
+        ]
 
 
 def _noisy(rows: int) -> Any:

@@ -25,10 +25,14 @@ SEEDS = range(20)
 
 def run() -> None:
     learned = ["seeds that pass, of 20", "median CPU s"]
-    table("NEFCON on the pole, from no rules", ["rule learning", *learned, "median rules"], _nefcon())
+    table("NEFCON on the pole", ["rule learning", *learned, "median rules"], _nefcon())
+    header = ["scenario", "error law", "incremental: median, worst", "decremental: median, worst", "expert", "baseline"]
+    table("NEFCON's cost beside the error law's, 20 seeds", header, _beside_the_error_law())
     header = ["damage", "steps until the start fails", *learned, "median failures before the kept snapshot"]
+    header += ["cost over the undamaged rules': median, worst", "successes"]
     table("GARIC, lasting 100,000 steps", header, _garic())
-    table("NEFCON on the boiler, over the expert", ["rule learning", "median cost", "worst cost"], _boiler())
+    header = ["trace", "with the critic: seeds repaired of 10, median failures", "without"]
+    table("GARIC's critic, in at most 500,000 steps", header, _critic())
     header = ["teacher", "rules", "cost over the teacher's", "failures in 1,000", "CPU s", "AVR bytes", "AVR cycles"]
     table("Distillation on the pendulum", header, _distillation())
 
@@ -59,20 +63,42 @@ def _garic() -> Iterator[list[object]]:
     long = fuzzyctl.load_scenario("pendulum-garic").changed({"duration": 2000, "failure_cost": 1e9})
     for name, damage in DAMAGE.items():
         start = thirteen_rules(damage)
-        results, controllers, seconds = _seeds("garic", "pendulum-garic", start, episodes=2)
+        results, controllers, seconds = _seeds("garic", "pendulum-garic", start)
         passed = sum(
             survival(one, 3000) == 3000 and not fuzzyctl.simulate(long, one, episodes=8, traces=0).failures
             for one in controllers
         )
-        yield [name, survival(start, 3000), passed, median(seconds), median(result.best.falls for result in results)]
+        ratios = [result.cost / result.references["reference"].cost for result in results]
+        falls, successes = median(result.best.falls for result in results), sum(result.succeeded for result in results)
+        yield [name, survival(start, 3000), passed, median(seconds), falls, _median_and_worst(ratios), successes]
 
 
-def _boiler() -> Iterator[list[object]]:
-    expert = fuzzyctl.simulate("boiler").cost
-    for rules in ("incremental", "decremental"):
-        _, controllers, _ = _seeds("nefcon", "boiler", rules=rules, episodes=2)
-        ratios = [fuzzyctl.simulate("boiler", one, traces=0).cost / expert for one in controllers]
-        yield [rules, median(ratios), max(ratios)]
+def _critic() -> Iterator[list[object]]:
+    """A critic that learns at a rate of 1e-12 always answers 0, which leaves the bare failure signal."""
+    scenario = fuzzyctl.load_scenario("pendulum-garic").changed({"learning": None})
+    for trace in (0.97, 0.8, 0.0):
+        row: list[object] = [trace]
+        for rate in (None, 1e-12):
+            learn = partial(fuzzyctl.learn, "garic", scenario, steps=500_000, validation=16, episodes=2, threads=1)
+            results = [learn(seed=seed, trace=trace, critic_rate=rate) for seed in SEEDS[:10]]
+            falls = [min(s.falls for s in one.history if not s.failures) for one in results if one.succeeded]
+            row.append(f"{len(falls)}, {median(falls):,.0f}" if falls else "0")
+        yield row
+
+
+def _beside_the_error_law() -> Iterator[list[object]]:
+    """All costs are those of the same 100 episodes, which no learner saw."""
+    for scenario in ("pendulum-nefcon", "pendulum", "heater", "boiler"):
+        learned = []
+        for rules in ("incremental", "decremental"):
+            _, controllers, _ = _seeds("nefcon", scenario, rules=rules, episodes=2)
+            learned.append(_median_and_worst([fuzzyctl.simulate(scenario, one, traces=0).cost for one in controllers]))
+        costs = {label: f"{one.cost:.4g}" for label, one in fuzzyctl.learn("nefcon", scenario).references.items()}
+        yield [scenario, costs["error_law"], *learned, costs.get("expert", ""), costs.get("baseline", "")]
+
+
+def _median_and_worst(values: list[float]) -> str:
+    return f"{median(values):.4g}, {max(values):.4g}"
 
 
 def _distillation() -> Iterator[list[object]]:

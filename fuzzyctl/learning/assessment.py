@@ -6,6 +6,7 @@ import numpy as np
 
 from fuzzyctl.analysis import find_hole
 from fuzzyctl.engine import Evaluator
+from fuzzyctl.learning.cross_validation import rows_without_gain
 from fuzzyctl.learning.data.rows import Array, scaled
 from fuzzyctl.learning.data.samples import Samples
 from fuzzyctl.learning.data.task import Fitted, Task
@@ -33,35 +34,35 @@ def covered(fitted: Fitted, task: Task, wanted: bool) -> tuple[FuzzySystem, dict
     return fitted.system, hole, None
 
 
-def assessed(fitted: Fitted, task: Task, parts: Mapping[str, Samples], method: Method, default_rule: bool) -> TargetFit:
+def assessed(
+    train: Callable[[Task], Fitted], task: Task, parts: Mapping[str, Samples], method: Method, default_rule: bool
+) -> TargetFit:
+    fitted = train(task)
+    task.progress(1.0, "scoring")
     system, hole, default = covered(fitted, task, default_rule)
 
-    def scores(run: Run, some: Mapping[str, Samples] = parts) -> dict[str, Score]:
+    def scores(run: Run) -> dict[str, Score]:
         return {
             key: Score.of(part.column(task.output.name), *run(part.columns(system.reads)), method.classifies)
-            for key, part in some.items()
+            for key, part in parts.items()
         }
 
     def network(x: Array) -> tuple[Array, int]:
         assert fitted.network
         return task.output.offset + task.output.scale * fitted.network(scaled(task.inputs, x)), 0
 
-    rules, training = _engine(system, fitted.system if hole else system, task), parts["training"]
-    own = scores(rules)
-    # A learner that follows a changing plant is meant to forget the early rows.
-    latest = scores(rules, {"latest": training[-max(len(training) // 5, 10) :]}) if method.online else {}
+    own = scores(_engine(system, fitted.system if hole else system, task))
     before = scores(_engine(task.start, task.start, task)) if task.start else {}
     if before and (own["training"].rmse or 0.0) > 1.01 * (before["training"].rmse or 0.0) + 1e-6 * task.output.scale:
         task.notes.append("The start fits the rows better than the result does. fun and finest keep its form.")
     if not method.classifies:
         task.notes += _beside_a_plane(task, parts, own)
-    judged = [score for rows, score in own.items() if rows != "test"]
     return TargetFit(
         system,
         own,
         before,
         scores(network) if fitted.network else {},
-        all(map(_beats_a_constant, judged)) or any(map(_beats_a_constant, latest.values())),
+        rows_without_gain(system, task, parts, method, lambda fold: covered(train(fold), fold, default_rule)[0]),
         task.stop,
         hole,
         default,
@@ -94,9 +95,3 @@ def _engine(system: FuzzySystem, learned: FuzzySystem, task: Task) -> Run:
         return outputs[:, 0], int(np.count_nonzero(status & Status.NO_RULE))
 
     return run
-
-
-def _beats_a_constant(score: Score) -> bool:
-    if score.mistakes is not None:
-        return bool(score.rows - score.mistakes > np.unique(score.pairs[0], return_counts=True)[1].max())
-    return score.ndei is None or score.ndei < 0.99

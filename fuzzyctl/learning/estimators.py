@@ -43,7 +43,7 @@ class _Estimator:
     def controller_(self) -> Controller:
         if not self.__sklearn_is_fitted__():
             raise AttributeError("there is no controller before fit")
-        return self._stream.controller if self._stream else self.result_.controller
+        return self._fitted.controller
 
     def _fit(self, X: ArrayLike, y: ArrayLike, classifies: bool) -> None:
         if find_method(self.method).classifies != classifies:
@@ -54,24 +54,38 @@ class _Estimator:
 
     def _note_columns(self, X: ArrayLike, y: ArrayLike) -> None:
         table = open_columns(X)
-        self.n_features_in_, self._named, self._flat = len(table.names), table.has_header, np.asarray(y).ndim == 1
+        self.n_features_in_, self._flat = len(table.names), np.asarray(y).ndim == 1
+        names = {position: name for name, position in self._fitted.sources}
+        vars(self).pop("feature_names_in_", None)
+        if table.has_header:
+            self.feature_names_in_ = np.array(table.names, dtype=object)
+        elif len(names) == len(table.names) and not {*names.values()} & {*table.names, "x1"}:
+            # The option `inputs` has named the columns of a bare array.
+            self.feature_names_in_ = np.array([names[position] for position in sorted(names)], dtype=object)
 
-    def _outputs(self, X: ArrayLike) -> Array:
+    @property
+    def _fitted(self) -> Fit | Stream:
+        return self._stream or self.result_
+
+    def _inputs(self, X: ArrayLike) -> Array:
+        """The columns that the rules read: by name if both X and the fitted rows have names, else by position."""
         if not self.__sklearn_is_fitted__():
             raise FuzzyctlError(f"this {type(self).__name__} is not fitted yet", "Call fit first.")
         table = open_columns(X)
-        by_name = table.has_header and self._named
+        by_name = table.has_header and hasattr(self, "feature_names_in_")
         if not by_name and len(table.names) != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             fix = "Reshape your data to the same columns, with a row for each sample."
             raise FuzzyctlError(f"X has {len(table.names)} features, but {expected}", fix)
-        fitted = self._stream or self.result_
-        columns = [name if by_name else position for name, position in fitted.sources]
-        return fitted.predict(table.numbers(columns))
+        return table.numbers([name if by_name else position for name, position in self._fitted.sources])
+
+    def _outputs(self, X: ArrayLike) -> Array:
+        rows = self._inputs(X)
+        return self._fitted.predict(rows)
 
 
 class FuzzyRegressor(_Estimator):
-    """After `fit` it has `controller_`, and unless the method is online, `result_`."""
+    """After `fit` it has `controller_`; `feature_names_in_` if the columns have names; `result_` unless online."""
 
     def __init__(self, method: str = "anfis", **options: Any) -> None:
         super().__init__(method, **options)
@@ -97,7 +111,7 @@ class FuzzyRegressor(_Estimator):
 
     def _partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if self._stream:
-            self._stream.partial_fit(X, y)
+            self._stream.partial_fit(self._inputs(X), y)
         else:
             # A stream is the same for every seed and number of threads.
             options = {name: value for name, value in self._options.items() if name not in ("seed", "threads")}
@@ -109,9 +123,12 @@ class FuzzyRegressor(_Estimator):
         outputs = self._outputs(X)
         return outputs[:, 0] if self._flat else outputs
 
-    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+    def score(self, X: ArrayLike, y: Any) -> float:
         """The coefficient of determination, R², averaged over the targets."""
         outputs = self._outputs(X)
+        names = self.controller_.output_names
+        if len(names) > 1 and {*getattr(y, "columns", ())} == {*names}:
+            y = np.column_stack([y[name] for name in names])
         targets = np.asarray(y, dtype=float).reshape(outputs.shape)
         missed, spread = np.mean((targets - outputs) ** 2, axis=0), targets.var(axis=0)
         return float(np.mean(1 - np.divide(missed, spread, out=1.0 * (missed > 0), where=spread > 0)))

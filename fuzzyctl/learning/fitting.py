@@ -70,6 +70,11 @@ def fit(
     parts = _parts(samples, validation, chosen, random) | ({} if test is None else {"test": samples.more(test)})
     name = name or (Path(data).stem if isinstance(data, str | os.PathLike) else chosen.name)
     fits, notes = [], list(samples.notes)
+
+    def train(task: Task) -> Fitted:
+        fitted = (online.trainer(chosen) if chosen.online else chosen.module.train)(task, **options)
+        return fitted if clamp else _unclamped(fitted)
+
     with blamed_on(data), threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         stated = stated_ranges(ranges, samples)
         for k, goal in enumerate(samples.targets):
@@ -95,10 +100,7 @@ def fit(
                 random,
                 _part_of(progress, k, len(samples.targets)),
             )
-            fitted = (online.trainer(chosen) if chosen.online else chosen.module.train)(task, **options)
-            fitted = fitted if clamp else _unclamped(fitted)
-            task.progress(1.0, "scoring")
-            fits.append(assessed(fitted, task, parts, chosen, default_rule))
+            fits.append(assessed(train, task, parts, chosen, default_rule))
             notes += task.notes
     systems, description = [one.system for one in fits], _description(chosen, fits)
     if start:

@@ -74,8 +74,8 @@ class TargetFit:
     #: The same for the controller that the fit started from, and for EFuNN's network.
     start_scores: Mapping[str, Score]
     network_scores: Mapping[str, Score]
-    #: Whether it beats always answering with the mean, or the commonest class.
-    succeeded: bool
+    #: The rows on which it does no better than always answering with the mean or the commonest class, if any.
+    rows_without_gain: str | None
     stop: str
     #: Inputs within the ranges at which no learned rule fires, if there are any.
     hole: Mapping[str, float] | None
@@ -87,6 +87,10 @@ class TargetFit:
     @property
     def name(self) -> str:
         return self.system.writes[0]
+
+    @property
+    def succeeded(self) -> bool:
+        return self.rows_without_gain is None
 
     @property
     def epochs(self) -> int:
@@ -115,6 +119,8 @@ class TargetFit:
             place = ", ".join(f"{name} = {value:.4g}" for name, value in (self.hole or {}).items())
             where = f"Where no learned rule fires, as at {place}" if place else "Far from the rows"
             lines.append(f"  {where}, {self._beyond_the_rules()}.")
+        if not self.succeeded:
+            lines.append(f"  No success: a constant does as well on {self.rows_without_gain}.")
         return "\n".join(lines)
 
     def _beyond_the_rules(self) -> str:
@@ -163,15 +169,19 @@ class Fit(Displayed):
     @property
     def fault(self) -> tuple[str, str] | None:
         """Why the fit did not succeed, and what to try."""
-        fix = "Check that the inputs determine the target, or give more rows, sets or rules."
-        return None if self.succeeded else ("the rules do no better than a constant", fix)
+        for target in self.targets:
+            if rows := target.rows_without_gain:
+                fix = f"Check that the inputs determine '{target.name}', or give more rows, or other sets or rules."
+                return f"the rules do no better than a constant on {rows}", fix
+        return None
 
     def predict(self, rows: ArrayLike) -> Array:
         """The fitted systems' outputs: (rows, inputs) to (rows, targets)."""
-        return self._evaluator(rows)
+        return self.evaluator(rows)
 
     @cached_property
-    def _evaluator(self) -> Evaluator:
+    def evaluator(self) -> Evaluator:
+        """Of the fitted systems alone, without the other blocks of a controller that the fit started from."""
         systems = [target.system for target in self.targets]
         return Evaluator(Controller(self.controller.name, systems, outputs=[target.name for target in self.targets]))
 

@@ -38,11 +38,12 @@ def test_efunn_on_mackey_glass(series, reloaded_error):
     training, test = series
     result = fit("efunn", training, test=test)
     assert result.targets[0].network_scores["test"].rmse <= 0.014
+    assert reloaded_error(result, test) < 0.6 * reloaded_error(fit("wang-mendel", training), test)
     assert result.rules < result.details["nodes"] < len(training)
     assert f"RMSE {reloaded_error(result, test):.4g}" in result.controller.description
 
 
-@pytest.mark.parametrize(("method", "bar"), [("sonfin", 0.06), ("efunn", 0.25)])
+@pytest.mark.parametrize(("method", "bar"), [("sonfin", 0.06), ("efunn", 0.12)])
 def test_a_plant_that_changes_is_followed(method, bar):
     random, stream = np.random.default_rng(0), Stream(method)
     probes = random.uniform(-1, 1, (500, 2))
@@ -77,7 +78,7 @@ def test_the_batches_do_not_matter(method, hill):
     assert stream.controller.systems == fit(method, hill, ranges=ranges).controller.systems
 
 
-@pytest.mark.parametrize(("method", "bar"), [("sonfin", 0.06), ("efunn", 0.25)])
+@pytest.mark.parametrize(("method", "bar"), [("sonfin", 0.06), ("efunn", 0.12)])
 def test_ranges_widen_with_the_stream(method, bar):
     random, stream = np.random.default_rng(0), Stream(method)
     for reach in (0.3, 0.6, 1.0):

@@ -115,3 +115,10 @@ def test_a_student_that_falls_has_not_succeeded():
     result = distill("pendulum", method="wang-mendel", sets=2, **QUICK)
     assert not result.succeeded
     assert "the best student failed" in result.fault[0]
+
+
+def test_a_student_that_never_fails_but_costs_far_more_has_not_succeeded():
+    result = distill("pendulum-v1", "pendulum-v1/expert", method="wang-mendel", sets=2, **QUICK)
+    assert result.failures == 0
+    assert not result.succeeded
+    assert f"against the teacher's {result.comparison['teacher'].cost:.4g}" in result.fault[0]

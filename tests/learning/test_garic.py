@@ -9,6 +9,7 @@ from fuzzyctl import FuzzyctlError, Output, Term, Variable, learn
 from fuzzyctl.learning.reinforcement import garic, garic_kernels
 from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
 from fuzzyctl.learning.reinforcement.moves import apply_moves
+from fuzzyctl.sim import Action, Plant, State
 
 
 def other_shapes(rules=()):
@@ -81,6 +82,40 @@ def test_the_critic_follows_its_gradient_but_for_the_size_of_the_hidden_weights(
         assert array == pytest.approx(expected[name], abs=1e-7)
 
 
+def creeping(state, action, p):
+    return state.x + 0.1
+
+
+def test_the_critic_learns_how_far_off_a_failure_is():
+    """x rises by 0.1 a sample whatever the action, so n samples before the last one its value is −γⁿ."""
+    plant = Plant(states=[State("x", "", 0.0)], actions=[Action("u", "", (-1, 1))], step=creeping)
+    tables = {"plant": {"model": plant}, "limits": {"x": [-1, 0.95]}, "goals": {"x": 0}}
+    scenario = fuzzyctl.load_scenario({"sample_time": 1, "duration": 20, **tables})
+    x, u = Variable("x", (0, 1), [Term("on", "ramp", (-1, 2))]), Output("u", (-1, 1), [Term("no", "constant", (0,))])
+    system = garic.as_network(fuzzyctl.FuzzySystem.from_rules("s", [x], [u], ["if x is on then u is no"]))
+    block = LearnedBlock.find(fuzzyctl.model.as_controller(system), None)
+    practice, actor = garic.make_actor(scenario, block, 0)
+    critic, still = (
+        garic.make_critic(practice, block.controller, np.random.default_rng(0)),
+        np.zeros(len(actor.by_move)),
+    )
+    learning = garic_kernels.Learning(still, still.copy(), np.zeros(1), 0.1, 0.1, 0.9, 0.5)
+    practice.run(garic_kernels.practise, actor, critic, learning, steps=20_000)
+    values = [garic_kernels.value(critic, np.array([0.2 * k - 1, 1])) for k in range(10)]
+    assert values == pytest.approx(-(0.9 ** np.arange(9, -1, -1)), abs=0.07)
+
+
+def test_with_a_short_trace_only_the_critic_carries_a_failure_back_to_its_cause():
+    scenario = fuzzyctl.load_scenario("pendulum-garic").changed({"learning": None})
+
+    def repaired(seed, **options):
+        short = {"trace": 0.8, "steps": 250_000, "validation": 8, "episodes": 2}
+        return learn("garic", scenario, seed=seed, **short, **options).succeeded
+
+    assert sum(repaired(seed) for seed in range(4)) >= 3
+    assert sum(repaired(seed, critic_rate=1e-12) for seed in range(2)) < 2
+
+
 def test_the_rules_hold_the_pole_until_they_are_damaged():
     assert survival(thirteen_rules({}), 3000) == 3000
     assert thirteen_rules(DAMAGE["+5 N"]) == fuzzyctl.load_scenario("pendulum-garic").open_controller()
@@ -116,6 +151,26 @@ def test_it_repairs_a_system_inside_a_cascade():
     assert result.comparison["start"].failures > 50
     assert result.failures == 0
     assert result.controller.blocks[:2] == expert.blocks[:2]
+    # Failures say nothing of the cost, which stays far above the expert's.
+    assert result.cost > 3 * result.references["expert"].cost
+    assert not result.succeeded
+    assert f"against the baseline's {fuzzyctl.simulate('pendulum', 'pendulum/lqr').cost:.4g}" in result.fault[0]
+
+
+def test_a_success_is_stated_beside_the_reference():
+    result, sound = learn("garic", "pendulum-garic"), fuzzyctl.simulate("pendulum-garic", thirteen_rules({})).cost
+    assert result.summary()["reference_cost"] == pytest.approx(sound)
+    assert result.cost <= 3 * sound
+    assert f"Success: cost {result.cost:.4g}, against start {result.references['start'].cost:.4g}" in str(result)
+    assert f"reference {sound:.4g}." in str(result)
+
+
+def test_references_that_cannot_run():
+    with pytest.raises(FuzzyctlError, match=r"no file 'missing\.toml'"):
+        learn("garic", "pendulum-garic", reference="missing.toml")
+    unwritten = fuzzyctl.load_scenario("pendulum-garic").changed({"controller": "missing.toml", "learning": None})
+    text = str(learn("garic", unwritten, thirteen_rules({}), steps=0, episodes=2))
+    assert "expert is left out" in text and "says only that it does not fail" in text
 
 
 def test_a_sound_start_is_never_made_worse():

@@ -8,7 +8,7 @@ import fuzzyctl
 from fuzzyctl import FuzzyctlError, Term, learn
 from fuzzyctl.analysis import find_hole
 from fuzzyctl.learning.reinforcement.fuzzy_error import fuzzy_error
-from fuzzyctl.model import RuleBase, grid, parse_rule, sentence
+from fuzzyctl.model import RuleBase, Sum, grid, parse_rule, sentence
 from fuzzyctl.sim import Action, Plant, State
 
 LABELS = ["NB", "NS", "ZO", "PS", "PB"]
@@ -62,6 +62,19 @@ def test_decremental_learning_deletes_the_wrong_sign():
         assert set(conclusions(result).items()) <= {("PS", "PS"), ("PS", "PM"), ("PS", "PB")}
 
 
+def pushed(state, action, p):
+    return state.x - 1.5 * action.u
+
+
+def test_decremental_learning_keeps_the_candidate_that_lowers_the_error_most():
+    """From ±0.5, an action of ±1/3 reaches the goal. Of the others of that sign, one falls short and two overshoot."""
+    plant = Plant(states=[State("x", "", 0.0)], actions=[Action("u", "", (-1, 1))], step=pushed)
+    tables = {"plant": {"model": plant}, "start": {"x": {"choice": [-0.5, 0.5]}}, "cost": {"x": {"iae": 1}}}
+    steps = {"first_steps": 300, "second_steps": 1, "set_steps": 0, "validation": 8, "episodes": 1}
+    learned = conclusions(learn("nefcon", standing_at(0.0, duration=2, **tables), rules="decremental", **steps))
+    assert (learned["NS"], learned["PS"]) == ("NS", "PS")
+
+
 def test_rare_rules_are_dropped():
     scenario = standing_at(0.0, start={"x": {"choice": [0.5] * 9 + [1]}}, duration=10)
     options = {"second_steps": 0, "set_steps": 0, "validation": 50, "episodes": 1}
@@ -107,6 +120,21 @@ def test_it_learns_to_balance_the_pole(rules, seed, tmp_path):
     assert result.succeeded
     assert result.controller.input_names == ("angle", "angular_velocity")
     assert settles(tmp_path / "learned.toml")
+
+
+def test_the_result_stands_beside_the_pd_law_that_the_widths_form():
+    (output,) = fuzzyctl.load("pendulum-nefcon/start").systems[0].outputs
+    gains = {"angle": output.limits[1] / 0.5, "angular_velocity": output.limits[1] / 2}
+    law = fuzzyctl.Controller("pd", [Sum("force", gains)], outputs=[fuzzyctl.Signal("force", output.limits)])
+    result, cost = learn("nefcon", "pendulum-nefcon"), fuzzyctl.simulate("pendulum-nefcon", law).cost
+    assert result.summary()["error_law_cost"] == pytest.approx(cost)
+    assert f"error law {cost:.4g}" in str(result)
+    assert result.cost < 0.95 * cost
+
+
+def test_there_is_no_error_law_if_the_error_reads_the_action():
+    result = learn("nefcon", "pendulum-nefcon", goodness={"angle": 0.5, "force": -99}, episodes=1, second_steps=9)
+    assert list(result.references) == ["start"]
 
 
 def test_given_rules_stay_and_get_no_rivals():
@@ -155,6 +183,7 @@ def with_error(tmp_path, error):
 def test_the_fuzzy_error_as_rules(tmp_path):
     result = learn("nefcon", with_error(tmp_path, ERROR_RULES))
     assert len(result.controller.blocks) == 1
+    assert fuzzyctl.Evaluator(result.references["error_law"].controller)([0.25, 0]) == pytest.approx([12.5])
     assert settles(result.controller)
 
 

@@ -6,15 +6,23 @@ import numpy as np
 
 from fuzzyctl.engine.jit import helper, kernel
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.learning.data.rows import Array, Integers, Rows
+from fuzzyctl.learning.data.rows import Array, Integers, Rows, tidy
 from fuzzyctl.learning.data.task import Fitted, Task
-from fuzzyctl.learning.methods.cells import Cells, even_sets, nearest, partitioned
-from fuzzyctl.learning.methods.rule_table import labels
+from fuzzyctl.learning.methods.cells import Cells, partitioned
+from fuzzyctl.learning.methods.optimisers import solve
+from fuzzyctl.learning.methods.rule_table import RuleTable
+from fuzzyctl.model import Term
 
 _RECALLED = 4
 """How many of the most active nodes give the output."""
 _AGREEING = 0.1
 """Nodes whose scaled outputs are closer than this can be merged."""
+_SURPRISE = 4.0
+"""An error this many times the usual one is news. For normal noise that is 2.7 standard deviations."""
+_ADAPTATION = 0.001
+"""The least share by which a row moves the usual error. It is small, so that a change of the plant stays news."""
+_SPREAD, _LEAST_PULL = 0.15, 0.01
+"""How far a rule's constant is expected to lie from the mean of its own nodes, and the least pull towards that mean."""
 
 
 class State(NamedTuple):
@@ -23,8 +31,10 @@ class State(NamedTuple):
     #: For each node, the rows that it has absorbed, and the number of the last of them.
     support: Array
     last_used: Integers
-    #: The number of nodes, and of rows seen.
+    #: The number of nodes, of rows seen, and of those that count for the usual error.
     tally: Integers
+    #: As the one element, the running median of the error. While nodes are free, only rows near one count.
+    usual_error: Array
 
 
 class Learner:
@@ -44,8 +54,8 @@ class Learner:
             raise FuzzyctlError("efunn has the same number of sets for every input", "Give one number.")
         self._settings, self._rules = (threshold, 2 * tolerance, min(rate, 1.0)), rules
         self._peaks = np.linspace(-1, 1, sets)
-        counters = np.zeros(nodes, dtype=np.intp), np.zeros(2, dtype=np.intp)
-        self.state = State(np.zeros((inputs + 1, sets, nodes)), np.zeros(nodes), *counters)
+        counters = np.zeros(nodes, dtype=np.intp), np.zeros(3, dtype=np.intp)
+        self.state = State(np.zeros((inputs + 1, sets, nodes)), np.zeros(nodes), *counters, np.full(1, 0.01))
 
     def learn(self, rows: Rows) -> Array:
         return rows.y - self._run(rows, learns=True)
@@ -74,22 +84,33 @@ class Learner:
     def rescale(self, gains: Array, shifts: Array) -> None:
         moved = self._centres() * gains[:, None] + shifts[:, None]
         self.state.degrees[..., : self.state.tally[0]] = self._fuzzified(moved)
+        self.state.usual_error[0] *= gains[-1]
 
     def fitted(self, task: Task) -> Fitted:
-        """A rule for each node's strongest sets. Nodes with the same condition are merged, which loses detail."""
-        centres, count = self._centres(), len(self._peaks)
-        inputs, names = partitioned(task.inputs, [count] * len(task.inputs)), labels(count)
+        """A rule for each node's strongest sets, with the constants that reproduce the nodes best."""
+        centres = self._centres()
+        inputs = partitioned(task.inputs, [len(self._peaks)] * len(task.inputs))
         cells = Cells.visited(task, inputs, Rows(centres[:-1], centres[-1]))
         kept = cells.kept(self._rules)
-        conclusions = nearest(self._peaks, cells.means(centres[-1])[kept])
-        output = task.concluding(even_sets(count), defuzzifier="weighted-average")
-        rules = cells.table[kept].rules(inputs, output.name, (names[k] for k in conclusions))
-        task.notes.append(
-            f"The network has {centres.shape[1]:,} nodes. Its rules keep only each node's strongest sets."
-        )
-        return Fitted(
-            task.system(inputs, output, rules, conjunction="product"), {"nodes": centres.shape[1]}, self.outputs
-        )
+        constants = self._constants(cells.table[kept], cells.means(centres[-1])[kept])
+        terms = [Term(f"rule{r + 1}", "constant", (constant,)) for r, constant in enumerate(tidy(constants))]
+        rules = cells.table[kept].rules(inputs, task.output.name, (term.name for term in terms))
+        task.notes.append(f"The network has {centres.shape[1]:,} nodes, which the rules approximate.")
+        system = task.system(inputs, task.concluding(terms), rules, conjunction="product")
+        return Fitted(system, {"nodes": centres.shape[1]}, self.outputs)
+
+    def _constants(self, table: RuleTable, means: Array) -> Array:
+        """By least squares over the nodes, each weighted by the rows that it remembers."""
+        centres, count = self._centres(), self.state.tally[0]
+        shares = np.ones((len(table), count))
+        for sets, degrees in zip(table.cells.T, self._fuzzified(centres[:-1]), strict=True):
+            shares *= degrees[sets]
+            # Rescaling at each input keeps a product of many degrees from underflowing.
+            shares /= np.maximum(shares.sum(axis=0), 1e-300)
+        weighted = shares * np.minimum(self.state.support[:count], 1 / self._settings[2])
+        pull = np.full(len(table), _LEAST_PULL + (self.state.usual_error[0] / _SPREAD) ** 2)
+        changes = solve(weighted @ shares.T, pull, weighted @ (centres[-1] - means @ shares))
+        return np.clip(means + changes, -1, 1)
 
 
 @kernel
@@ -107,13 +128,29 @@ def _pass(
         if not learns:
             continue
         state.tally[1] += 1
-        if state.tally[0] == 0 or activation < threshold or abs(_centre(row[-1]) - outputs[n]) > tolerance:
-            winner = _vacant_node(state, activations, winner, activation)
-            _blend(state, winner, row, 1.0, 1.0)
-        else:
-            _blend(state, winner, row, rate, rate * activation)
+        error = abs(_centre(row[-1]) - outputs[n])
+        news = error > max(tolerance, _SURPRISE * state.usual_error[0])
+        known = state.tally[0] > 0 and activation >= threshold
+        if known or state.tally[0] == len(state.support):
+            _note_error(state, error)
+        if news or not known:
+            vacant = _vacant_node(state, activations, activation)
+            winner = vacant if vacant >= 0 else winner
+            if vacant >= 0 or news:
+                state.support[winner] = 0
+        # A node is the mean of its rows, until it has so many that `rate` makes it forget the oldest.
+        _blend(state, winner, row, max(rate, 1 / (state.support[winner] + 1)))
         state.support[winner] += 1
         state.last_used[winner] = state.tally[1]
+
+
+@helper
+def _note_error(state: State, error: float) -> None:
+    """Equal steps up and down settle where half of the errors are larger."""
+    state.tally[2] += 1
+    step = 1 + max(_ADAPTATION, 2 / (state.tally[2] + 4))
+    usual = state.usual_error[0]
+    state.usual_error[0] = usual * step if error > usual else max(usual / step, 1e-4)
 
 
 @helper
@@ -159,19 +196,18 @@ def _recall(state: State, activations: Array) -> float:
 
 
 @helper
-def _blend(state: State, node: int, row: Array, input_share: float, output_share: float) -> None:
+def _blend(state: State, node: int, row: Array, share: float) -> None:
     for j in range(len(row)):
-        share = output_share if j == len(row) - 1 else input_share
         for k in range(row.shape[1]):
             state.degrees[j, k, node] += share * (row[j, k] - state.degrees[j, k, node])
 
 
 @helper
-def _vacant_node(state: State, activations: Array, winner: int, nearness: float) -> int:
-    """The node that a new row is written to. `nearness` is the row's activation of the `winner`.
+def _vacant_node(state: State, activations: Array, nearness: float) -> int:
+    """A node that a new row can be written to, or −1. `nearness` is the row's activation of the winner.
 
     When all are in use, the longest idle makes room only if it has a neighbour nearer than that, which it joins if
-    they agree. Otherwise the row replaces the winner. So a sweep through the ranges does not erase where it began.
+    they agree. Otherwise the row goes to the winner. So a sweep through the ranges does not erase where it began.
     """
     if state.tally[0] < len(state.support):
         state.tally[0] += 1
@@ -183,11 +219,9 @@ def _vacant_node(state: State, activations: Array, winner: int, nearness: float)
     other = _most_active(state, activations)
     if activations[other] < nearness:
         state.last_used[idlest] = state.tally[1]
-        state.support[winner] = 0
-        return winner
+        return -1
     if activations[other] > 0.5 and abs(_centre(degrees[-1]) - _centre(state.degrees[-1, :, other])) < _AGREEING:
         state.support[other] += state.support[idlest]
         share = state.support[idlest] / state.support[other]
-        _blend(state, other, degrees, share, share)
-    state.support[idlest] = 0
+        _blend(state, other, degrees, share)
     return idlest

@@ -12,6 +12,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.fitting import fit
 from fuzzyctl.learning.methods.registry import find_method, share, whole
 from fuzzyctl.learning.reinforcement.actions import action_range
+from fuzzyctl.learning.reinforcement.references import STUDENT_RATIO, dearer_than_allowed
 from fuzzyctl.learning.reinforcement.results import Learning
 from fuzzyctl.learning.reinforcement.snapshots import Judge, Snapshot
 from fuzzyctl.learning.reinforcement.teachers import Teacher
@@ -77,6 +78,8 @@ def distill(
     if best.failures > judge.history[0].failures:
         cause = f"the best student failed in {best.failures} of {len(judge.seeds)} validation episodes"
         fault = f"{cause}, and its teacher in {judge.history[0].failures}", "Allow more rules or more rounds."
+    elif dear := dearer_than_allowed(comparison["student"], {"teacher": comparison["teacher"]}, STUDENT_RATIO):
+        fault = dear, "Allow more rules or more rounds."
     rules, notes = sum(len(system.rules) for system in student.systems), tuple(_notes(master, student))
     history = tuple(judge.history)
     return Learning("distill", student, None, rules, comparison, history, best, len(judge.seeds), fault, notes)

@@ -10,6 +10,7 @@ from fuzzyctl.learning.data.rows import half_range
 from fuzzyctl.learning.reinforcement import garic_kernels as kernels
 from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
 from fuzzyctl.learning.reinforcement.moves import Move, Moves, shift
+from fuzzyctl.learning.reinforcement.references import LEARNER_RATIO, cost_limit
 from fuzzyctl.learning.reinforcement.rig import Practice
 from fuzzyctl.learning.reinforcement.settings import GaricSettings
 from fuzzyctl.learning.reinforcement.snapshots import Judge
@@ -19,8 +20,8 @@ from fuzzyctl.sim import Scenario
 HIDDEN_UNITS = 5
 _ROUND = 5_000
 """Samples between snapshots."""
-_PATIENCE = 10
-"""Snapshots without a failure after which the repair is done."""
+_PATIENCE, _MOST_PATIENCE = 10, 60
+"""Snapshots without a failure after which the repair is done; and if it still costs too much, given up."""
 _NARROWEST, _WIDEST = 0.5, 3.0
 """Of a spread, against its first width."""
 # The parameters that are the corners a, b, c and d of each shape that the local mean of maximum takes.
@@ -56,11 +57,13 @@ def train(
         if not np.isfinite([*values, *critic.b]).all():
             judge.overflowed = True
             break
-        share = max(done / settings.steps, sound / _PATIENCE)
+        share = max(done / settings.steps, sound / (sound + _PATIENCE / 2))
         snapshot = judge.score(practice.program.stepper(values), "sets", *practice.experience, share)
         best = values if snapshot is judge.best else best
         sound += snapshot.failures == 0
-        if sound == _PATIENCE:
+        # Some room is left, since the episodes that judge the result are others.
+        cheap = judge.best.cost <= cost_limit(judge.reference_cost, (1 + LEARNER_RATIO) / 2)
+        if sound >= (_PATIENCE if cheap else _MOST_PATIENCE):
             break
     return None if best is None else practice.controller_for(best)
 

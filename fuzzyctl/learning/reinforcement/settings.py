@@ -19,6 +19,8 @@ class Settings(Section):
     output: str | None = None
     #: How many separate episodes judge each snapshot.
     validation: Annotated[int, Field(strict=True, ge=1, le=100_000)] | None = None
+    #: The controller to set the result beside; by default the scenario's own and its baseline.
+    reference: str | None = None
     #: Keys of the scenario that differ while the learner practises.
     practice: dict[str, Any] = Field(default={})
 

@@ -1,5 +1,6 @@
 """The learning curve: snapshots of a learner, judged on episodes that it never learns from."""
 
+import math
 from dataclasses import dataclass
 
 from fuzzyctl.engine import Stepper
@@ -46,19 +47,25 @@ class Judge:
         self.history: list[Snapshot] = []
         #: A learner sets it when its numbers have ceased to be finite.
         self.overflowed = False
+        #: The least cost of a reference that never fails.
+        self.reference_cost = math.inf
 
     @property
     def best(self) -> Snapshot:
         """Of equals, the earliest."""
         return min(self.history, key=lambda snapshot: snapshot.rank)
 
-    def score(self, stepper: Stepper, phase: str, samples: int = 0, falls: int = 0, done: float = 0.0) -> Snapshot:
-        """Add a snapshot to the history. `done` is the share of the learning that is over."""
+    def measure(self, stepper: Stepper) -> tuple[float, int]:
+        """The mean cost and the count of failures."""
         signals = stepper.controller.input_names, stepper.controller.output_names
         if signals not in self._experiments:
             self._experiments[signals] = Experiment(self._scenario, stepper.controller)
         outcome = self._experiments[signals].run([stepper], self.seeds, self._threads)
-        self.history.append(Snapshot(phase, samples, falls, float(outcome.cost.mean()), int(outcome.failed.sum())))
+        return float(outcome.cost.mean()), int(outcome.failed.sum())
+
+    def score(self, stepper: Stepper, phase: str, samples: int = 0, falls: int = 0, done: float = 0.0) -> Snapshot:
+        """Add a snapshot to the history. `done` is the share of the learning that is over."""
+        self.history.append(Snapshot(phase, samples, falls, *self.measure(stepper)))
         best = self.best
         if self._progress:
             self._progress(done, f"{phase}: best cost {best.cost:.4g}, {best.failures} failures")

@@ -5,16 +5,20 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fuzzyctl.engine import Evaluator, Stepper, lower
+from fuzzyctl.engine import Evaluator, Policy, Stepper, lower
 from fuzzyctl.engine.stepper import Floats
-from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.formats import open_controller
 from fuzzyctl.learning.reinforcement.actions import action_range
+from fuzzyctl.learning.results import Fit
+from fuzzyctl.learning.stream import Stream
 from fuzzyctl.model import Controller, FuzzySystem, Signal
 from fuzzyctl.model.checks import distinct, look_up
 from fuzzyctl.sim import Scenario, python_stepper
@@ -36,16 +40,17 @@ class Teacher:
         source = scenario.open_baseline() if source is None else _opened(source)
         if source is None:
             raise FuzzyctlError("there is no teacher", "Give one with --teacher, or name a baseline in the scenario.")
+        readable, self.actions = connections(scenario, None)
+        if isinstance(source, Fit | Stream):
+            source = source.evaluator if isinstance(source, Fit) else Evaluator(source.controller)
+        if isinstance(source, Policy) and not inputs and _reads_any(scenario, source.controller, readable):
+            source = source.controller
         if isinstance(source, Controller):
             self._from_controller(scenario, source, inputs)
             return
-        readable, self.actions = connections(scenario, None)
-        # scikit-learn remembers the columns of a data frame.
-        self.inputs = tuple(inputs or getattr(source, "feature_names_in_", readable))
-        distinct(self.inputs, "inputs")
-        for name in self.inputs:
-            look_up(name, dict.fromkeys((*readable, "time")), "a sensor or a set point of the scenario")
-        self.label = _PythonTeacher(source, self.inputs, self.actions)
+        columns = _columns(scenario, source, readable)
+        self.inputs = _inputs(scenario, readable, inputs, columns)
+        self.label = _PythonTeacher(source, self.inputs, self.actions, columns, _answers(scenario, source))
         outputs: list[Signal | str] = [Signal(name, action_range(scenario, name)) for name in self.actions]
         self.stepper = python_stepper(self.label, list(self.inputs), outputs, "teacher")
 
@@ -60,6 +65,49 @@ class Teacher:
         evaluate, columns = Evaluator(controller), [outputs.index(name) for name in self.actions]
         self.label = lambda observations: evaluate.with_status(observations)[0][:, columns]
         self.stepper = lower(controller).stepper()
+
+
+def _inputs(
+    scenario: Scenario, readable: Sequence[str], given: Sequence[str] | None, columns: Sequence[str]
+) -> tuple[str, ...]:
+    """The scenario's signal for each column of an observation. The teacher's own names decide wherever they can."""
+    known = dict.fromkeys((*readable, "time"))
+    own = tuple(map(scenario.wired, columns))
+    if not given:
+        for name in own:
+            if name not in known:
+                cause = f"the teacher was fitted to a column '{name}', which is no sensor or set point of the scenario"
+                fix = f"List as inputs the signals that stand for {', '.join(columns)}, in that order."
+                raise FuzzyctlError(cause, f"{suggest(name, known)} {fix}")
+        return own or tuple(readable)
+    distinct(given, "inputs")
+    for name in given:
+        look_up(name, known, "a sensor or a set point of the scenario")
+    if own and len(own) != len(given):
+        cause = f"{len(given)} inputs are listed, and the teacher was fitted to {', '.join(columns)}"
+        raise FuzzyctlError(cause, "List one for each column.")
+    # The listed signals that the teacher does not name stand for its other columns, in order.
+    others = (name for name in given if name not in own)
+    return tuple(name if name in given else next(others) for name in own) or tuple(given)
+
+
+def _reads_any(scenario: Scenario, controller: Controller, readable: Sequence[str]) -> bool:
+    """A controller that was fitted to bare arrays has only made-up names, and goes by position."""
+    return any(scenario.wired(name) in readable for name in controller.input_names)
+
+
+def _columns(scenario: Scenario, source: Any, readable: Sequence[str]) -> tuple[str, ...]:
+    """A teacher's own names for what it reads. scikit-learn remembers those of the data frame that it was fitted to."""
+    if isinstance(source, Evaluator) and _reads_any(scenario, source.controller, readable):
+        return source.controller.input_names
+    return tuple(map(str, getattr(source, "feature_names_in_", ())))
+
+
+def _answers(scenario: Scenario, source: Any) -> tuple[str, ...]:
+    """The scenario's names for the columns of an answer, which our evaluators and estimators know."""
+    last = source[-1] if hasattr(source, "named_steps") else source  # A pipeline's last step gives the answer.
+    controller = last.controller if isinstance(last, Evaluator) else getattr(last, "controller_", None)
+    return tuple(map(scenario.wired, getattr(controller, "output_names", ())))
 
 
 def _opened(source: Any) -> Any:
@@ -84,7 +132,9 @@ def _opened(source: Any) -> Any:
 class _PythonTeacher:
     """It is given whole batches if it answers them as it does single observations."""
 
-    def __init__(self, source: Any, inputs: Sequence[str], actions: Sequence[str]) -> None:
+    def __init__(
+        self, source: Any, inputs: Sequence[str], actions: Sequence[str], columns: Sequence[str], answers: Sequence[str]
+    ) -> None:
         self._function = self._ask = getattr(source, "predict", source)
         if not callable(self._ask):
             fix = "Give a function of an observation, an object with predict, or a controller."
@@ -94,6 +144,7 @@ class _PythonTeacher:
                 self._ask = partial(self._ask, deterministic=True)
         self._inputs, self._actions, self._predicts = inputs, actions, hasattr(source, "predict")
         self._label: Callable[[Floats], Floats] | None = None
+        self._columns, self._answers = list(columns), answers
 
     def __call__(self, observations: Floats) -> Floats:
         actions = (self._label or self._choose(observations))(observations)
@@ -103,6 +154,8 @@ class _PythonTeacher:
         return actions
 
     def _choose(self, observations: Floats) -> Callable[[Floats], Floats]:
+        if self._columns:
+            return self._all_at_once
         different = np.unique(observations, axis=0)
         # Not square, so that a function of one observation cannot take the rows for its inputs.
         trial = different[np.arange(len(self._inputs) + len(self._actions) + 1) % len(different)]
@@ -127,15 +180,39 @@ class _PythonTeacher:
     def _answer(self, observations: Floats, count: int) -> Floats:
         fix = f"It is given {', '.join(self._inputs)}, in that order, and must return {', '.join(self._actions)}."
         try:
-            answer = self._ask(observations.copy())
+            answer = self._ask(self._with_names(observations.copy()))
             # Stable-Baselines3 returns its state too.
-            actions = np.asarray(answer[0] if self._predicts and isinstance(answer, tuple) else answer, dtype=float)
+            answer = answer[0] if self._predicts and isinstance(answer, tuple) else answer
+            names, values = self._columns_of(answer)
         except Exception as error:
             cause = f"the teacher failed with {type(error).__name__}: {str(error).rstrip('.')[:200]}"
             raise _placed(FuzzyctlError(cause, fix), error, self._function) from None
+        actions = self._in_order(names, values)
         if actions.squeeze().shape != np.empty((count, len(self._actions))).squeeze().shape:
             raise FuzzyctlError(f"the teacher returned shape {actions.shape} for shape {observations.shape}", fix)
         return actions.reshape(count, -1)
+
+    def _with_names(self, observations: Floats) -> Any:
+        """A model that was fitted to a data frame gets one, since a pipeline may pick its columns by name."""
+        if not self._columns or not find_spec("pandas"):
+            return observations
+        return import_module("pandas").DataFrame(observations, columns=self._columns)
+
+    def _columns_of(self, answer: Any) -> tuple[Sequence[str], Floats]:
+        """The names of an answer's columns, if it has any, and its numbers."""
+        if hasattr(answer, "keys") and (names := [key for key in answer.keys() if isinstance(key, str)]):  # noqa: SIM118
+            return names, np.stack([np.asarray(answer[name], dtype=float) for name in names], axis=-1)
+        return self._answers if set(self._answers) & set(self._actions) else (), np.asarray(answer, dtype=float)
+
+    def _in_order(self, names: Sequence[str], values: Floats) -> Floats:
+        """An answer with names is put in the scenario's order. A lone column can only be the lone action."""
+        if not names or len(names) == len(self._actions) == 1:
+            return values
+        for action in self._actions:
+            if action not in names:
+                fix = f"Name its answers {', '.join(self._actions)}, or return a plain array in that order."
+                raise FuzzyctlError(f"the teacher gives {', '.join(names)}, but not '{action}'", fix)
+        return values[..., [names.index(action) for action in self._actions]]
 
 
 def _attempt(label: Callable[[Floats], Floats], observations: Floats) -> Floats | None:

@@ -1,0 +1,108 @@
+"""Whether rules beat a constant. Rules can memorise noise, so the training rows alone seldom prove it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from fuzzyctl.engine import Evaluator
+from fuzzyctl.learning.data.rows import Array, unscaled
+from fuzzyctl.learning.data.samples import Samples
+from fuzzyctl.learning.data.task import Task
+from fuzzyctl.learning.methods.registry import Method
+from fuzzyctl.model import FuzzySystem
+
+Refit = Callable[[Task], FuzzySystem]
+
+_LEAST_GAIN = 0.02
+"""The share of a constant's squared error that rules must remove, which is an NDEI of 0.99."""
+_CONVINCING = 0.5
+"""Below this share of a constant's error, corrected for the number of parameters, the training rows are proof."""
+_FOLDS = 5
+_FEWEST_ROWS, _ENOUGH_ROWS = 30, 1_000
+"""Fewer rows than the first can show nothing. No more folds are fitted once the second number has been predicted."""
+_STANDARD_ERRORS = 1.5
+
+
+class _Fold(Task):
+    def require_rows(self, parameters: int, fix: str) -> None:
+        """All the rows together were enough, and a fold that has too few only scores worse."""
+
+
+def rows_without_gain(
+    system: FuzzySystem, task: Task, parts: Mapping[str, Samples], method: Method, refit: Refit
+) -> str | None:
+    """Names the rows on which the rules do no better than the training rows' mean or commonest class, if any."""
+    targets = parts["training"].column(task.output.name)
+    if method.classifies:
+        classes, counts = np.unique(targets, return_counts=True)
+        constant = float(classes[counts.argmax()])
+    else:
+        constant = float(targets.mean())
+
+    def losses(fitted: FuzzySystem, x: Array, y: Array) -> Array:
+        """(2, rows): of the rules and of the constant."""
+        outputs = Evaluator(fitted, threads=task.training.threads).with_status(x)[0][:, 0]
+        errors = np.array([y - outputs, y - constant])
+        return (errors != 0).astype(float) if method.classifies else (errors / task.output.scale) ** 2
+
+    def gains(loss: Array, standard_errors: float = 0.0) -> bool:
+        # A learner that follows a changing plant is meant to forget the early rows.
+        latest = loss[:, -max(loss.shape[1] // 5, 10) :]
+        return _gains(loss, standard_errors) or (method.online and _gains(latest, 2 * standard_errors))
+
+    scored = {
+        rows: losses(system, part.columns(system.reads), part.column(task.output.name)) for rows, part in parts.items()
+    }
+    training = scored.pop("training")
+    if not gains(training):
+        return "the training rows"
+    unseen = {rows: loss for rows, loss in scored.items() if loss.shape[1] >= _FEWEST_ROWS}
+    for rows, loss in unseen.items():
+        if not _gains(loss):
+            return f"the {rows} rows"
+    if any(_gains(loss, _STANDARD_ERRORS) for loss in unseen.values()) or not _in_doubt(system, task, training):
+        return None
+    folds = np.random.default_rng(0).permutation(len(targets)) % _FOLDS
+    predicted, held_out = np.zeros(len(targets), bool), np.zeros(training.shape)
+    for fold in range(_FOLDS):
+        held = np.flatnonzero(folds == fold)
+        fitted = refit(_without(task, folds == fold))
+        held_out[:, held] = losses(fitted, unscaled(task.inputs, task.training.x[:, held]), targets[held])
+        predicted[held] = True
+        if predicted.sum() >= _ENOUGH_ROWS:
+            break
+    return None if gains(held_out[:, predicted], _STANDARD_ERRORS) else "rows left out in cross-validation"
+
+
+def _gains(losses: Array, standard_errors: float = 0.0) -> bool:
+    """Whether the rules' losses are lower than the constant's, by the least gain and by so many standard errors."""
+    rules, constant = losses
+    margin = standard_errors * float(np.std(constant - rules)) / math.sqrt(len(rules))
+    return bool(np.mean(constant - rules) >= max(_LEAST_GAIN * constant.mean(), margin))
+
+
+def _in_doubt(system: FuzzySystem, task: Task, training: Array) -> bool:
+    """Whether rules with this many parameters might have memorised the rows, so that cross-validation must tell."""
+    rows = len(task.training)
+    terms = [term for variable in system.variables.values() for term in variable.terms]
+    parameters = len(system.rules) + sum(len(term.parameters) for term in terms)
+    # This is the correction of generalised cross-validation.
+    if (
+        rows < _FEWEST_ROWS
+        or training[0].mean() < _CONVINCING * max(1 - parameters / rows, 0) ** 2 * training[1].mean()
+    ):
+        return False
+    # A lookup table with a rule for each entry is meant to be memorised, and leaves nothing unseen.
+    entries = math.prod(len(np.unique(line)) for line in task.training.x)
+    return not (entries == rows and entries <= len(system.rules))
+
+
+def _without(task: Task, held: np.ndarray) -> Task:
+    """The same task on fewer rows, with a record of its own."""
+    given: dict[str, Any] = {field.name: getattr(task, field.name) for field in fields(task)}
+    given.update(history=[], notes=[], progress=lambda *_: None, random=np.random.default_rng(0))
+    given.update(training=task.training[np.flatnonzero(~held)])
+    return _Fold(**given)
