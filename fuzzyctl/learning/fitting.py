@@ -57,8 +57,8 @@ def fit(
     them. For bare arrays, those two give the names.
 
     `controller` is one to start from. `validation` is the share of the rows to hold out, or other data; it chooses
-    the best epoch, while `test` is only scored. Of more than `subset` rows, most epochs use that many and the last
-    ones all. Where no learned rule fires, a weak `default_rule` takes over; without it, the output falls back and
+    the best epoch, while `test` only scores the result. Of more than `subset` rows, most epochs use that many and the
+    last ones all. Where no learned rule fires, a weak `default_rule` takes over; without it, the output falls back and
     the status says so. Without `clamp`, an output may leave its range.
     `options` are the method's own, such as `sets`, `rules` and `epochs`.
     """

@@ -116,6 +116,23 @@ def test_with_a_short_trace_only_the_critic_carries_a_failure_back_to_its_cause(
     assert sum(repaired(seed, critic_rate=1e-12) for seed in range(2)) < 2
 
 
+def steered(state, action, p):
+    return state.x + 0.1 * action.u
+
+
+def test_input_sets_alone_can_mend_a_misplaced_goal():
+    """The rules steer x to where their sets cross, which is beyond the limit until the sets move."""
+    plant = Plant(states=[State("x", "", 0.0)], actions=[Action("u", "", (-1, 1))], step=steered)
+    scenario = {"sample_time": 1, "duration": 100, "plant": {"model": plant}, "limits": {"x": [-0.5, 0.5]}}
+    x = Variable("x", (-2, 2), [Term("low", "ramp", (1.1, 0.1)), Term("high", "ramp", (0.1, 1.1))])
+    u = Output("u", (-1, 1), [Term("down", "constant", (-1,)), Term("up", "constant", (1,))])
+    rules = ["if x is low then u is up", "if x is high then u is down"]
+    start, options = fuzzyctl.FuzzySystem.from_rules("s", [x], [u], rules), {"steps": 100_000, "validation": 1}
+    result = learn("garic", scenario | {"goals": {"x": 0}}, start, rate=1e-12, episodes=1, **options)
+    assert (result.references["start"].failures, result.failures) == (1, 0)
+    assert result.controller.systems[0].outputs[0].terms == u.terms
+
+
 def test_the_rules_hold_the_pole_until_they_are_damaged():
     assert survival(thirteen_rules({}), 3000) == 3000
     assert thirteen_rules(DAMAGE["+5 N"]) == fuzzyctl.load_scenario("pendulum-garic").open_controller()

@@ -57,7 +57,7 @@ def train(
         if not np.isfinite([*values, *critic.b]).all():
             judge.overflowed = True
             break
-        share = max(done / settings.steps, sound / (sound + _PATIENCE / 2))
+        share = max(done / settings.steps, sound / (sound + 2))
         snapshot = judge.score(practice.program.stepper(values), "sets", *practice.experience, share)
         best = values if snapshot is judge.best else best
         sound += snapshot.failures == 0
