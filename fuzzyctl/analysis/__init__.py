@@ -1,6 +1,7 @@
 """Questions about a rule base: what is wrong with it, why it gave an answer, and how small it can be."""
 
 from fuzzyctl.analysis.checking import check
+from fuzzyctl.analysis.crossings import crossing_rows
 from fuzzyctl.analysis.explanation import Explanation, explain
 from fuzzyctl.analysis.findings import Check, Finding
 from fuzzyctl.analysis.holes import find_hole
@@ -15,6 +16,7 @@ __all__ = [
     "Simplification",
     "Tree",
     "check",
+    "crossing_rows",
     "decision_tree",
     "design_html",
     "explain",

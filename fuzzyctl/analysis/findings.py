@@ -61,7 +61,7 @@ class SystemFacts:
             coverage = "some inputs have no result" + ("" if self.all_gaps_listed else " (there may be more gaps)")
         else:
             coverage = "a rule fires for every input" + (" (proved)" if self.proven else " tried (not proved)")
-        reach = "".join(f"; {name} reaches {stretch(ends)}" for name, ends in self.reach.items())
+        reach = "".join(f"; {name} reaches at least {stretch(ends)}" for name, ends in self.reach.items())
         return f"{self.name}: {counted(self.rules, 'rule')}; {coverage}{reach}."
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fuzzyctl.analysis import sampling
+from fuzzyctl.analysis.crossings import crossing_rows
 from fuzzyctl.analysis.findings import Finding, Severity
 from fuzzyctl.analysis.holes import Coverage, Hole
 from fuzzyctl.analysis.rule_faults import unused
@@ -28,7 +29,9 @@ class SurfaceFaults:
         self.surface = Surface(system)
         self.axes = [sampling.marks(v, whole) for v, whole in zip(system.inputs, coverage.ranges, strict=True)]
         self.ends = sampling.signal_ranges(system, coverage.ranges)
-        self.rows = sampling.survey(coverage.surely, sampling.affordable(system, 16384, 2048), np.random.default_rng(0))
+        count = sampling.affordable(system, 16384, 2048)
+        crossings = np.unique(np.clip(crossing_rows(system, count // 8), *self.ends.T), axis=0)
+        self.rows = np.vstack([sampling.survey(coverage.surely, count, np.random.default_rng(0)), crossings])
         self.values = self.surface(self.rows)
         #: The row and the value of the lowest and of the highest result of each output that has any.
         self.extremes = {
@@ -129,7 +132,7 @@ class SurfaceFaults:
         aims = _aims(output)
         shortfalls = np.array([lowest - aims[0], aims[1] - highest]) / (high - low)
         if shortfalls.max() > LEAST_SHORTFALL:
-            message = f"{output.name} reaches only {reach}, though {span}."
+            message = f"a search found {output.name} only from {reach}, though {span}."
             if output.defuzzifier.name in _BALANCING and aims[shortfalls.argmax()] in output.limits:
                 message += " A set that peaks at the end of the range has all its area further in."
             yield self._finding("unreachable-output", "note", message, (low_row, high_row)[shortfalls.argmax()], output)

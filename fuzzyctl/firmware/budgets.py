@@ -7,15 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from fuzzyctl.engine import Evaluator
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.firmware.codes import Codes, Coding, Values, decode
-from fuzzyctl.firmware.fixed_point.twin import Twin
+from fuzzyctl.firmware.codes import Coding, decode
+from fuzzyctl.firmware.first_steps import FirstSteps
 from fuzzyctl.firmware.forms import Design, Designer, NoForm, Surface, isolated
 from fuzzyctl.firmware.interface import Interface
 from fuzzyctl.firmware.lowering import Lowered, lowered
 from fuzzyctl.firmware.outputs import Outcome
-from fuzzyctl.firmware.sampling import enumerable, exhaust
+from fuzzyctl.firmware.sampling import SAMPLED_MARGIN, enumerable
 from fuzzyctl.firmware.signals import FINE, QUICK
 from fuzzyctl.model import Controller, FuzzySystem, Range
 
@@ -106,7 +105,8 @@ class Planner:
         least = math.inf
         for _ in range(_ROUNDS):
             result = lowered(self.controller, self.prefix, self.interface, choose, fineness)
-            bounds = [self._bound(result, column, max_error) for column in range(len(result.outputs))]
+            first_steps = FirstSteps(self.controller, self.interface, result)
+            bounds = [self._bound(result, first_steps, column, max_error) for column in range(len(result.outputs))]
             missed = [pair for pair in zip(result.outputs, bounds, strict=True) if pair[1].error > pair[1].budget]
             if not missed:
                 return result, bounds
@@ -164,7 +164,7 @@ class Planner:
         spans = [high - low for low, high in filter(None, map(self.controller.limits, self.controller.output_names))]
         return surface.span * (min(max_error.amount / max(spans), 0.05) if spans else DEFAULT_SHARE)
 
-    def _bound(self, result: Lowered, column: int, max_error: MaxError) -> Bound:
+    def _bound(self, result: Lowered, first_steps: FirstSteps, column: int, max_error: MaxError) -> Bound:
         outcome, inputs = result.outputs[column], self.interface.inputs
         name, span = outcome.field.name, outcome.range
         design = result.designs.get(name)
@@ -174,19 +174,17 @@ class Planner:
         step = float(np.clip(2 * outcome.rounding, outcome.field.scale, 2 * outcome.field.scale))
         budget = max_error.of(span[1] - span[0] or abs(span[0]) or outcome.field.scale, step)
         error, method, at = outcome.error, result.method_of(outcome.sources), None
-        if design and error <= max(design.accuracy.error, result.signals[name].scale / 2):
+        own_error_only = design and error <= max(design.accuracy.error, result.signals[name].scale / 2)
+        if design and own_error_only:
             # Nothing before or after the system adds to its own error.
             method, at = design.accuracy.method, design.surface.inputs_at(design.accuracy.at)
-        elif self._can_try_every_input(result, outcome):
+        every_input = not own_error_only and self._can_try_every_input(result, outcome)
+        if every_input:
             self.report(f"checking {name} on every input")
-            errors = self.first_step_errors(result)
-            worst, codes = exhaust(lambda codes: errors(codes)[:, column], inputs)
-            if worst > max(budget, 2 * error) and result.bands:
-                # An inexact signal has crossed a jump, which no word size prevents. Its band is stated instead.
-                method = "sampled"
-            else:
-                values = decode(inputs, codes).tolist()
-                error, method, at = worst, "exhaustive", dict(zip(self.controller.input_names, values, strict=True))
+        found = first_steps.worst(column, budget, every_input)
+        if every_input or found.error > error + _FLOAT_NOISE * max(map(abs, span)):
+            error, method = found.error * (1.0 if every_input else SAMPLED_MARGIN), found.method
+            at = dict(zip(self.controller.input_names, decode(inputs, found.at).tolist(), strict=True))
         error = max(error, outcome.fallback_error) + _FLOAT_NOISE * max(map(abs, span))
         return Bound(error, method, at, span, budget)
 
@@ -195,19 +193,6 @@ class Planner:
         effort = sum(own.surface.effort + 20 * own.form.slow for own in result.designs.values())
         has_ties = any(own.ignores_ties for own in result.designs_behind(outcome.sources).values())
         return self.thorough and static and enumerable(self.interface.inputs, effort) and not has_ties
-
-    def first_step_errors(self, result: Lowered) -> Callable[[Codes], Values]:
-        """From rows of input codes to each output's error in a first step, within the actuators' ranges."""
-        twin, evaluate = Twin(result.program), Evaluator(self.controller, threads=1)
-        fields = [outcome.field for outcome in result.outputs]
-        lows, highs = np.array([self.interface.actuator_ranges.get(f.name, (-np.inf, np.inf)) for f in fields]).T
-
-        def errors(codes: Codes) -> Values:
-            wanted = evaluate.with_status(decode(self.interface.inputs, codes))[0]
-            misses: Values = np.abs(decode(fields, twin.first_steps(codes)[0]) - np.clip(wanted, lows, highs))
-            return misses
-
-        return errors
 
 
 def rounded_up(number: float) -> float:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.firmware.budgets import Planner
 from fuzzyctl.firmware.codes import code_limits
 from fuzzyctl.firmware.result import Export
 from fuzzyctl.firmware.sampling import climb
 from fuzzyctl.firmware.targets import Build, DoesNotFit, Footprint, MissingToolchain, Target, Vectors, build
+from fuzzyctl.firmware.vectors import HOST_CALLS
 
-_HOST_CALLS, _CHIP_CALLS = 20_000, 2_000
+_CHIP_CALLS = 2_000
 
 
 class Missed(Exception):
@@ -39,34 +39,21 @@ class Limits:
         return footprint.flash <= (self.flash or footprint.flash) and footprint.time <= (self.cycles or footprint.time)
 
 
-def checked(export: Export, planner: Planner, limits: Limits) -> Export:
+def checked(export: Export, limits: Limits) -> Export:
     """The export with the verdicts in its manifest. Raises `Missed` if it is too large or too slow."""
-    vectors = export.vectors(_HOST_CALLS)
-    _compare_with_model(export, planner, vectors)
+    vectors = export.vectors(HOST_CALLS)
     verdicts, footprint = {}, None
     if limits.target.time_unit:
         footprint = _on_chip(export, limits)
         verdicts[limits.target.name] = f"the emulated chip matches the twin in {_CHIP_CALLS:,} calls"
     try:
         build(export.sources).verify(vectors)
-        verdicts["host"] = f"the compiled C matches the twin in {_HOST_CALLS:,} calls"
+        verdicts["host"] = f"the compiled C matches the twin in {HOST_CALLS:,} calls"
     except MissingToolchain as missing:
         verdicts["host"] = f"not checked, because {missing}"
     return replace(
         export, manifest={**export.manifest, "checks": verdicts, "target": footprint and footprint.summary()}
     )
-
-
-def _compare_with_model(export: Export, planner: Planner, vectors: Vectors) -> None:
-    """The blocks were measured one by one. This tries the whole, so that a fault between them cannot pass."""
-    errors = planner.first_step_errors(export.lowered)(np.clip(vectors.inputs, *code_limits(export.inputs)))
-    may_switch = export.manifest["switching_bands"] or any("tie_share" in block for block in export.manifest["blocks"])
-    for output, column in zip(export.manifest["outputs"], errors.T, strict=True):
-        if np.mean(column > output["max_error"] * (1 + 1e-6)) > (0.02 if may_switch else 0.0):
-            raise FuzzyctlError(
-                f"'{output['name']}' is off by {column.max():.3g}, more than its bound of {output['max_error']:.3g}",
-                "Try another --form or a smaller --max-error, and please report this with the controller.",
-            )
 
 
 def _on_chip(export: Export, limits: Limits) -> Footprint:

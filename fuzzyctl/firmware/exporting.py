@@ -158,7 +158,7 @@ def _first_that_fits(request: _Request, limits: Limits) -> Export:
     for candidate in request.candidates():
         request.planner.report("compiling and comparing the C")
         try:
-            return checked(candidate, request.planner, limits)
+            return checked(candidate, limits)
         except Missed as miss:
             misses.append(str(miss))
     cause = f"no form of '{request.planner.controller.name}' keeps its error within {limits}. Within reach: "

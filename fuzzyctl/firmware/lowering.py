@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.firmware.bands import Band
 from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import Body, Constant, Function, Program, Slot, Value, all_of, clamp, known
 from fuzzyctl.firmware.forms import Design
@@ -34,11 +35,11 @@ class Lowered:
     #: By fuzzy output.
     designs: dict[str, Design]
     notes: dict[str, dict[str, Any]]
-    bands: list[dict[str, Any]]
+    bands: list[Band]
 
     def method_of(self, sources: frozenset[str]) -> str:
         """How a bound is known that rests on these signals. A system's slope, if it matters, is sampled."""
-        inexact = {band["block"] for band in self.bands}
+        inexact = {band.block for band in self.bands}
         designs = self.designs_behind(sources)
         sure = all(
             own.accuracy.method != "sampled" and own.surface.system.name not in inexact for own in designs.values()

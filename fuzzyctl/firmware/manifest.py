@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from fuzzyctl import __version__
+from fuzzyctl.firmware.bands import Band
 from fuzzyctl.firmware.budgets import Bound
 from fuzzyctl.firmware.codes import Field
 from fuzzyctl.firmware.fixed_point import Program, tables_in
@@ -46,11 +47,20 @@ def manifest_of(
         "outputs": outputs,
         "gains": [_entry(gain.field) | {"nominal_code": gain.nominal_code} for gain in interface.gains.values()],
         "blocks": [_block(controller, signal, result) for signal in controller.writers],
-        "switching_bands": list({repr(band): band for band in result.bands}.values()),
+        "switching_bands": _bands(result.bands),
         "integers": _integers(result.program),
         "checks": {},
         "target": None,
     }
+
+
+def _bands(bands: Sequence[Band]) -> list[dict[str, Any]]:
+    """Each output of a fuzzy system has bands of its own. The JSON lists the widest for each signal."""
+    widest: dict[tuple[str, str], Band] = {}
+    for band in bands:
+        key = band.block, band.signal
+        widest[key] = max(widest.get(key, band), band, key=lambda own: own.width)
+    return [band.summary() for band in widest.values()]
 
 
 def _entry(field: Field) -> dict[str, Any]:

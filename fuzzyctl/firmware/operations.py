@@ -4,10 +4,13 @@ import math
 from dataclasses import replace
 from functools import reduce
 
+import numpy as np
+
+from fuzzyctl.firmware.bands import Band, Mask, Signals
 from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import Constant, absolute, clamp, known, maximum, minimum
 from fuzzyctl.firmware.fixed_point.routines import ANGLE_ERROR, HALF_TURN, angle
-from fuzzyctl.firmware.signals import WIDE_BITS, Fixed, any_code, sources_of
+from fuzzyctl.firmware.signals import SNAP, WIDE_BITS, Fixed, any_code, sources_of
 from fuzzyctl.firmware.steps import Step, counting_to
 from fuzzyctl.model import Angle, Difference, Integrator, Limit, LowPass, Magnitude, Operation, Product, Status, Sum
 from fuzzyctl.model.tracking import tracking_path
@@ -77,9 +80,21 @@ def _angle(step: Step, block: Angle, cosine: Fixed, sine: Fixed) -> Fixed:
         cosine = cosine.widened(sine.size)
         sine = step.recoded(sine, cosine.scale)
     doubt = math.hypot(cosine.error, sine.error)
-    step.bands.append({"block": block.name, "signal": f"{block.cos}, {block.sin}", "band": doubt})
-    # Inexact inputs turn a short vector by any angle. The estimate is for one of half the full length.
-    error = ANGLE_ERROR + (2 * doubt / max(cosine.size, sine.size) if doubt else 0.0)
+    shortest = math.hypot(*(max(own.range[0] - own.error, -own.range[1] - own.error, 0.0) for own in (cosine, sine)))
+    # Inexact inputs turn a short vector by any angle, so the error holds for vectors beyond some length.
+    length = max(shortest, doubt / (2 * math.pi * step.fineness.band_error))
+    error = ANGLE_ERROR + (math.asin(doubt / length) if doubt else 0.0)
+
+    def is_short(signals: Signals) -> Mask:
+        return np.asarray(np.hypot(signals[block.cos], signals[block.sin]) <= length)
+
+    def is_at_half_turn(signals: Signals) -> Mask:
+        rounding = SNAP * sine.scale
+        return (signals[block.cos] <= doubt + rounding) & (np.abs(signals[block.sin]) <= doubt + rounding)
+
+    step.bands.append(Band(block.name, f"{block.cos}, {block.sin}", doubt, is_at_half_turn))
+    if length > shortest:
+        step.bands.append(Band(block.name, f"the length of ({block.cos}, {block.sin})", length, is_short))
     result = Fixed(angle(cosine.code, sine.code), math.pi / HALF_TURN, 0.0, error, sources_of([cosine, sine]))
     # In a computed input, even the model's own rounding can decide between π and −π.
     certain = not doubt and set(block.reads) <= set(step.controller.input_names)

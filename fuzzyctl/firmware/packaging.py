@@ -5,7 +5,6 @@ Each function gives texts by their paths inside the export's folder.
 
 import csv
 import io
-from itertools import zip_longest
 
 import numpy as np
 
@@ -15,12 +14,6 @@ from fuzzyctl.firmware.targets import Sources, Vectors
 
 #: Bytes of flash for the vectors of a self-test, which leaves a small chip room for the rest.
 SELF_TEST_BYTES = 4096
-
-_ANALOG_PINS = ("A0", "A1", "A2", "A3", "A4", "A5")
-_PWM_PINS = (9, 10, 3, 11, 5, 6)
-_ADC_TOP, _PWM_TOP = 1023, 255
-#: Arduino's `map` multiplies in 32 bits.
-_MAP_LIMIT = 2**31
 
 
 def self_test(sources: Sources, vectors: Vectors) -> dict[str, str]:
@@ -63,8 +56,6 @@ def cmake_target(sources: Sources) -> dict[str, str]:
 def arduino_library(sources: Sources, vectors: Vectors | None = None) -> dict[str, str]:
     """The library arduino/NAME with an example of a control loop, and with vectors also one of the self-test."""
     name = sources.name
-    pins = zip_longest(sources.inputs, _ANALOG_PINS[: len(sources.inputs)])
-    pwm_pins = zip_longest(sources.outputs, _PWM_PINS[: len(sources.outputs)])
     files = {
         "library.properties": sources.render("packaging/library.properties.j2"),
         f"src/{name}.h": sources.header,
@@ -72,8 +63,6 @@ def arduino_library(sources: Sources, vectors: Vectors | None = None) -> dict[st
         "examples/ControlLoop/ControlLoop.ino": sources.render(
             "packaging/ControlLoop.ino.j2",
             has_period=sources.interface["sample_time"] is not None,
-            readings=[(port, _reading(port, pin)) for port, pin in pins],
-            drives=[(port, pin, _duty(port)) for port, pin in pwm_pins],
             meaning=_meaning,
         ),
     }
@@ -86,25 +75,3 @@ def arduino_library(sources: Sources, vectors: Vectors | None = None) -> dict[st
 def _meaning(port: Field) -> str:
     low, high = port.value(port.min_code), port.value(port.max_code)
     return comment_text(f"The codes {port.min_code} to {port.max_code} stand for {low:.6g} to {high:.6g} {port.unit}")
-
-
-def _reading(port: Field, pin: str | None) -> str:
-    """C for an input's code, with the pin's 0 to 5 V over its range."""
-    steps = port.max_code - port.min_code
-    if pin is None:
-        return str(port.min_code + steps // 2)
-    if (port.min_code, port.max_code) == (0, _ADC_TOP):
-        return f"analogRead({pin})"
-    if steps * _ADC_TOP >= _MAP_LIMIT:
-        return f"{port.min_code} + analogRead({pin}) * {steps}LL / {_ADC_TOP}"
-    return f"map(analogRead({pin}), 0, {_ADC_TOP}, {port.min_code}, {port.max_code})"
-
-
-def _duty(port: Field) -> str:
-    """C for the PWM duty of an output, from none to full over its range."""
-    code, steps = f"out.{port.field}", port.max_code - port.min_code
-    if (port.min_code, port.max_code) == (0, _PWM_TOP):
-        return code
-    if steps * _PWM_TOP >= _MAP_LIMIT:
-        return f"({code} - ({port.min_code}LL)) * {_PWM_TOP} / {steps}"
-    return f"map({code}, {port.min_code}, {port.max_code}, 0, {_PWM_TOP})"

@@ -1,10 +1,14 @@
 """A block of modes in integers: its timer, its guards and its outputs."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 
+import numpy as np
+
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.firmware.codes import Coding
+from fuzzyctl.firmware.bands import Band, Signals
+from fuzzyctl.firmware.codes import Coding, Values
 from fuzzyctl.firmware.fixed_point import Constant, Slot, Value, all_of, any_of, minimum
 from fuzzyctl.firmware.signals import SNAP, Fixed, any_code, sources_of
 from fuzzyctl.firmware.steps import Step, counting_to
@@ -62,25 +66,36 @@ def _is_open(step: Step, block: Modes, transition: Transition, samples: Value) -
     guards = [_holds(step, block, guard) for guard in transition.when]
     if not isinstance(transition.after, str):
         return all_of([*guards, samples >= math.ceil(transition.after / step.dt - 0.5)])
-    left = step.sum([(1.0, step.signals[transition.after]), (-step.dt, Fixed(samples, 1.0))])
-    return all_of([*guards, _compared(step, block, f"{transition.after} (the time to wait)", left, "<=", step.dt / 2)])
+    wait, half_sample = transition.after, step.dt / 2
+    left = step.sum([(1.0, step.signals[wait]), (-step.dt, Fixed(samples, 1.0))])
+    # The export tries first steps, in which no time has passed.
+    _add_band(step, block, f"{wait} (the time to wait)", left, half_sample, lambda signals: signals[wait])
+    return all_of([*guards, _compared(left, "<=", half_sample)])
 
 
 def _holds(step: Step, block: Modes, guard: Guard) -> Value:
-    signal, text = step.signals[guard.signal], f"{guard.signal} {guard.comparison} {guard.threshold}"
-    if not isinstance(guard.threshold, str):
-        return _compared(step, block, text, signal, guard.comparison, guard.threshold)
-    gap = step.sum([(1.0, signal), (-1.0, step.signals[guard.threshold])])
-    return _compared(step, block, text, gap, guard.comparison, 0.0)
+    name, threshold = guard.signal, guard.threshold
+    signal, text = step.signals[name], f"{name} {guard.comparison} {threshold}"
+    if not isinstance(threshold, str):
+        _add_band(step, block, text, signal, threshold, lambda signals: signals[name])
+        return _compared(signal, guard.comparison, threshold)
+    gap = step.sum([(1.0, signal), (-1.0, step.signals[threshold])])
+    _add_band(step, block, text, gap, 0.0, lambda signals: signals[name] - signals[threshold])
+    return _compared(gap, guard.comparison, 0.0)
 
 
-def _compared(step: Step, block: Modes, text: str, signal: Fixed, comparison: str, threshold: float) -> Value:
+def _add_band(
+    step: Step, block: Modes, text: str, signal: Fixed, threshold: float, in_model: Callable[[Signals], Values]
+) -> None:
+    """State the band around a threshold. `in_model` gives the signal's values in floating point."""
+    # On a threshold that has a code, the model's own rounding decides a tie.
+    width = signal.error + (0.0 if signal.constant(threshold).error else SNAP * signal.scale)
+    step.bands.append(Band(block.name, text, width, lambda signals: np.abs(in_model(signals) - threshold) <= width))
+
+
+def _compared(signal: Fixed, comparison: str, threshold: float) -> Value:
     code, place = signal.code, signal.place(threshold)
     below, above = math.floor(place), math.ceil(place)
-    # On a threshold that has a code, the model's own rounding decides a tie.
-    step.bands.append(
-        {"block": block.name, "signal": text, "band": signal.error + (below == above) * SNAP * signal.scale}
-    )
     return {"<": code < above, "<=": code <= below, ">": code > below, ">=": code >= above}[comparison]
 
 

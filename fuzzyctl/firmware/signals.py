@@ -84,6 +84,18 @@ def _cheap_shift(most: int) -> int:
     return most - most % 8 if most > 0 and most % 8 <= 4 else most
 
 
+def _common_divisor(steps: Sequence[float]) -> float | None:
+    """The largest scale of which every step is a whole multiple, if that is not much finer than the finest step.
+
+    A sum is exact in such codes, as the difference of two sensors with the ranges 800 and 1000 is in fifths.
+    """
+    for parts in range(1, 17):
+        scale = min(steps) / parts
+        if all(abs(step / scale - round(step / scale)) <= 1e-10 for step in steps):
+            return scale
+    return None
+
+
 def any_code(coding: Coding) -> Fixed:
     """The likeness of a signal that may take any of these codes."""
     return Fixed(Slot("", coding.min_code, coding.max_code).value, coding.scale, coding.offset)
@@ -99,11 +111,14 @@ class Fineness:
     factor_bits: int
     #: Bits of a fuzzy system's input, if its natural codes would need more than one bit more.
     port_bits: int
+    #: The error at the edge of a band, as a share of the result's range, where a slope grows without limit:
+    #: that of an angle towards the origin, and that of a surface towards a hole.
+    band_error: float
 
 
-QUICK = Fineness(16, 15)
+QUICK = Fineness(16, 15, 1.25e-3)
 """Needs no more than 16 × 16 products."""
-FINE = Fineness(26, 21)
+FINE = Fineness(26, 21, 2.5e-4)
 """For chains of blocks that magnify each other's errors, at the price of 64-bit products."""
 
 
@@ -133,8 +148,8 @@ class Arithmetic:
             return Fixed(Constant(0), abs(bias) or 1.0, bias)
         steps = [abs(gain) * signal.scale for gain, signal in terms]
         sizes = [step * max(signal.code.magnitude, 1) for step, (_, signal) in zip(steps, terms, strict=True)]
-        scale = min(steps)
-        if sum(sizes) / scale >= 2**WIDE_BITS or any(abs(step / scale - round(step / scale)) > 1e-10 for step in steps):
+        scale = _common_divisor(steps)
+        if scale is None or sum(sizes) / scale >= 2**WIDE_BITS:
             # The largest term stays exact.
             scale = steps[sizes.index(max(sizes))]
             scale /= 2.0 ** _cheap_shift(math.floor(WIDE_BITS - math.log2(sum(sizes) / scale)))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from fuzzyctl.firmware.bands import Band
 from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, any_of, clamp, select
 from fuzzyctl.firmware.identifiers import Names
@@ -77,7 +78,7 @@ class Step(Arithmetic):
         #: What the manifest says of each signal that a block writes, besides its error.
         self.notes: dict[str, dict[str, Any]] = {}
         #: Where the C may switch at a slightly different input than the model.
-        self.bands: list[dict[str, Any]] = []
+        self.bands: list[Band] = []
         #: 1 if this call has to complete a transfer that `track` began with an invalid input.
         self.pending: Value = Constant(0)
         if can_be_pending(controller):

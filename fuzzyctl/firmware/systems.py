@@ -1,9 +1,12 @@
 """A fuzzy system as a block: its inputs' codes, a call for each output, and the fallback."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from fuzzyctl.firmware.bands import Band, Mask, Signals
 from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import Call, Constant, known
 from fuzzyctl.firmware.forms import Design
@@ -18,9 +21,6 @@ Choose = Callable[[FuzzySystem, str, dict[str, Coding]], Design]
 def run_system(step: Step, system: FuzzySystem, choose: Choose) -> dict[str, Fixed]:
     step.code.comment(f"The fuzzy system {system.name}.")
     ports = {variable.name: _port(step, variable) for variable in system.inputs}
-    step.bands += [
-        {"block": system.name, "signal": name, "band": port.error} for name, port in ports.items() if port.error
-    ]
     # A grid needs two codes, even for an input that never moves.
     codings = {name: replace(p.coding, max_code=max(p.code.high, p.code.low + 1)) for name, p in ports.items()}
     return {out.name: _output(step, out, choose(system, out.name, codings), ports) for out in system.outputs}
@@ -45,7 +45,7 @@ def _port(step: Step, variable: Variable) -> Fixed:
 def _output(step: Step, output: Output, design: Design, ports: dict[str, Fixed]) -> Fixed:
     form, given, error = design.form, [ports[name] for name in design.surface.input_names], design.accuracy.error
     if any(port.error for port in given):
-        error += sum(slope * port.error for slope, port in zip(design.surface.slopes, given, strict=True))
+        error += _error_from_inputs(step, design, [port.error for port in given])
     final = form.no_result is None and not output.clamp
     call = step.code.let(
         output.name if final else f"{output.name}_raw", Call(form.function, [port.code for port in given])
@@ -57,6 +57,18 @@ def _output(step: Step, output: Output, design: Design, ports: dict[str, Fixed])
         result = step.clamped(output.name, result, output.limits, step.flag(Status.SATURATED))
     step.store(output.name, "result", result)
     return result
+
+
+def _error_from_inputs(step: Step, design: Design, errors: Sequence[float]) -> float:
+    """What inexact inputs add to an output's error. This also states the bands in which they may add more."""
+    sensitivity, names = design.sensitivity(errors, step.fineness.band_error), design.surface.input_names
+
+    def contains(signals: Signals) -> Mask:
+        return sensitivity.in_band(np.column_stack([signals[name] for name in names]))
+
+    widths = zip(names, sensitivity.band_widths, strict=True)
+    step.bands += [Band(design.surface.system.name, name, width, contains) for name, width in widths if width]
+    return sensitivity.error
 
 
 def _or_fallback(step: Step, output: Output, result: Fixed, no_result: int) -> Fixed:

@@ -8,6 +8,9 @@ from fuzzyctl.firmware.codes import Codes, Field, code_limits
 from fuzzyctl.firmware.fixed_point.twin import Twin
 from fuzzyctl.firmware.targets import Vectors
 
+HOST_CALLS = 20_000
+"""The compiled C is compared with the twin in this many calls on this computer."""
+
 _RUN = 32
 """Calls of one kind in a row."""
 
@@ -50,11 +53,16 @@ def _wandering(fields: Sequence[Field], count: int, random: np.random.Generator)
     return np.vstack(runs)[:count]
 
 
+def input_rows(inputs: Sequence[Field], count: int, random: np.random.Generator) -> Codes:
+    """The input codes of test vectors: the edge cases first, and then random walks and jumps."""
+    return np.vstack([_edges(inputs), _wandering(inputs, count, random)])[:count]
+
+
 def vectors_for(twin: Twin, inputs: Sequence[Field], outputs: Sequence[Field], count: int, seed: int = 0) -> Vectors:
     """The most telling calls come first. One in fifty is a call of `track`."""
-    random, edges = np.random.default_rng(seed), _edges(inputs)
-    codes = np.vstack([edges, _wandering(inputs, count, random)])[:count]
-    track = (random.random(count) < 0.02) & (np.arange(count) >= len(edges))
+    random = np.random.default_rng(seed)
+    codes = input_rows(inputs, count, random)
+    track = (random.random(count) < 0.02) & (np.arange(count) >= len(_edges(inputs)))
     # Manual operation often goes with a failed sensor.
     blind = np.flatnonzero(track)[::2]
     codes[blind, random.integers(len(inputs), size=len(blind))] = inputs[0].invalid_code

@@ -67,7 +67,8 @@ class Expressions:
                 return self._text(value.operands[0])
             case Read(slot=Table()):
                 self.readers.add(value.type)
-                return Text(f"ROM_{value.type.suffix.upper()}({self.place(value.slot, value.operands[0])})")
+                index = self._text(value.operands[0]).text
+                return Text(f"ROM_{value.type.suffix.upper()}({self.names[value.slot]}, {index})")
             case Read():
                 return Text(self.place(value.slot, value.operands[0] if value.operands else None))
             case Call():

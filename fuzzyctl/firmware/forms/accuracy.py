@@ -67,7 +67,7 @@ class Trial:
             misses[silent != (results == form.no_result)] = np.inf
         if ignores_ties(surface, form):
             suspects = np.flatnonzero(np.isfinite(misses) & (misses > 1e-4 * surface.span))
-            if len(suspects) and len(tied := suspects[_is_tied(surface, codes[suspects])]):
+            if len(suspects) and len(tied := suspects[is_tied(surface, surface.values(codes[suspects]))]):
                 misses[tied], self._excused_ties = 0.0, True
         return misses
 
@@ -90,11 +90,12 @@ def ignores_ties(surface: Surface, form: Form) -> bool:
     return form.kind == "engine" and picks_strongest(surface)
 
 
-def _is_tied(surface: Surface, codes: Codes) -> np.ndarray:
+def is_tied(surface: Surface, values: Values) -> np.ndarray:
+    """At which rows of input values the two strongest conclusions are within `TIE_SHARE` of each other."""
     system, output = surface.system, surface.output
-    levels = np.zeros((len(output.terms) + 1, len(codes)))
+    levels = np.zeros((len(output.terms) + 1, len(values)))
     merge = np.maximum if output.aggregation.name == "max" else np.add
-    strengths = probe(system, surface.values(codes)).strengths[system.name].T
+    strengths = probe(system, values).strengths[system.name].T
     for rule, strength in zip(system.rules, strengths, strict=True):
         for conclusion in rule.conclusions:
             level = levels[output.index[conclusion.term]]

@@ -56,13 +56,17 @@ class Curve:
         return (self.degrees > 0).astype(float)
 
 
-def _segments(heights: Values, holds: Values, allowed: Values) -> list[tuple[int, int]]:
+def _segments(heights: Values, holds: Values, allowed: Values, slope_error: float) -> list[tuple[int, int]]:
     """The first and last step of straight pieces, from the first step that holds to the last.
 
-    `holds` is 0 where the set does not hold, and no piece spans a change in it.
+    `holds` is 0 where the set does not hold, and no piece spans a change in it. A slope is stored to within
+    `slope_error`, which adds up along a piece. So pieces get shorter towards a foot, where a small degree may have
+    to be weighed against another.
     """
 
     def fits(start: int, end: int) -> bool:
+        if (end - start) * slope_error > max(allowed[end], heights[end] / 4096, 1.0):
+            return False
         part = slice(start, end + 1)
         line = np.linspace(heights[start], heights[end], end + 1 - start)
         return bool((np.abs(line - heights[part]) <= allowed[part]).all())
@@ -89,7 +93,7 @@ class _Polylines:
     def __init__(self, surface: Surface, curves: Sequence[tuple[Values, Values, Values]], bits: int) -> None:
         """Each curve is its heights of `bits` bits, where it holds, and how far a piece may stray, at every step."""
         self.name, self.bits = surface.output.name, bits
-        self.pieces = [_segments(*curve) for curve in curves]
+        self.pieces = [_segments(*curve, slope_error=0.25 if bits == 30 else 0.0) for curve in curves]
         if sum(map(len, self.pieces)) > MAX_SEGMENTS:
             raise NoForm(f"its sets would need more than {MAX_SEGMENTS:,} straight pieces")
         self.curves = curves

@@ -1,16 +1,17 @@
 """Choosing a form, a word size and a grid for one surface, within a budget of error."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from fuzzyctl.firmware.fixed_point import tables_in
 from fuzzyctl.firmware.forms.accuracy import Accuracy, Trial, ignores_ties, picks_strongest
 from fuzzyctl.firmware.forms.engines import engine_form
 from fuzzyctl.firmware.forms.grids import Grid, GridSearch, corner_grid
 from fuzzyctl.firmware.forms.norms import Precision
+from fuzzyctl.firmware.forms.sensitivity import Sensitivity
 from fuzzyctl.firmware.forms.surface import Form, NoForm, Surface
 from fuzzyctl.firmware.forms.tables import rounding_error, table_form
 from fuzzyctl.firmware.sampling import SAMPLED_MARGIN, enumerable
@@ -32,6 +33,9 @@ _MODEST_BYTES = 8192
 _TABLE_CODE_BYTES = 500
 _TRIES = 8
 
+# An export asks the same for `step` and for `track`, and again in each round of its budgets.
+_sensitivity = lru_cache(maxsize=16)(Sensitivity)
+
 
 @dataclass(frozen=True)
 class Design:
@@ -46,6 +50,10 @@ class Design:
     @cached_property
     def jumps(self) -> bool:
         return self.surface.has_holes or self.surface.largest_jump()[0] > self.accuracy.error
+
+    def sensitivity(self, input_errors: Sequence[float], aim: float) -> Sensitivity:
+        """What these errors of the inputs, each in its own units, do to the output."""
+        return _sensitivity(self.surface, tuple(input_errors), aim)
 
     @property
     def ignores_ties(self) -> bool:

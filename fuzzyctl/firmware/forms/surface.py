@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fuzzyctl.analysis import find_hole
+from fuzzyctl.analysis import crossing_rows, find_hole
 from fuzzyctl.engine import Evaluator, probe
 from fuzzyctl.firmware.codes import Codes, Coding, Values, code_limits
 from fuzzyctl.firmware.fixed_point import Body, Function, Slot, Table, Value, parameter
-from fuzzyctl.firmware.sampling import SAMPLED_MARGIN, Peak, climb, scattered
+from fuzzyctl.firmware.sampling import Peak, climb, scattered
 from fuzzyctl.model import Fallback, FuzzySystem, Output, Range, RuleBase, Term, propositions
 from fuzzyctl.model.shapes import SHAPES
 
@@ -130,21 +130,48 @@ class Surface:
         return corners
 
     @cached_property
+    def all_corners(self) -> list[Values]:
+        """As `corners`, but however close together they lie, and with points across each curved set."""
+        corners = []
+        for axis, (variable, ends) in enumerate(zip(self.system.inputs, self.corners, strict=True)):
+            positions = [x for term in variable.terms for x in _bends(term)]
+            for term in variable.terms:
+                positions += np.linspace(*term.extent, 7).tolist() if term.extent and not term.corners else []
+            codes = np.clip(self.code_of(axis, np.array(positions)), ends[0], ends[-1])
+            codes = np.sort([ends[0], *codes, ends[-1]])
+            corners.append(codes[np.diff(codes, prepend=-np.inf) > 1e-7])
+        return corners
+
+    @cached_property
     def landmarks(self) -> list[Codes]:
-        """The codes around each corner and the origin, where errors gather."""
+        """The codes around each corner, each crossing of two sets and the origin, where errors gather."""
         marks = []
-        for port, corners in zip(self.ports, self.corners, strict=True):
-            around = np.rint([*corners, port.code(0.0)])[:, None] + np.arange(-2, 3)
+        for port, corners, crossings in zip(self.ports, self.all_corners, self._crossings.T, strict=True):
+            around = np.rint([*corners, *np.unique(crossings), port.code(0.0)])[:, None] + np.arange(-2, 3)
             marks.append(np.unique(np.clip(around, port.min_code, port.max_code)).astype(np.int64))
         return marks
 
     def sample(self, count: int) -> Codes:
-        """Seeded rows of codes. Some lie where a rule is strongest, as chance misses a narrow rule of many inputs."""
+        """Seeded rows of codes. With many inputs, chance would miss a narrow peak of the surface.
+
+        So an eighth of the rows lie where one rule is strongest, and an eighth where sets cross in every input.
+        """
         codes = scattered(self.ports, self.landmarks, count)
         aimed = codes[::8]
         if len(self._rule_peaks):
             peaks = np.resize(self._rule_peaks, aimed.shape)
             aimed[:] = np.where(np.isnan(peaks), aimed, peaks)
+        crossing = codes[4::8]
+        crossing[:] = np.resize(self._crossings, crossing.shape)
+        return codes
+
+    @cached_property
+    def _crossings(self) -> Codes:
+        """Rows in which every code is next to a crossing of two sets. Those of the first half are the nearest."""
+        rows = crossing_rows(self.system, 2048)
+        exact = np.column_stack([port.code(x) for port, x in zip(self.ports, rows.T, strict=True)])
+        either_side = np.floor(exact + np.random.default_rng(0).random(exact.shape))
+        codes: Codes = np.clip([*np.rint(exact), *either_side], *code_limits(self.ports)).astype(np.int64)
         return codes
 
     @cached_property
@@ -200,18 +227,6 @@ class Surface:
     @property
     def _width(self) -> float:
         return float(np.ptp(np.clip(self.reach, *self.output.limits) if self.output.clamp else self.reach))
-
-    @cached_property
-    def slopes(self) -> list[float]:
-        """The steepest change of the output for a unit of each input, in a sample and apart from jumps."""
-        codes = self.sample(1 << 13)[1::2] + 0.0
-        steepest = []
-        for axis, port in enumerate(self.ports):
-            step = np.eye(len(self.ports))[axis] * port.count / 16384
-            # A jump spoils one of these changes, and a value that holds at one point alone spoils two.
-            change = np.abs(np.diff([self(codes + k * step) for k in range(4)], axis=0)).min(axis=0)
-            steepest.append(SAMPLED_MARGIN * float(np.nanmax(change, initial=0.0)) / (step[axis] * port.scale))
-        return steepest
 
     def largest_jump(self) -> Peak:
         """The largest discontinuity that a search finds, and the codes just before it."""

@@ -36,6 +36,8 @@ struct chip {
     /* Inside a call of NAME_step that is being measured. */
     cost_t *cost;
     uint32_t back, stack_before;
+    /* The addresses of the latest IT block, whose instructions have been counted already. */
+    uint32_t counted_from, counted_to;
 };
 
 static uint32_t read_register(chip_t *chip, int name)
@@ -52,6 +54,32 @@ static void finish(chip_t *chip, enum fault fault)
     chip->library->uc_emu_stop(chip->engine);
 }
 
+static uint16_t halfword_at(const chip_t *chip, uint32_t address)
+{
+    const uint8_t *image = (const uint8_t *)(intptr_t)chip->program->image;
+    uint32_t offset = address - FLASH_START;
+    return offset + 1 < chip->program->image_bytes ? image[offset] | image[offset + 1] << 8 : 0;
+}
+
+/* Thumb's IT makes up to four instructions conditional. A core spends a cycle on each that it skips, but unicorn
+ * reports none of those, so the whole block is counted at its IT. */
+static void count_instruction(chip_t *chip, uint32_t address)
+{
+    if (chip->counted_from <= address && address < chip->counted_to) {
+        return;
+    }
+    chip->cost->time++;
+    chip->counted_from = chip->counted_to = address + 2;
+    uint16_t opcode = halfword_at(chip, address);
+    if (ARCHITECTURE == UC_ARCH_ARM && (opcode & 0xFF00) == 0xBF00) {
+        /* The lowest set bit of the mask marks the block's length. Without one, this is a hint such as NOP. */
+        for (unsigned mask = opcode & 0xF; mask; mask = mask << 1 & 0xF) {
+            chip->cost->time++;
+            chip->counted_to += halfword_at(chip, chip->counted_to) >= 0xE800 ? 4 : 2;
+        }
+    }
+}
+
 static void measure(chip_t *chip, uint64_t address)
 {
     if (address == chip->back) {
@@ -59,7 +87,7 @@ static void measure(chip_t *chip, uint64_t address)
         return;
     }
     int32_t depth = chip->stack_before - read_register(chip, STACK_POINTER);
-    chip->cost->time++;
+    count_instruction(chip, address);
     if (depth > chip->cost->stack) {
         chip->cost->stack = depth;
     }
@@ -78,8 +106,10 @@ static void before_instruction(uc_engine *engine, uint64_t address, uint32_t siz
     } else if (chip->cost) {
         measure(chip, address);
     } else if (address == program->step && (chip->cost = job_cost(chip->job))) {
-        /* The call and this instruction. In Thumb code, the lowest bit of a return address is set. */
-        *chip->cost = (cost_t){2, 0};
+        /* The call counts too. In Thumb code, the lowest bit of a return address is set. */
+        *chip->cost = (cost_t){1, 0};
+        chip->counted_to = 0;
+        count_instruction(chip, address);
         chip->back = read_register(chip, RETURN_ADDRESS) & ~1u;
         chip->stack_before = read_register(chip, STACK_POINTER);
     } else if (address == program->wait) {
