@@ -101,19 +101,28 @@ def is_replaceable(path: PathLike, kind: ResultKind) -> bool:
     except OSError:
         return False
     if kind == "controller":
-        text = content.decode(errors="replace")
-        return _CHECKSUM_LINE.findall(text) == [_checksum(without_checksum(text))]
+        return matches_checksum(content.decode(errors="replace"))
     return MAKER.encode() in (content[:_REPORT_HEAD_BYTES] if kind == "report" else content)
 
 
 def write_controller_result(path: PathLike, text: str) -> None:
     """Write a controller file in such a way that `is_replaceable` accepts it until it is edited."""
     if comment := _COMMENTS.get(Path(path).suffix.lower()):
-        text = without_checksum(text).removesuffix("\n") + "\n"
-        write_file(path, f"{text}{comment} {_CHECKSUM_WORDS} {_checksum(text)}\n")
+        write_file(path, with_checksum(text, comment))
     else:
         write_file(path, text)
         remember_result(path)
+
+
+def with_checksum(text: str, comment: str) -> str:
+    """The text with a last line that holds its checksum. `comment` starts that line, and is "#" or "//"."""
+    text = without_checksum(text).removesuffix("\n") + "\n"
+    return f"{text}{comment} {_CHECKSUM_WORDS} {_checksum(text)}\n"
+
+
+def matches_checksum(text: str) -> bool:
+    """Whether a text has a checksum, and has not been edited since it got that."""
+    return _CHECKSUM_LINE.findall(text) == [_checksum(without_checksum(text))]
 
 
 def without_checksum(text: str) -> str:

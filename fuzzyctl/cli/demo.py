@@ -44,7 +44,7 @@ def demo(
     )
 
     with progress_bar("Exporting") as progress:
-        export = fuzzyctl.export(tuned, out, scenario=_NAME, progress=progress)
+        export = fuzzyctl.export(tuned, out, scenario=_NAME, force=force, progress=progress)
     fuzzyctl.save(tuned, controller_file, force=force)
     print("3. Exported fixed-point C:", *str(export).splitlines(), sep="\n     ")
 

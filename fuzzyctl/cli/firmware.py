@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fuzzyctl.cli.common import ControllerArgument, JsonOption, app, progress_bar
+from fuzzyctl.cli.common import ControllerArgument, ForceOption, JsonOption, app, progress_bar
 from fuzzyctl.cli.options import option
 from fuzzyctl.cli.outputs import show
 
@@ -39,6 +39,7 @@ def export(
     arduino: Annotated[bool, typer.Option("--arduino", help="Add an Arduino library with example sketches.")] = False,
     cmake: Annotated[bool, typer.Option("--cmake", help="Add a CMake target.")] = False,
     tables: Annotated[bool, typer.Option("--tables", help="Add each bare table as CSV and binary.")] = False,
+    force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a controller as integer C, with its worst error, and check the compiled C bit for bit."""
@@ -62,6 +63,7 @@ def export(
             arduino=arduino,
             cmake=cmake,
             tables=tables,
+            force=force,
             progress=progress,
         )
     show(result, as_json)

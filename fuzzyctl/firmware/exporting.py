@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.files import PathLike, check_writable, write_files
+from fuzzyctl.files import PathLike
 from fuzzyctl.firmware import packaging
 from fuzzyctl.firmware.budgets import MaxError, Planner
 from fuzzyctl.firmware.checks import Limits, Missed, checked
+from fuzzyctl.firmware.folder import check_folder, write_folder
 from fuzzyctl.firmware.forms import STYLES
 from fuzzyctl.firmware.identifiers import prefix_for
 from fuzzyctl.firmware.interface import interface_of
@@ -47,6 +48,7 @@ def export(
     cmake: bool = False,
     tables: bool = False,
     check: bool = True,
+    force: bool = False,
     progress: Progress | None = None,
 ) -> Export:
     """Write NAME.h, NAME.c and NAME.json into the folder `out`, or only return them.
@@ -70,7 +72,7 @@ def export(
     )
     folder = None if out is None else Path(out)
     if folder:
-        check_writable(folder / f"{request.planner.prefix}.c")
+        check_folder(folder, request.planner.prefix, force)
     result = _first_that_fits(request, limits) if check or budgeted else next(request.candidates())
     vectors = result.vectors(500) if self_test or arduino else None
     extras: dict[str, str | bytes] = result.table_files() if tables else {}
@@ -82,9 +84,9 @@ def export(
         extras |= packaging.arduino_library(result.sources, vectors)
     if cmake:
         extras |= packaging.cmake_target(result.sources)
-    result = replace(result, extras=extras, folder=folder)
+    result = replace(result, extras=extras)
     if folder:
-        write_files({folder / path: content for path, content in result.files.items()})
+        result = replace(result, written=write_folder(folder, result.name, result.files, force))
     if progress:
         progress(1.0, "")
     return result

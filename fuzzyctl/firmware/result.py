@@ -16,6 +16,7 @@ from fuzzyctl.firmware.c_files import header_text, source_text
 from fuzzyctl.firmware.codes import Field
 from fuzzyctl.firmware.fixed_point.c_functions import listing
 from fuzzyctl.firmware.fixed_point.twin import Twin
+from fuzzyctl.firmware.folder import Written, with_checksums
 from fuzzyctl.firmware.identifiers import Names
 from fuzzyctl.firmware.lowering import Lowered
 from fuzzyctl.firmware.targets import Footprint, Sources, Vectors
@@ -33,8 +34,13 @@ class Export(Displayed):
     lowered: Lowered
     #: Files besides NAME.h, NAME.c and NAME.json, by their paths in the folder.
     extras: Mapping[str, str | bytes] = field(default_factory=dict)
-    #: Where the files were written, if anywhere.
-    folder: Path | None = None
+    #: What became of the files, if they were written.
+    written: Written | None = None
+
+    @property
+    def folder(self) -> Path | None:
+        """Where the files were written, if anywhere."""
+        return self.written.folder if self.written else None
 
     @property
     def name(self) -> str:
@@ -58,7 +64,7 @@ class Export(Displayed):
     def files(self) -> dict[str, str | bytes]:
         manifest = json.dumps(self.manifest, indent=2) + "\n"
         own = {"h": self.sources.header, "c": self.sources.code, "json": manifest}
-        return {**{f"{self.name}.{suffix}": text for suffix, text in own.items()}, **self.extras}
+        return with_checksums({**{f"{self.name}.{suffix}": text for suffix, text in own.items()}, **self.extras})
 
     @cached_property
     def twin(self) -> Twin:
@@ -93,7 +99,11 @@ class Export(Displayed):
         return files
 
     def summary(self) -> dict[str, Any]:
-        return {**self.manifest, "files": [str(self.folder / name) if self.folder else name for name in self.files]}
+        written = self.written or Written(Path())
+        new = [path for path in self.files if path not in written.kept]
+        groups = {"files": new, "kept": written.kept, "backups": written.backups}
+        paths = {key: [str(written.folder / path) for path in group] for key, group in groups.items() if group}
+        return {**self.manifest, **paths}
 
     def _uncovered(self) -> list[str]:
         """Where the C may take the other side of a jump, and so be off by more than the stated error."""
@@ -121,9 +131,12 @@ class Export(Displayed):
         lines += [f"{target}: {verdict}" for target, verdict in manifest["checks"].items()]
         if manifest["target"]:
             lines.append(str(Footprint(**manifest["target"])))
-        if self.folder:
+        if self.written:
             tops = dict.fromkeys(name.partition("/")[0] for name in self.files)
             lines.append(f"wrote {', '.join(tops)} in {self.folder}")
+            lines += [f"kept {path}, which you have edited" for path in self.written.kept]
+            if self.written.backups:
+                lines.append("the earlier sources had no checksum, so each is kept beside the new one, as *.old")
         return "\n".join(lines)
 
 

@@ -76,7 +76,9 @@ def _near_a_hole(result, values):
     for block in sums:
         signal, width = values @ [gain for _, gain in block.gains], widths[block.name]
         # Holes begin on the sets' corners, which lie at multiples of a half.
-        choices.append([signal - width, signal + width, np.clip(np.rint(2 * signal) / 2, signal - width, signal + width)])
+        choices.append(
+            [signal - width, signal + width, np.clip(np.rint(2 * signal) / 2, signal - width, signal + width)]
+        )
     evaluate = Evaluator(system)
     flags = [evaluate.with_status(np.column_stack(point))[1] for point in itertools.product(*choices)]
     return (np.array(flags) & Status.NO_RULE).any(axis=0)

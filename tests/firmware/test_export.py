@@ -11,6 +11,7 @@ from firmware.comparing import stated
 from needed_tools import need
 
 from fuzzyctl import Controller, FuzzyctlError, Signal, export, simulate
+from fuzzyctl.files import without_checksum
 from fuzzyctl.firmware import checks, quantise
 from fuzzyctl.firmware.identifiers import Names, prefix_for
 from fuzzyctl.firmware.targets import MissingToolchain, find_target
@@ -40,9 +41,8 @@ def test_the_command_writes_the_committed_sample(cli, tmp_path):
     )
     for name in ("pi.c", "pi.h"):
         # The first comment has sampled figures, which follow NumPy's random numbers.
-        new, old = (
-            (f / name).read_text(encoding="utf-8").partition("*/")[2] for f in (tmp_path / "new folder", SAMPLE)
-        )
+        texts = [(folder / name).read_text(encoding="utf-8") for folder in (tmp_path / "new folder", SAMPLE)]
+        new, old = (without_checksum(text).partition("*/")[2] for text in texts)
         assert new == old, "refresh the sample with the command in pi.toml"
 
 
@@ -216,6 +216,7 @@ def test_budgets_out_of_reach_write_nothing_and_say_what_is_reachable(cli, refer
         1100,
         "--max-cycles",
         400,
+        "--force",
     )
     assert done.code == 1
     assert re.search(r"Within reach: .*engine.* bytes and [\d,]+ cycles.*table", done.err)

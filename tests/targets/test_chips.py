@@ -1,6 +1,7 @@
 """The targets run the C as a chip would, and measure what a data sheet predicts."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from needed_tools import need
 from targets.sample_firmware import INTEGRATOR, sample, sample_vectors
 
 from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.firmware import quantise
 from fuzzyctl.firmware.targets import (
     TARGETS,
     DoesNotFit,
@@ -90,6 +92,23 @@ def test_avr_cycles_and_stack_follow_the_instruction_set():
 def test_instructions_and_stack_are_counted_from_call_to_return(target, instructions, stack):
     measured = footprint(assembly(*instructions), target)
     assert (measured.time, measured.time_unit, measured.stack) == (5, "instructions", stack)
+
+
+@pytest.mark.parametrize("condition", ["eq", "ne"])
+def test_the_skipped_instructions_of_an_it_block_count(condition):
+    other = {"eq": "ne", "ne": "eq"}[condition]
+    block = [f"itte {condition}", f"add{condition}.w r1, r1, #300", f"mov{condition} r2, r1", f"mov{other} r3, r1"]
+    assert footprint(assembly("cmp r0, r0", *block, "nop", "bx lr"), "cortex-m4").time == 1 + 7
+
+
+def test_tables_are_read_beyond_the_first_64_kib_of_an_avr(reference):
+    need("atmega328p")
+    result = quantise(reference / "pd3x3.fis", form="table")
+    # The linker puts this section first, as it may do with the constants of other files.
+    padding = '__asm__(".pushsection .vectors,\\"ax\\"\\n.space 70000\\n.popsection");\n'
+    mega = chips.Avr("atmega2560", flash=256 * 1024, ram=8192)
+    sources = replace(result.sources, code=padding + result.sources.code)
+    assert build(sources, mega).verify(result.vectors(200)).flash > 70_000
 
 
 def test_a_frame_across_a_page_of_avr_ram_is_measured_exactly():

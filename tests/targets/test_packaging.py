@@ -9,9 +9,11 @@ import pytest
 from needed_tools import missing, need
 from targets.sample_firmware import INTEGRATOR, sample, sample_vectors
 
+from fuzzyctl import Controller, Signal, export
 from fuzzyctl.files import write_files
 from fuzzyctl.firmware.packaging import arduino_library, self_test
 from fuzzyctl.firmware.targets import Vectors, build
+from fuzzyctl.model import Sum
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-pedantic", "-Werror"]
 ARDUINO = Path("/usr/share/arduino/hardware")
@@ -109,21 +111,53 @@ def test_a_unit_stays_inside_its_comment():
     assert "  // The codes -2000 to 2000 stand for -2 to 2 m #error\n  in.error" in sketch
 
 
+BOARD = """
+#include <stdint.h>
+#include <stdio.h>
+#define F(text) text
+enum { A0 = 14, A1, A2, A3, A4, A5 };
+struct { void begin(long) {} template <class T> void print(T) {} template <class T> void println(T) {} } Serial;
+uint64_t nowUs = 123;
+int adcBits = ADC_BITS, fullDuty = FULL_DUTY;
+uint32_t micros() { return (uint32_t)nowUs; }
+uint32_t millis() { return (uint32_t)(nowUs / 1000); }
+void analogReadResolution(int bits) { adcBits = bits; }
+void analogWriteRange(int top) { fullDuty = top; }
+int analogRead(int) { return 1 << (adcBits - 2); }
+void analogWrite(int pin, int duty) { printf("%g %d %g ", nowUs / 1e6, pin, (double)duty / fullDuty); }
+#include "arduino/slow/examples/ControlLoop/ControlLoop.ino"
+int main() { for (setup(); nowUs < 15000e6; nowUs += 1000000) { loop(); } }
+"""
+
+
+def sketch_on(folder, macros, adc_bits=10, full_duty=255):
+    """Compile a sketch that copies its input every two hours, for a mock board whose pins read a quarter."""
+    copying = Controller("slow", [Sum("y", {"x": 1})], inputs=[Signal("x", (-3, 5))], sample_time=7200)
+    export(copying, folder, arduino=True, check=False)
+    (folder / "board.cpp").write_text(BOARD)
+    defines = [f"-D{macro}" for macro in (*macros.split(), f"ADC_BITS={adc_bits}", f"FULL_DUTY={full_duty}")]
+    run(folder, "g++", "-Wall", "-Wextra", "-Werror", "-I.", *defines, "board.cpp", "-xc++", "slow.c", "-o", "board")
+
+
 @pytest.mark.parametrize(
-    ("codes", "reading", "duty"),
+    ("macros", "adc_bits", "full_duty", "flash_pins"),
     [
-        ((0, 1023), "= analogRead(A0);", "map(out.power, 0, 1023, 0, 255)"),
-        ((0, 255), "= map(analogRead(A0), 0, 1023, 0, 255);", "analogWrite(9, out.power)"),
-        ((0, 2**24), "= 0 + analogRead(A0) * 16777216LL / 1023;", "(out.power - (0LL)) * 255 / 16777216"),
+        ("ARDUINO_ARCH_AVR", 10, 255, ()),
+        ("ARDUINO_ARCH_ESP32 CONFIG_IDF_TARGET_ESP32", 12, 255, range(6, 12)),
+        ("ARDUINO_ARCH_ESP8266", 10, 1023, range(6, 12)),
     ],
 )
-def test_the_sketch_scales_pins_to_codes(codes, reading, duty):
-    sources = sample()
-    for side in ("inputs", "outputs"):
-        sources.interface[side][0].update(min_code=codes[0], max_code=codes[1])
-    sketch = arduino_library(sources)["arduino/sample/examples/ControlLoop/ControlLoop.ino"]
-    assert reading in sketch
-    assert duty in sketch
+def test_the_sketch_suits_each_board_and_keeps_a_long_period(tmp_path, macros, adc_bits, full_duty, flash_pins):
+    sketch_on(tmp_path, macros, adc_bits, full_duty)
+    times, pins, duties = np.array(run(tmp_path, str(tmp_path / "board")).split(), float).reshape(-1, 3).T
+    assert times == pytest.approx([0, 7200, 14400], abs=0.01)
+    assert duties == pytest.approx(0.25, abs=0.005)
+    assert pins[0] not in flash_pins
+
+
+def test_the_sketch_guesses_no_pins_for_another_board(tmp_path):
+    with pytest.raises(AssertionError, match="inputPins and outputPins for your board"):
+        sketch_on(tmp_path, "ARDUINO_ARCH_ESP32 CONFIG_IDF_TARGET_ESP32C3")
 
 
 def test_the_arduino_examples_build_for_an_uno(tmp_path, cli):

@@ -8,12 +8,20 @@
 #if defined(__AVR__)
 #include <avr/pgmspace.h>
 #define ROM PROGMEM
-#define ROM_I16(entry) ((int16_t)pgm_read_word(&(entry)))
-#define ROM_U8(entry) ((uint8_t)pgm_read_byte(&(entry)))
+#if FLASHEND > 0xFFFF
+/* The tables may lie beyond the 64 KiB that a pointer reaches. */
+#define ROM_I16(table, index) \
+    ((int16_t)pgm_read_word_far(pgm_get_far_address(table) + ((uint32_t)(index) * sizeof((table)[0]))))
+#define ROM_U8(table, index) \
+    ((uint8_t)pgm_read_byte_far(pgm_get_far_address(table) + ((uint32_t)(index) * sizeof((table)[0]))))
+#else
+#define ROM_I16(table, index) ((int16_t)pgm_read_word(&(table)[index]))
+#define ROM_U8(table, index) ((uint8_t)pgm_read_byte(&(table)[index]))
+#endif
 #else
 #define ROM
-#define ROM_I16(entry) (entry)
-#define ROM_U8(entry) (entry)
+#define ROM_I16(table, index) ((table)[index])
+#define ROM_U8(table, index) ((table)[index])
 #endif
 
 static int16_t pi_clamp_i16(int16_t x, int16_t low, int16_t high)
@@ -149,9 +157,9 @@ static int16_t pi_infer_change(int16_t error, int16_t slope)
     for (uint8_t corner = 0u; corner < 4u; ++corner) {
         const uint16_t error_degree = (uint16_t)((corner >= 2u) ? error_fraction : error_rest);
         const uint16_t slope_degree = (uint16_t)(((corner & 1u) >= 1u) ? slope_fraction : slope_rest);
-        const uint8_t rule = (uint8_t)(first + ROM_U8(pi_change_corners[corner]));
+        const uint8_t rule = (uint8_t)(first + ROM_U8(pi_change_corners, corner));
         const uint16_t strength = pi_min_u16(error_degree, slope_degree);
-        const uint8_t conclusion = ROM_U8(pi_change_rules[rule]);
+        const uint8_t conclusion = ROM_U8(pi_change_rules, rule);
         if (strength > levels[conclusion]) {
             levels[conclusion] = strength;
         }
@@ -163,21 +171,21 @@ static int16_t pi_infer_change(int16_t error, int16_t slope)
     for (uint8_t set = 0u; set < 5u; ++set) {
         const uint16_t own = levels[set];
         if (own > 0u) {
-            const uint8_t end = ROM_U8(pi_change_first_slab[set + 1u]);
-            for (uint8_t slab = ROM_U8(pi_change_first_slab[set]); slab < end; ++slab) {
-                const uint16_t level = pi_min_u16(own, levels[ROM_U8(pi_change_slab_partner[slab])]);
+            const uint8_t end = ROM_U8(pi_change_first_slab, set + 1u);
+            for (uint8_t slab = ROM_U8(pi_change_first_slab, set); slab < end; ++slab) {
+                const uint16_t level = pi_min_u16(own, levels[ROM_U8(pi_change_slab_partner, slab)]);
                 if (level > 0u) {
-                    const int16_t area_slope = ROM_I16(pi_change_area_2[slab]);
-                    const int16_t area_factor = (int16_t)(ROM_I16(pi_change_area_1[slab]) +
+                    const int16_t area_slope = ROM_I16(pi_change_area_2, slab);
+                    const int16_t area_factor = (int16_t)(ROM_I16(pi_change_area_1, slab) +
                             (int16_t)(((int32_t)area_slope * (int32_t)level) >> 16));
                     area += ((int32_t)area_factor * (int32_t)level) >> 8;
-                    int16_t moment_slope = ROM_I16(pi_change_moment_2[slab]);
-                    const int16_t skew = ROM_I16(pi_change_moment_3[slab]);
+                    int16_t moment_slope = ROM_I16(pi_change_moment_2, slab);
+                    const int16_t skew = ROM_I16(pi_change_moment_3, slab);
                     if (skew != 0) {
                         moment_slope = (int16_t)(moment_slope + (int16_t)(((int32_t)skew * (int32_t)level) >>
                                 16));
                     }
-                    const int16_t moment_factor = (int16_t)(ROM_I16(pi_change_moment_1[slab]) +
+                    const int16_t moment_factor = (int16_t)(ROM_I16(pi_change_moment_1, slab) +
                             (int16_t)(((int32_t)moment_slope * (int32_t)level) >> 16));
                     moment += ((int32_t)moment_factor * (int32_t)level) >> 8;
                 }
@@ -312,3 +320,4 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
         }
     }
 }
+// fuzzyctl may replace this file until you edit it. Checksum 4c3539802e86

@@ -5,16 +5,16 @@
  *
  * Worst error of one step from the same state, against the simulated controller at the values that the
  * input codes stand for:
- *   heat: 0.00357 % (sampled: an estimate with a margin, not a proof)
+ *   heat: 0.00364 % (sampled: an estimate with a margin, not a proof)
  *
  * Blocks, with the worst error of their signals:
  *   error: sum; 0
  *   slope: difference; 0; drifts by at most 3.07e-05 a step
- *   change: 16-bit engine, closed-form centroid; 0.002
- *   heat: integrator; 0.000998; drifts by at most 0.000998 a step
+ *   change: 16-bit engine, closed-form centroid; 0.00214
+ *   heat: integrator; 0.00107; drifts by at most 0.00107 a step
  *
- * Those errors leave out where a signal is this near to a guard's threshold, or to a jump or a hole in a
- * surface, if there is one. The C may take the other side there:
+ * Those errors leave out where a signal is this near to a guard's threshold, or to a jump of an angle, or
+ * to a jump or a hole in a surface, if there is one. The C may take the other side there:
  *   rules, slope: 1.91e-05
  *
  * Each of the 137 operations has a known range, within its type of at most 32 bits, so none
@@ -97,3 +97,4 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
 #endif
 
 #endif
+// fuzzyctl may replace this file until you edit it. Checksum d57a0beaee15
