@@ -69,7 +69,7 @@ def fit(
     samples = read_samples(data if y is None else (data, y), inputs, target, start, chosen.classifies)
     parts = _parts(samples, validation, chosen, random) | ({} if test is None else {"test": samples.more(test)})
     name = name or (Path(data).stem if isinstance(data, str | os.PathLike) else chosen.name)
-    fits, notes = [], list(samples.notes)
+    fits, notes = [], [note for part in parts.values() for note in part.notes]
 
     def train(task: Task) -> Fitted:
         fitted = (online.trainer(chosen) if chosen.online else chosen.module.train)(task, **options)

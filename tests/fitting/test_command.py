@@ -78,7 +78,7 @@ def test_a_fit_that_learned_nothing_fails_and_saves_nothing(cli, log):
     ("arguments", "message"),
     [
         ("anfis missing.csv", "missing.csv"),
-        ("anfis gap.csv", "gap.csv, line 3: column 2 (load) has no value"),
+        ("anfis gap.csv", "gap.csv, line 3: column 2 (load) has 'x'"),
         ("anfis log.csv --test gap.csv", "gap.csv, line 3"),
         ("anfis log.csv --target pwoer", "Did you mean 'power'"),
         ("anfis log.csv --out log.csv", "not a controller format"),
@@ -96,7 +96,7 @@ def test_a_fit_that_learned_nothing_fails_and_saves_nothing(cli, log):
     ],
 )
 def test_mistakes(cli, log, arguments, message):
-    (log.parent / "gap.csv").write_text("speed,load,power\n1,2,3\n4,,6\n7,8,9\n")
+    (log.parent / "gap.csv").write_text("speed,load,power\n1,2,3\n4,x,6\n7,8,9\n")
     run = cli("fit", *arguments.split())
     assert (run.code, run.out) == (1, "")
     assert message in run.err

@@ -40,6 +40,10 @@ class Layout:
     first_line: int
     #: Whether 1,234 is known to be about one, not a thousand.
     commas_are_decimal: bool
+    #: How many columns at the left only label the rows.
+    label_columns: int
+    #: The number of names in a header that has too few to be used, or 0.
+    names_in_short_header: int
 
 
 def split_rows(lines: Iterable[str], separator: str, first_line: int) -> Iterator[Row]:
@@ -75,18 +79,45 @@ def find_layout(lines: Sequence[str]) -> Layout:
     columns = zip(*(cells for cells in later if len(cells) == width), strict=True)
     kinds = [_commonest_kind(column) for column in columns]
     start = _first_data_row(rows, kinds)
+    numbered = rows[start + 1 :] and _numbers_the_columns(rows[start][1], rows[start + 1][1])
+    start += bool(numbered)
     above = [cells for _, cells in rows[:start]]
     units = above.pop() if _ends_with_units(above, width) else []
     header = _header(above, width)
     header = header or _header(_remarks(lines[: rows[start][0] - 1], separator), width)
+    labels = above[-1].index("0") if numbered else int(_has_quoted_labels(lines, rows[start:]))
+    header = None if numbered else header
+    short = len(above[-1]) if above and not (header or numbered) and _is_short_header(above[-1], width) else 0
+    if labels and short == width - 1:
+        header, short = ["", *above[-1]], 0
     if header:
+        labels = next((position for position, name in enumerate(header) if name), 0)
         kinds += ["empty"] * (len(header) - width)
         header += [""] * (width - len(header))
     while kinds[-1] == "empty" and not (header and header[len(kinds) - 1]):
         kinds.pop()
     decimal = separator == ";" or any(shows_decimal_comma(cell) for _, cells in rows[start:] for cell in cells)
     names = tuple(header[: len(kinds)]) if header else None
-    return Layout(separator, names, tuple(units), tuple(kinds), rows[start][0], decimal)
+    return Layout(separator, names, tuple(units), tuple(kinds), rows[start][0], decimal, labels, short)
+
+
+def _numbers_the_columns(cells: Sequence[str], next_cells: Sequence[str]) -> bool:
+    """Whether the row is the 0, 1, 2 that pandas writes above columns without names."""
+    numbers = [cell for cell in cells if cell]
+    if len(numbers) < 2 or numbers != list(map(str, range(len(numbers)))) or not cells[-1]:
+        return False
+    return not cells[0] or all("." in cell for cell in next_cells)
+
+
+def _has_quoted_labels(lines: Sequence[str], rows: Sequence[Row]) -> bool:
+    """Whether each row starts with a label of its own in quotes, while its numbers have none, as R writes them."""
+    texts = [lines[line - 1] for line, _ in rows]
+    quoted = all(text.startswith('"') and text.count('"') < 2 * len(rows[0][1]) for text in texts)
+    return quoted and len({cells[0] for _, cells in rows}) == len(rows) and kind_of(rows[0][1][0]) != "time"
+
+
+def _is_short_header(cells: Sequence[str], width: int) -> bool:
+    return max(2, width / 2) <= len(cells) < width and all(kind_of(cell) == "text" for cell in cells)
 
 
 def _separator(lines: Sequence[str]) -> str:

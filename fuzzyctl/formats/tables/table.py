@@ -14,9 +14,10 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fuzzyctl.errors import FuzzyctlError, suggest
+from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike, replacing
 from fuzzyctl.formats.tables.cells import Clock, Numbers
+from fuzzyctl.formats.tables.columns import Column, Floats, NamedColumns, NumbersWithGaps
 from fuzzyctl.formats.tables.layout import MISSING, Row, find_layout, split_rows
 from fuzzyctl.formats.text import encoding_of, unreadable
 
@@ -26,12 +27,8 @@ MAX_LINE = 2**20
 _CHUNK = 2**20
 _SAMPLE_BYTES = 2**16
 _SAMPLE_LINES = 400
+_MISSING_LABEL = re.compile(r"NA|#?N/A|n/a|NaN|nan|NULL|\?")
 _TOTAL = re.compile(r'^"?(?:grand )?totals?"?[,;\t| ].*\s*\Z', re.IGNORECASE | re.MULTILINE)
-
-Column = str | int
-"""A name in any letter case, or a position from 1."""
-
-Floats = NDArray[np.float64]
 
 
 def read_table(path: PathLike) -> "Table":
@@ -39,39 +36,23 @@ def read_table(path: PathLike) -> "Table":
     return Table(path)
 
 
-class Table:
+class Table(NamedColumns):
     """`names` are the header's, or "column 1" and so on where there is none."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = path
+        self.path: PathLike = path
         self._encoding = self._find_encoding()
         with self._opened() as file:
             self._layout = find_layout(list(islice(io.StringIO(_whole_lines(file, _SAMPLE_BYTES)), _SAMPLE_LINES)))
         self.has_header = self._layout.header is not None
         header = self._layout.header or ("",) * len(self._layout.kinds)
         self.names = tuple(name or f"column {position}" for position, name in enumerate(header, 1))
+        self.label_columns = self._layout.label_columns
 
-    def position(self, column: Column) -> int:
-        """A column's index from 0."""
-        if isinstance(column, str) and (column in self.names or not column.isdecimal()):
-            return self.named(column)
-        if not 1 <= int(column) <= len(self.names):
-            fix = f"Give a position from 1 to {len(self.names)}."
-            raise FuzzyctlError(f"the table has no column {column}", fix, file=self.path)
-        return int(column) - 1
-
-    def named(self, name: str) -> int:
-        """The index from 0 of the column with this name, which may leave out the header's unit in brackets."""
-        for simplified in (str, _folded, _bare):
-            wanted = simplified(name)
-            found = [index for index, own in enumerate(self.names) if wanted and simplified(own) == wanted]
-            if len(found) > 1:
-                cause = f"columns {found[0] + 1} and {found[1] + 1} are both named '{name}'"
-                raise FuzzyctlError(cause, "Rename one.", file=self.path)
-            if found:
-                return found[0]
-        fix = suggest(name, self.names) if self.has_header else "It has no header: give a position from 1."
-        raise FuzzyctlError(f"the table has no column '{name}'", fix, file=self.path)
+    def check_header(self) -> None:
+        if count := self._layout.names_in_short_header:
+            cause = f"the header has {count} names, but the rows have {len(self.names)} cells"
+            raise FuzzyctlError(cause, "Give every column a name, or choose columns by position.", file=self.path)
 
     def title(self, column: Column) -> str:
         """The column's name, with the unit in brackets that a second row of the header gives it."""
@@ -90,6 +71,17 @@ class Table:
     def numbers(self, columns: Iterable[Column] | None = None, *, finite: bool = True) -> Floats:
         """The values of these columns, by default all, as (rows, columns). Times are seconds from the first row."""
         return np.concatenate(list(self.chunks(columns, finite=finite)))
+
+    def numbers_with_gaps(self, columns: Iterable[Column]) -> NumbersWithGaps:
+        """The values of these columns, with NaN where a cell is empty, says "n/a" or is not finite."""
+        columns = list(columns)
+        values = np.concatenate(list(self.chunks(columns, finite=False, gaps_in=columns)))
+        try:
+            if not np.isfinite(values).all():
+                self.numbers(columns)
+        except FuzzyctlError as error:
+            return NumbersWithGaps(np.where(np.isfinite(values), values, np.nan), error)
+        return NumbersWithGaps(values, None)
 
     def chunks(
         self, columns: Iterable[Column] | None = None, *, finite: bool = True, gaps_in: Iterable[Column] = ()
@@ -115,8 +107,11 @@ class Table:
         """A column's cells as text."""
         position = self.position(column)
         with self._opened() as file:
-            cells = [self._cell(row, position) for line, text in self._blocks(file) for row in self._rows(line, text)]
-        return np.array([unicodedata.normalize("NFC", cell) for cell in cells], dtype=str)
+            rows = (cells for line, text in self._blocks(file) for _, cells in self._rows(line, text))
+            cells = ["".join(row[position : position + 1]) for row in rows]
+        return np.array(
+            ["" if _MISSING_LABEL.fullmatch(cell) else unicodedata.normalize("NFC", cell) for cell in cells], dtype=str
+        )
 
     def _find_encoding(self) -> str:
         if Path(self.path).is_fifo() or Path(self.path).is_char_device():
@@ -218,14 +213,6 @@ def _whole_lines(file: TextIO, size: int) -> str:
     while quotes % 2 and len(rest) < _SAMPLE_BYTES and (line := file.readline(MAX_LINE)):
         quotes, rest = quotes + line.count('"'), rest + line
     return (text + rest).removeprefix("\ufeff")
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().strip()
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"[(\[][^(\[]*[)\]]$|[\s_-]", "", _folded(name))
 
 
 def csv_text(names: Sequence[str], chunks: Iterable[ArrayLike]) -> Iterator[str]:

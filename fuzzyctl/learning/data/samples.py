@@ -1,7 +1,6 @@
 """Choosing the inputs and targets among the columns, and refusing data that cannot be fitted."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -9,19 +8,19 @@ from typing import Self
 
 import numpy as np
 
+from fuzzyctl.display import counted
 from fuzzyctl.errors import FuzzyctlError, suggest
-from fuzzyctl.formats import Table
-from fuzzyctl.learning.data.columns import Column, Columns, Data, open_columns
+from fuzzyctl.formats import AnyTable, MemoryTable, Table
+from fuzzyctl.learning.data.columns import Column, Data, PairedTable, open_columns
+from fuzzyctl.learning.data.row_labels import without_row_labels
 from fuzzyctl.learning.data.rows import Array, Integers, Rows, scaled
 from fuzzyctl.model import Controller, Variable
 
 MAX_INPUTS = 100
 MAX_CLASSES = 100
 
-_CLOCKS = {"time", "timestamp", "datetime", "date", "elapsed", "millis", "index", "sample", "step", "column", "unnamed"}
-"""First words of names. The last two are those of a row number whose header is empty."""
-_SHORT_CLOCK = re.compile(r"t([\W_]+m?s\W*)?")
-"""Such as t, t_ms and t [s], but not T or t_in, which may be temperatures."""
+_MOST_INCOMPLETE = 0.5
+"""If a larger share of the rows lacks a value, the fault lies with a column, and the user should decide."""
 
 
 @dataclass(frozen=True)
@@ -68,16 +67,15 @@ class Samples:
         with blamed_on(data):
             table, count = open_columns(data), len(self.inputs)
             wanted: list[Column] = [name if table.has_header else position for name, position in self.sources]
-            if isinstance(table, Columns) and not table.has_header:
+            if isinstance(table, MemoryTable) and not table.has_header:
                 if len(table.names) != len(wanted):
                     cause = f"these rows have {len(table.names)} columns of inputs and targets, not {len(wanted)}"
                     raise FuzzyctlError(cause, f"Give {', '.join(self.inputs + self.targets)}.")
                 wanted = list(table.names)
             elif isinstance(data, tuple):
                 wanted[count:] = table.names[-len(self.targets) :]
-            x = table.numbers(wanted[:count])
-            y = _class_numbers(table, wanted[-1], self.classes) if self.classes else table.numbers(wanted[count:])
-        return replace(self, x=x, y=y)
+            x, y, notes = _complete_rows(table, wanted[:count], wanted[count:], self.classes)
+        return replace(self, x=x, y=y, notes=tuple(notes))
 
 
 @contextmanager
@@ -100,24 +98,48 @@ def read_samples(
     with blamed_on(data):
         table = open_columns(data)
         inputs, targets = _listed(inputs), _listed(target)
-        if isinstance(table, Columns):
-            _name_arrays(table, inputs, targets, paired=isinstance(data, tuple))
+        if isinstance(table, MemoryTable):
+            _name_arrays(table, inputs, targets)
         written, target_names = _targets(table, targets, start)
         read, input_names, notes = _inputs(table, inputs, written, target_names, start)
         _check_choice(table, read, written, input_names + target_names, classifies)
-        x = table.numbers([position + 1 for position in read])
         classes = _classes(table, written[0] + 1) if classifies else {}
-        y = _class_numbers(table, written[0] + 1, classes) if classes else table.numbers([p + 1 for p in written])
+        x, y, left_out = _complete_rows(table, [k + 1 for k in read], [k + 1 for k in written], classes)
     sources = tuple((table.names[position], position + 1) for position in read + written)
-    return Samples(tuple(input_names), tuple(target_names), x, y, sources, classes, tuple(notes))
+    return Samples(tuple(input_names), tuple(target_names), x, y, sources, classes, (*notes, *left_out))
+
+
+def _complete_rows(
+    table: AnyTable, inputs: Sequence[Column], targets: Sequence[Column], classes: Mapping[str, float]
+) -> tuple[Array, Array, list[str]]:
+    """The inputs and the targets of the rows that have every value, and a note that counts the other rows."""
+    named_classes = bool(classes) and table.is_text(targets[0])
+    numbers = table.numbers_with_gaps([*inputs, *(() if named_classes else targets)])
+    values, gap = numbers.values, numbers.first_gap
+    if named_classes:
+        values = np.column_stack([values, _class_numbers(table, targets[0], classes)])
+        for row in np.flatnonzero(np.isnan(values[:, -1]))[:1]:
+            gap = gap or FuzzyctlError(f"row {row + 1:,} has no class", "Fill it in, or remove the row.")
+    notes = []
+    if gap:
+        complete = np.isfinite(values).all(axis=1)
+        # Arrays come from a program, where NaN is a fault. scikit-learn also expects an estimator to refuse it.
+        is_array = isinstance(table, PairedTable) or (isinstance(table, MemoryTable) and not table.has_header)
+        if is_array or complete.mean() < 1 - _MOST_INCOMPLETE:
+            raise gap
+        values, count = values[complete], counted(int((~complete).sum()), "row")
+        place = f"{gap.file}, line {gap.line}, where " if gap.line else ""
+        notes.append(f"Left out {count} with a missing value. The first: {place}{gap.cause}.")
+    return values[:, : len(inputs)], values[:, len(inputs) :], notes
 
 
 def _listed(columns: Column | Sequence[Column] | None) -> list[Column]:
     return [] if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
 
 
-def _name_arrays(table: Columns, inputs: list[Column], targets: list[Column], paired: bool) -> None:
-    names, count = list(table.names), table.targets if paired else max(len(targets), 1)
+def _name_arrays(table: MemoryTable, inputs: list[Column], targets: list[Column]) -> None:
+    paired = isinstance(table, PairedTable)
+    names, count = list(table.names), table.target_count if isinstance(table, PairedTable) else max(len(targets), 1)
     parts = [(inputs, slice(-count), "inputs", not table.has_header)]
     parts.append((targets, slice(-count, None), "targets", paired or not table.has_header))
     for given, place, what, bare in parts:
@@ -129,7 +151,7 @@ def _name_arrays(table: Columns, inputs: list[Column], targets: list[Column], pa
     table.names = tuple(names)
 
 
-def _targets(table: Table | Columns, targets: list[Column], start: Controller | None) -> tuple[list[int], list[str]]:
+def _targets(table: AnyTable, targets: list[Column], start: Controller | None) -> tuple[list[int], list[str]]:
     """Positions, and the names of the outputs that they become."""
     systems = start.systems if start else ()
     outputs = [name for system in systems for name in system.writes]
@@ -137,7 +159,8 @@ def _targets(table: Table | Columns, targets: list[Column], start: Controller | 
     # Of chained systems, the last is the one to fit: what it reads are its inputs.
     read = {name for system in systems if set(system.writes) & set(found.values()) for name in system.reads}
     positions = [table.position(column) for column in targets] or [k for k, name in found.items() if name not in read]
-    positions = positions or list(range(len(table.names)))[-(table.targets if isinstance(table, Columns) else 1) :]
+    count = table.target_count if isinstance(table, PairedTable) else 1
+    positions = positions or list(range(len(table.names)))[-count:]
     names = [
         _name(table, position, "y" if len(positions) == 1 else f"y{k + 1}") for k, position in enumerate(positions)
     ]
@@ -154,9 +177,11 @@ def _targets(table: Table | Columns, targets: list[Column], start: Controller | 
 
 
 def _inputs(
-    table: Table | Columns, inputs: list[Column], written: list[int], targets: list[str], start: Controller | None
+    table: AnyTable, inputs: list[Column], written: list[int], targets: list[str], start: Controller | None
 ) -> tuple[list[int], list[str], list[str]]:
     """Positions, the names of the inputs that they become, and notes."""
+    if not inputs:
+        table.check_header()
     positions = [table.position(column) for column in inputs] or [
         k for k in range(len(table.names)) if k not in written
     ]
@@ -171,15 +196,13 @@ def _inputs(
             fix = f"Name a column so, or list as inputs the columns that stand for {', '.join(needed)}, in that order."
             raise FuzzyctlError(f"no column is named like the controller's input '{missing}'", fix)
         return positions, needed, []
-    clocks = [] if inputs else [position for position in positions if _is_clock(table, position)]
-    if len(clocks) == len(positions):
-        clocks = []
-    notes = [f"'{table.names[k]}' only counts up, and was left out. To use it, list the inputs." for k in clocks]
-    positions = [position for position in positions if position not in clocks]
+    notes: list[str] = []
+    if not inputs and (table.has_header or isinstance(table, Table)):
+        positions, notes = without_row_labels(table, positions, refuse_doubtful=not isinstance(table, PairedTable))
     return positions, [_name(table, position, f"x{position + 1}") for position in positions], notes
 
 
-def _found(table: Table | Columns, names: Sequence[str]) -> dict[int, str]:
+def _found(table: AnyTable, names: Sequence[str]) -> dict[int, str]:
     """The columns that are named like these signals, by position."""
     found = {}
     for name in names:
@@ -188,22 +211,11 @@ def _found(table: Table | Columns, names: Sequence[str]) -> dict[int, str]:
     return found
 
 
-def _name(table: Table | Columns, position: int, otherwise: str) -> str:
-    return table.names[position] if table.has_header or isinstance(table, Columns) else otherwise
+def _name(table: AnyTable, position: int, otherwise: str) -> str:
+    return table.names[position] if table.has_header or isinstance(table, MemoryTable) else otherwise
 
 
-def _is_clock(table: Table | Columns, position: int) -> bool:
-    """A log's time stamp: rules that read it would fit the log, and nothing after it."""
-    name = table.names[position]
-    first_word = re.findall(r"[^\W\d_]+", name.casefold())[:1]
-    named_so = _CLOCKS.intersection(first_word) or _SHORT_CLOCK.fullmatch(name)
-    if not table.has_header or not named_so or table.is_text(position + 1):
-        return False
-    steps = np.diff(table.numbers([position + 1])[:, 0])
-    return bool((steps >= 0).all() and (steps > 0).mean() > 0.5) if len(steps) else False
-
-
-def _check_choice(table: Table | Columns, read: list[int], written: list[int], names: list[str], classes: bool) -> None:
+def _check_choice(table: AnyTable, read: list[int], written: list[int], names: list[str], classes: bool) -> None:
     if not read:
         raise FuzzyctlError("there is no input column", "Give one or more columns of inputs, and then the target.")
     if len(read) > MAX_INPUTS:
@@ -223,24 +235,23 @@ def _check_choice(table: Table | Columns, read: list[int], written: list[int], n
             raise FuzzyctlError(f"the column '{table.names[position]}' holds text, not numbers", fix)
 
 
-def _classes(table: Table | Columns, column: Column) -> dict[str, float]:
+def _classes(table: AnyTable, column: Column) -> dict[str, float]:
     """Numbered classes keep their numbers; named ones are numbered from 0 in alphabetical order."""
     if table.is_text(column):
         classes = {str(name): float(k) for k, name in enumerate(np.unique(table.labels(column))) if name}
     else:
-        classes = {f"class_{number:.15g}": float(number) for number in np.unique(table.numbers([column]))}
+        numbers = np.unique(table.numbers_with_gaps([column]).values)
+        classes = {f"class_{number:.15g}": float(number) for number in numbers[np.isfinite(numbers)]}
     if not 2 <= len(classes) <= MAX_CLASSES:
         cause = f"the target '{table.names[table.position(column)]}' has {len(classes):,} different values"
         raise FuzzyctlError(cause, f"Give 2 to {MAX_CLASSES} classes. For a continuous target, use another method.")
     return classes
 
 
-def _class_numbers(table: Table | Columns, column: Column, classes: Mapping[str, float]) -> Array:
-    if not table.is_text(column):
-        return table.numbers([column])
+def _class_numbers(table: AnyTable, column: Column, classes: Mapping[str, float]) -> Array:
+    """The number of each row's named class, or NaN for a row that has none."""
     names, firsts, which = np.unique(table.labels(column), return_index=True, return_inverse=True)
     for name, row in zip(names.tolist(), firsts, strict=True):
-        if name not in classes:
-            cause = f"row {row + 1:,} has " + (f"the unknown class '{name}'" if name else "no class")
-            raise FuzzyctlError(cause, suggest(name, classes))
-    return np.array([classes[name] for name in names])[which, None]
+        if name and name not in classes:
+            raise FuzzyctlError(f"row {row + 1:,} has the unknown class '{name}'", suggest(name, classes))
+    return np.array([classes.get(name, np.nan) for name in names])[which]
