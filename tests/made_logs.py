@@ -20,3 +20,13 @@ def saved(path, rows, header="time,heater (%),temperature (°C)", separator=",",
     lines = [separator.join([stamp(time), f"{heat:g}", f"{temperature:.3f}"]) for time, heat, temperature in rows]
     path.write_text("\n".join([header, *lines]).lstrip() + "\n", encoding="utf-8")
     return path
+
+
+def plant_log(numerator, denominator, inputs, noise=0.02, seed=0):
+    """Rows a second apart from any transfer function, which rests at 50 with the first input."""
+    from scipy.signal import cont2discrete, lfilter
+
+    inputs = np.asarray(inputs, float)
+    b, a, _ = cont2discrete((numerator, denominator), 1.0)
+    outputs = 50 + lfilter(b.ravel(), a, inputs - inputs[0]) + np.random.default_rng(seed).normal(0, noise, len(inputs))
+    return np.column_stack([np.arange(len(inputs)), inputs, outputs])

@@ -14,7 +14,7 @@ import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import write_files
-from fuzzyctl.identification.fit import LagModel
+from fuzzyctl.identification.lag_model import LagModel
 from fuzzyctl.identification.logs import Log
 from fuzzyctl.model.checks import Range, finite, ordered, positive, settle
 from fuzzyctl.sim.loop import Loop
@@ -156,7 +156,7 @@ def _experiment(
 ) -> dict[str, Any]:
     """A step from rest to the set point, a disturbance, and a step part of the way back."""
     low, high = hardware.actuator_range or _inputs_seen(model, log)
-    lowest, highest = sorted(map(model.at_rest, (low, high)))
+    lowest, highest = sorted(map(model.steady_output, (low, high)))
     reach = highest - lowest
     sensor = hardware.sensor_range or (_rounded(lowest - reach / 2, reach), _rounded(highest + reach / 2, reach))
     least, most = max(lowest, sensor[0]), min(highest, sensor[1])
@@ -165,7 +165,8 @@ def _experiment(
         raise FuzzyctlError(cause, "Give both ranges in the log's units.")
 
     off = min(max(0.0, low), high)
-    start = model.at_rest(off)
+    start_input = _start_input(model, log, off, (least, most), sensor)
+    start = model.steady_output(start_input)
     if setpoint is None:
         near, far = sorted((least, most), key=lambda end: abs(end - start))
         setpoint = _rounded(near + 0.6 * (far - near), most - least)
@@ -176,13 +177,14 @@ def _experiment(
             "Give one between those, away from the rest; or a wider --actuator-range if the log used only a part.",
         )
     step = setpoint - start
-    needed = off + step / model.gain
+    needed = start_input + step / model.gain
     phase = sample_time * math.ceil((3 * model.time_constant + 15 * (model.dead_time + sample_time)) / sample_time)
     return {
         "actuator_range": (low, high),
         "sensor_range": sensor,
         "off": off,
-        "start": _rounded(start, reach / 10),
+        "start_input": start_input,
+        "start": min(max(_rounded(start, reach / 10), sensor[0]), sensor[1]),
         "setpoint": float(setpoint),
         "second_setpoint": _rounded(setpoint - 0.3 * step, abs(step)),
         "step": abs(step),
@@ -193,6 +195,22 @@ def _experiment(
         "movement_weight": 0.01 * abs(model.gain) * _design_delay(model, sample_time),
         "failure_cost": 10.0 ** math.ceil(math.log10(10 * reach * phase)),
     }
+
+
+def _start_input(model: LagModel, log: Log, off: float, reachable: Range, sensor: Range) -> float:
+    """The input at which the scenario starts at rest: `off`, if the sensor can read the output there.
+
+    A linear model, taken far below the inputs that it was fitted to, may rest at a level that cannot exist. The
+    scenario then starts at the nearest output that the log has shown, and that the sensor reads with room to spare.
+    """
+    resting, margin = model.steady_output(off), 0.05 * (reachable[1] - reachable[0])
+    seen = sorted(map(model.steady_output, _inputs_seen(model, log)))
+    changes_sign = resting < -margin and np.nanmin(log.output.values) >= 0 and not seen[0] <= resting <= seen[1]
+    if sensor[0] <= resting <= sensor[1] and not changes_sign:
+        return off
+    start = min(max(resting, seen[0]), seen[1])
+    start = min(max(start, reachable[0] + margin), reachable[1] - margin)
+    return _rounded((start - model.offset) / model.gain, margin / abs(model.gain))
 
 
 def _inputs_seen(model: LagModel, log: Log) -> Range:

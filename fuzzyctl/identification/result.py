@@ -7,26 +7,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from fuzzyctl.display import Displayed, aligned, number
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
-from fuzzyctl.formats.tables.table import Column
-from fuzzyctl.identification.fit import LagModel, fit_lag, polished
-from fuzzyctl.identification.logs import Log, log_of_rows, read_log
+from fuzzyctl.formats import Column, Floats
+from fuzzyctl.identification.initial_state import fit_from_initial_state
+from fuzzyctl.identification.lag_model import LagModel
+from fuzzyctl.identification.logs import Log
 from fuzzyctl.identification.project import Hardware, ProjectPaths, project_paths, write_project
-from fuzzyctl.model.checks import Range, finite
+from fuzzyctl.identification.reading import read_log
+from fuzzyctl.identification.validation import POOR_FIT, check_excitation, check_model, fit_percent, time_observed
+from fuzzyctl.model import Range
+from fuzzyctl.model.checks import finite
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_WORST_FIT, _POOR_FIT = 30.0, 75.0
-_CLEARLY_BETTER = 1 / 3
-"""A fitted start also soaks up a slow second lag, and spoils the gain. So it has to cut the error to this share."""
-
-_STEP_TEST = "Let the output settle, step the input by a good part of its range, and log until it settles again."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,12 +56,12 @@ class Identification(Displayed):
 
     @property
     def rms_error(self) -> float:
-        return float(np.sqrt(np.nanmean(self.errors**2)))
+        return self.model.rms_error(self.log)
 
     @property
     def fit_percent(self) -> float:
         """100 is perfect, and 0 is no better than the mean."""
-        return float(100 * (1 - self.rms_error / np.nanstd(self.log.output.values)))
+        return fit_percent(self.model, self.log)
 
     @property
     def noise(self) -> float:
@@ -73,25 +69,25 @@ class Identification(Displayed):
         return float(np.diff(self.errors[np.isfinite(self.errors)]).std() / np.sqrt(2))
 
     @property
-    def time_observed(self) -> float:
-        """How long the log watches the plant respond."""
-        first_change = (self.log.input.values != self.model.input_before).argmax()
-        return float(self.log.duration - self.log.time[first_change] - self.dead_time)
-
-    @property
     def notes(self) -> tuple[str, ...]:
         """What was assumed, and what is in doubt."""
         before, first = self.model.input_before, self.log.input.values[0]
+        observed = time_observed(self.model, self.log)
+        times, levels = self.log.input_changes
+        longest_hold = np.diff(times, append=self.log.duration)[1:].max(initial=0.0)
+        switches_fast = len(np.unique(levels)) == 2 and len(times) > 2 and longest_hold < 2 * self.time_constant
         remarks = {
+            "The input switches back before the output settles, so the gain and the time constant are uncertain,"
+            " though their ratio is not. Hold the input for longer.": switches_fast,
             f"The plant starts as if the input had been {number(before)} before the log, and {number(first)} from"
             " its first row. If you know better, state --input-before.": before != first,
             "The log ends long before the output settles, so the gain and the time constant are uncertain,"
-            " though their ratio is not. Log for longer.": self.time_observed < 1.5 * self.time_constant,
+            " though their ratio is not. Log for longer.": observed < 1.5 * self.time_constant,
             "The rows are too far apart to show the time constant. Log more often.": (
                 self.time_constant < self.log.interval
             ),
             "The fit is poor: look at the plot for noise, a disturbance, another input or a plant of another kind.": (
-                self.fit_percent < _POOR_FIT
+                self.fit_percent < POOR_FIT
             ),
         }
         return *self.log.notes, *(remark for remark, applies in remarks.items() if applies)
@@ -154,74 +150,30 @@ class Identification(Displayed):
 
 
 def identify(
-    log: PathLike | ArrayLike,
+    log: Any,
     *,
-    time: Column = 1,
-    input: Column = 2,
-    output: Column = 3,
+    time: Column | None = None,
+    input: Column | None = None,
+    output: Column | None = None,
     time_unit: str | None = None,
     input_before: float | None = None,
 ) -> Identification:
-    """Fit a gain, a time constant and a dead time to a table file, or to rows of time, input and output.
+    """Fit a gain, a time constant and a dead time to a measured log.
 
-    A column is a name, or a position from 1. `time_unit` is one of ns, us, ms, s, min, h and d; by default the
-    header's, else seconds. `input_before` is the input at which the plant rested before the first row.
+    Args:
+        log: A table's path, a data frame, a mapping of columns, or an array with rows of time, input and output.
+        time: The column of time stamps, by name or by position from 1. By default it is found by its name.
+        input: The column of what drove the plant. By default it is found by its name, or is the next after the time.
+        output: The column of what was measured. By default it is found by its name, or is the last of three.
+        time_unit: One of ns, us, ms, s, min, h and d. By default it is the one in the header, or else seconds.
+        input_before: The input at which the plant rested before the first row. By default the log decides.
     """
     before = None if input_before is None else finite(input_before, "the input before the log")
-    if not isinstance(log, str | os.PathLike):
-        return _identified(log_of_rows(log, ["input", "output"], time_unit), before)
     try:
-        return _identified(read_log(log, time, input, output, time_unit), before)
+        measured = read_log(log, time=time, input=input, output=output, time_unit=time_unit)
+        check_excitation(measured, before)
+        model = fit_from_initial_state(measured, before)
+        check_model(model, measured, before)
     except FuzzyctlError as error:
-        raise error.at(log) from None
-
-
-def _identified(log: Log, input_before: float | None) -> Identification:
-    inputs, outputs = log.input.values, log.output.values
-    # A rig is either switched on as its log begins, or has been running at the first row's input.
-    guesses = dict.fromkeys([float(inputs[0]), 0.0] if input_before is None else [input_before])
-    befores = [before for before in guesses if (inputs[:-1] != before).any()]
-    if not befores:
-        raise FuzzyctlError(
-            f"the log holds no usable excitation: '{log.input.name}' stays at {inputs[0]:g}", _STEP_TEST
-        )
-    if np.nanmin(outputs) == np.nanmax(outputs):
-        cause = f"the log holds no usable excitation: '{log.output.name}' stays at {np.nanmin(outputs):g}"
-        raise FuzzyctlError(cause, f"Check the sensor and the column. {_STEP_TEST}")
-    best = min((Identification(fit_lag(log, before), log) for before in befores), key=lambda fit: fit.rms_error)
-    before: float | None = best.model.input_before
-    if input_before is None and np.ptp(inputs[:-1]) > 0:
-        unsettled = Identification(fit_lag(log, None), log)
-        if unsettled.rms_error < _CLEARLY_BETTER * best.rms_error and best.fit_percent < 99.9:
-            best, before = unsettled, None
-    best = Identification(polished(best.model, log, before), log)
-    _check_usable(best)
-    if input_before is None:
-        _check_step_from_zero(best)
-    return best
-
-
-def _check_usable(fit: Identification) -> None:
-    input, output = fit.log.input.name, fit.log.output.name
-    if not fit.fit_percent >= _WORST_FIT:
-        raise FuzzyctlError(
-            f"the log holds no usable excitation: '{output}' does not follow '{input}'"
-            f" (the best fit is {max(fit.fit_percent, 0):.0f}%)",
-            f"Check the columns. {_STEP_TEST}",
-        )
-    if fit.time_constant > 4 * fit.time_observed:
-        raise FuzzyctlError(
-            f"'{output}' shows no sign of levelling off, so the log cannot tell the gain from the time constant",
-            "Log until it settles. If it never would, give the plant as a transfer function in a scenario.",
-        )
-
-
-def _check_step_from_zero(fit: Identification) -> None:
-    """An input that never changes is taken for a step from 0, but a drift or a cooling plant gives the same log."""
-    input, output = fit.log.input, fit.log.output
-    if np.ptp(input.values[:-1]) == 0 and (fit.gain < 0 or fit.fit_percent < _POOR_FIT):
-        raise FuzzyctlError(
-            f"the log holds no usable excitation: '{input.name}' stays at {input.values[0]:g},"
-            f" and '{output.name}' does not clearly follow a step from 0",
-            f"If the input changed as the log began, state --input-before. Otherwise: {_STEP_TEST}",
-        )
+        raise error.at(log if isinstance(log, str | os.PathLike) else None) from None
+    return Identification(model, measured)

@@ -255,3 +255,17 @@ def test_a_plant_that_cools_under_a_constant_input_gets_no_negative_gain():
 def test_a_plot_that_cannot_be_written_stops_the_command_before_the_project(cli, log, tmp_path):
     assert cli("identify", log, *COLUMNS, "--out", tmp_path / "oven", "--plot", log / "fit.png").code == 1
     assert not (tmp_path / "oven").exists()
+
+
+@pytest.mark.parametrize("gain", [1.5, -1.5])
+@pytest.mark.parametrize("stated", [{}, {"sensor_range": (0, 60)}, {"sensor_range": (20, 35)}])
+def test_a_scenario_starts_at_a_level_that_its_sensor_can_read(tmp_path, gain, stated):
+    # A tank that runs between 18 and 42 cm. Its linear model gives -45 or 105 cm with the pump off.
+    rows = made_log(gain, steps=((20, 58), (400, 42), (700, 55)), before=50, offset=30 - 50 * gain, noise=0.05)
+    scenario, *controllers = identify(rows).write(tmp_path, actuator_range=(0, 100), **stated)
+    low, high = stated.get("sensor_range", (0, np.inf))
+    for controller in controllers:
+        result = simulate(scenario, controller, episodes=16)
+        assert low <= result["output"][0] <= high
+        assert result["output"][0] == pytest.approx(result["setpoint"][0], abs=0.3)
+        assert result.failures == 0 and result.metrics["output.steady_error"].max() < 0.3

@@ -1,0 +1,102 @@
+"""A log that one lag cannot describe gives a model of the right sign and size, or none."""
+
+import numpy as np
+import pytest
+from made_logs import made_log, plant_log
+
+from fuzzyctl import FuzzyctlError, identify
+
+TIME = np.arange(800)
+TWO_PATHS = [0.5 * (15 + 120), 1], np.polymul([15, 1], [120, 1])
+TWO_LAGS = [1], np.polymul([60, 1], [40, 1])
+INVERSE_RESPONSE = [-30, 1], np.polymul([60, 1], [20, 1])
+OVERSHOOT = [1], [400, 20, 1]
+
+
+def step(at):
+    return np.where(at > TIME, 40, 80)
+
+
+@pytest.mark.parametrize("plant", [TWO_PATHS, TWO_LAGS, INVERSE_RESPONSE, OVERSHOOT])
+@pytest.mark.parametrize("at", [1, 3, 20, 100])
+def test_one_step_from_rest_gives_the_steady_gain(plant, at):
+    result = identify(plant_log(*plant, step(at)))
+    assert result.gain == pytest.approx(1, abs=0.05)
+    assert result.model.input_before == 40
+
+
+@pytest.mark.parametrize("plant", [TWO_PATHS, TWO_LAGS])
+@pytest.mark.parametrize("hold", [15, 50])
+def test_a_square_wave_is_not_fitted_by_the_other_sign_and_half_a_period(plant, hold):
+    try:
+        assert identify(plant_log(*plant, 40 + 40 * (TIME // hold % 2))).gain > 0
+    except FuzzyctlError:
+        assert plant is TWO_LAGS
+
+
+def test_two_lags_under_a_fast_random_input():
+    inputs = np.append(40, np.repeat(np.random.default_rng(1).choice([40, 80], 270), 3))
+    assert identify(plant_log([1], np.polymul([100, 1], [70, 1]), inputs, noise=0.3)).gain == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("start", [-60, 60])
+@pytest.mark.parametrize("steps", [((100, 60),), ((3, 60), (30, 20), (200, 70), (400, 30))])
+def test_a_plant_that_is_still_moving_is_not_held_for_the_dead_time(start, steps):
+    rows = made_log(before=40, steps=steps, noise=0.2)
+    rows[:, 2] += start * np.exp(-rows[:, 0] / 120)
+    result = identify(rows)
+    assert [result.gain, result.time_constant, result.dead_time] == pytest.approx([0.6, 120, 12.5], rel=0.05)
+
+
+@pytest.mark.parametrize("inputs", [step(50), 40 + 20 * (TIME // 100 % 2) * (-1) ** (TIME // 200)])
+def test_an_integrating_plant_is_refused(inputs):
+    with pytest.raises(FuzzyctlError, match="levelling off"):
+        identify(plant_log([0.01], [10, 1, 0], inputs))
+
+
+@pytest.mark.parametrize("inputs", [step(100), 40 + 40 * (TIME // 50 % 2)])
+def test_a_drift_against_the_response_is_not_taken_for_it(inputs):
+    rows = plant_log([1], [20, 1], inputs)
+    rows[:, 2] -= 0.15 * TIME
+    with pytest.raises(FuzzyctlError, match=r"drift|levelling off"):
+        identify(rows)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_output_that_only_wanders_is_refused(seed):
+    wander = np.random.default_rng(seed).normal(size=len(TIME)).cumsum()
+    with pytest.raises(FuzzyctlError):
+        identify(np.column_stack([TIME, step(100), wander]))
+
+
+def closed_loop(set_points, disturbance):
+    """A proportional controller on a plant with a gain of 2 and a time constant of 50 s."""
+    random, state, rows = np.random.default_rng(0), 0.0, []
+    for time, set_point, load in zip(TIME, set_points, disturbance, strict=True):
+        output = state + load + random.normal(0, 0.02)
+        rows.append([time, 30 + 0.8 * (set_point - output), 50 + output])
+        state += -np.expm1(-1 / 50) * (2 * (rows[-1][1] - 30) - state)
+    return rows
+
+
+def test_a_loop_that_only_meets_disturbances_is_not_taken_for_the_plant():
+    with pytest.raises(FuzzyctlError, match="a controller sets it"):
+        identify(closed_loop(0 * TIME, np.random.default_rng(1).normal(0, 0.3, len(TIME)).cumsum()))
+
+
+def test_a_loop_whose_set_point_steps_shows_the_plant():
+    result = identify(closed_loop(10.0 * (TIME > 50) - 6 * (TIME > 400), 0 * TIME))
+    assert [result.gain, result.time_constant] == pytest.approx([2, 50], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        *(np.repeat(np.random.default_rng(0).uniform(0, 100, 800), hold)[:800] for hold in (5, 20)),
+        np.sin(TIME**2 / 4e3),
+    ],
+)
+def test_a_plant_that_answers_within_the_row_is_not_taken_for_a_controller(inputs):
+    rows = plant_log([1], [20, 1], inputs, noise=0.005)
+    rows[:-1, 2] = rows[1:, 2]
+    assert identify(rows[:-1]).gain == pytest.approx(1, rel=0.15)
