@@ -48,7 +48,7 @@ def demo(
     fuzzyctl.save(tuned, controller_file, force=force)
     print("3. Exported fixed-point C:", *str(export).splitlines(), sep="\n     ")
 
-    from fuzzyctl.firmware.targets import MissingToolchain, build
+    from fuzzyctl.firmware import MissingToolchain, build
     from fuzzyctl.plotting import save_figure
     from fuzzyctl.sim.comparison import Contestant
 

@@ -1,21 +1,40 @@
-"""A controller as integer C for a small chip, with evidence that it is the controller that was simulated."""
+"""Exporting a controller as integer C for a small chip, with evidence that it is the controller that was simulated.
+
+Each subpackage uses only those that come before it here:
+
+- `fixed_point` has integer programs with a range on every expression, and the twin that runs them in Python.
+- `forms` writes a controller as such a program.
+- `targets` compiles C, and runs it on this computer or on an emulated chip.
+- `evidence` measures the program's errors, keeps them within a budget, and compares the C with the twin.
+- `printers` prints the program as C.
+"""
 
 from fuzzyctl.firmware.codes import Field, decode, encode
-from fuzzyctl.firmware.exporting import export, quantise
+from fuzzyctl.firmware.evidence import controller_hash, rounded_up
+from fuzzyctl.firmware.exporting import check_export_options, export, quantise
+from fuzzyctl.firmware.forms import Realisation
 from fuzzyctl.firmware.in_loop import compare_firmware, firmware_stepper, simulate_firmware
 from fuzzyctl.firmware.quantisation_cost import FirmwareComparison, FirmwareSimulation
 from fuzzyctl.firmware.result import Export
+from fuzzyctl.firmware.targets import MissingToolchain, build, find_target
 
 __all__ = [
     "Export",
     "Field",
     "FirmwareComparison",
     "FirmwareSimulation",
+    "MissingToolchain",
+    "Realisation",
+    "build",
+    "check_export_options",
     "compare_firmware",
+    "controller_hash",
     "decode",
     "encode",
     "export",
+    "find_target",
     "firmware_stepper",
     "quantise",
+    "rounded_up",
     "simulate_firmware",
 ]

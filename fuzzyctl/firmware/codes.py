@@ -12,6 +12,7 @@ from fuzzyctl.model import Range
 
 Codes = NDArray[np.int64]
 Values = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,11 @@ from pathlib import Path
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
-from fuzzyctl.firmware import packaging
-from fuzzyctl.firmware.budgets import MaxError, Planner
-from fuzzyctl.firmware.checks import Limits, Missed, checked
+from fuzzyctl.firmware.evidence import ErrorPlanner, MaxError, OverBudget, TargetBudget, manifest_of, verify
 from fuzzyctl.firmware.folder import check_folder, write_folder
-from fuzzyctl.firmware.forms import STYLES
+from fuzzyctl.firmware.forms import FORMS, interface_of
 from fuzzyctl.firmware.identifiers import prefix_for
-from fuzzyctl.firmware.interface import interface_of
-from fuzzyctl.firmware.manifest import manifest_of
+from fuzzyctl.firmware.printers import arduino_library, cmake_target, self_test_files
 from fuzzyctl.firmware.result import Export
 from fuzzyctl.firmware.targets import find_target
 from fuzzyctl.formats import ControllerLike, open_controller
@@ -58,7 +55,7 @@ def export(
     If a budget of error, flash or time cannot be met, nothing is written, and the error says what is reachable.
     """
     budgeted = max_flash is not None or max_cycles is not None
-    limits = Limits(find_target(target or (_BUDGET_TARGET if budgeted else "host")), max_flash, max_cycles)
+    limits = TargetBudget(find_target(target or (_BUDGET_TARGET if budgeted else "host")), max_flash, max_cycles)
     steps = itertools.count(1)
 
     def report(remark: str) -> None:
@@ -67,7 +64,7 @@ def export(
 
     request = _Request(
         _planner(controller, name, scenario, input_bits, output_bits, tunable, limits, True, report),
-        look_up(form, STYLES, "a form"),
+        look_up(form, FORMS, "a form"),
         MaxError.read(max_error),
     )
     folder = None if out is None else Path(out)
@@ -79,11 +76,11 @@ def export(
     if tables and not extras:
         raise FuzzyctlError("this export has no table to write", "Add --form table, or leave out --tables.")
     if vectors and self_test:
-        extras |= packaging.self_test(result.sources, vectors)
+        extras |= self_test_files(result.sources, vectors)
     if arduino:
-        extras |= packaging.arduino_library(result.sources, vectors)
+        extras |= arduino_library(result.sources, vectors)
     if cmake:
-        extras |= packaging.cmake_target(result.sources)
+        extras |= cmake_target(result.sources)
     result = replace(result, extras=extras)
     if folder:
         result = replace(result, written=write_folder(folder, result.name, result.files, force))
@@ -103,9 +100,23 @@ def quantise(
     output_bits: int | None = None,
 ) -> Export:
     """As `export`, but quickly: errors are only sampled, and nothing is compiled or written."""
-    limits = Limits(find_target(target or "host"), None, None)
+    limits = TargetBudget(find_target(target or "host"), None, None)
     planner = _planner(controller, None, scenario, input_bits, output_bits, (), limits, False, lambda remark: None)
-    return next(_Request(planner, look_up(form, STYLES, "a form"), MaxError.read(max_error)).candidates())
+    return next(_Request(planner, look_up(form, FORMS, "a form"), MaxError.read(max_error)).candidates())
+
+
+def check_export_options(target: str | None = None, form: str = "auto", max_error: float | str | None = None) -> None:
+    """Raise the error that `export` would give for these options, so that a longer job can fail before it begins.
+
+    Args:
+        target: As for `export`. Its compiler and emulator must be installed.
+        form: As for `export`.
+        max_error: As for `export`.
+    """
+    if target:
+        find_target(target).require()
+    look_up(form, FORMS, "a form")
+    MaxError.read(max_error)
 
 
 def _planner(
@@ -115,22 +126,22 @@ def _planner(
     input_bits: int | None,
     output_bits: int | None,
     tunable: Mapping[str, Range] | Iterable[str],
-    limits: Limits,
+    limits: TargetBudget,
     thorough: bool,
     report: Callable[[str], None],
-) -> Planner:
+) -> ErrorPlanner:
     model = open_controller(controller)
     hardware = None if scenario is None else load_scenario(scenario)
     if hardware and model.sample_time is None:
         model = replace(model, sample_time=hardware.sample_time)
     interface = interface_of(model, hardware, input_bits, output_bits, tunable)
     max_bytes = min(filter(None, (MAX_TABLE_BYTES, limits.target.flash)))
-    return Planner(model, prefix_for(model.name if name is None else name), interface, max_bytes, thorough, report)
+    return ErrorPlanner(model, prefix_for(model.name if name is None else name), interface, max_bytes, thorough, report)
 
 
 @dataclass(frozen=True)
 class _Request:
-    planner: Planner
+    planner: ErrorPlanner
     styles: tuple[str, ...]
     max_error: MaxError
 
@@ -147,21 +158,25 @@ class _Request:
                 if attempt == 0:
                     raise
                 continue
-            if (forms := tuple(design.form.description for design in lowered.designs.values())) not in seen:
+            if (
+                forms := tuple(realisation.form.description for realisation in lowered.realisations.values())
+            ) not in seen:
                 seen.add(forms)
                 manifest = manifest_of(planner.controller, planner.prefix, planner.interface, lowered, bounds)
                 yield Export(planner.controller, manifest, lowered)
 
 
-def _first_that_fits(request: _Request, limits: Limits) -> Export:
+def _first_that_fits(request: _Request, limits: TargetBudget) -> Export:
     if limits.target.name != "host":
         limits.target.require()
     misses = []
     for candidate in request.candidates():
         request.planner.report("compiling and comparing the C")
         try:
-            return checked(candidate, limits)
-        except Missed as miss:
+            return replace(
+                candidate, manifest={**candidate.manifest, **verify(candidate.sources, candidate.vectors, limits)}
+            )
+        except OverBudget as miss:
             misses.append(str(miss))
     cause = f"no form of '{request.planner.controller.name}' keeps its error within {limits}. Within reach: "
     raise FuzzyctlError(

@@ -51,7 +51,7 @@ def prefix_for(text: str) -> str:
     return f"{stem}_controller" if taken else stem
 
 
-class Names:
+class Identifiers:
     """Hands out distinct identifiers."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:

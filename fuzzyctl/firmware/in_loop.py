@@ -9,8 +9,8 @@ from pathlib import Path
 from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
+from fuzzyctl.firmware.evidence import controller_hash
 from fuzzyctl.firmware.exporting import quantise
-from fuzzyctl.firmware.manifest import controller_hash
 from fuzzyctl.firmware.quantisation_cost import FirmwareComparison, FirmwareSimulation
 from fuzzyctl.firmware.targets import TARGETS, Build, Sources, build
 from fuzzyctl.formats import ControllerLike, open_controller

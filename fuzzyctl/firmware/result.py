@@ -11,16 +11,14 @@ import numpy as np
 
 from fuzzyctl.display import Displayed
 from fuzzyctl.engine import Stepper
-from fuzzyctl.firmware.budgets import rounded_up
-from fuzzyctl.firmware.c_files import header_text, source_text
 from fuzzyctl.firmware.codes import Field
-from fuzzyctl.firmware.fixed_point.c_functions import listing
-from fuzzyctl.firmware.fixed_point.twin import Twin
+from fuzzyctl.firmware.evidence import rounded_up, vectors_for
+from fuzzyctl.firmware.fixed_point import Twin
 from fuzzyctl.firmware.folder import Written, with_checksums
-from fuzzyctl.firmware.identifiers import Names
-from fuzzyctl.firmware.lowering import Lowered
+from fuzzyctl.firmware.forms import LoweredController, Realisation
+from fuzzyctl.firmware.identifiers import Identifiers
+from fuzzyctl.firmware.printers import header_text, listing, source_text
 from fuzzyctl.firmware.targets import Footprint, Sources, Vectors
-from fuzzyctl.firmware.vectors import vectors_for
 from fuzzyctl.model import Controller
 
 
@@ -31,7 +29,7 @@ class Export(Displayed):
     controller: Controller
     #: The contents of NAME.json.
     manifest: Mapping[str, Any]
-    lowered: Lowered
+    lowered: LoweredController
     #: Files besides NAME.h, NAME.c and NAME.json, by their paths in the folder.
     extras: Mapping[str, str | bytes] = field(default_factory=dict)
     #: What became of the files, if they were written.
@@ -53,6 +51,11 @@ class Export(Displayed):
     @property
     def outputs(self) -> list[Field]:
         return [Field.from_json(entry) for entry in self.manifest["outputs"]]
+
+    @property
+    def realisations(self) -> Mapping[str, Realisation]:
+        """The table or engine that computes each output of a fuzzy system, by the output's name."""
+        return self.lowered.realisations
 
     @cached_property
     def sources(self) -> Sources:
@@ -82,17 +85,19 @@ class Export(Displayed):
     def table_files(self) -> dict[str, str | bytes]:
         """Each table's nodes, last input fastest: as CSV with their meaning, and as little-endian binary."""
         files: dict[str, str | bytes] = {}
-        stems = Names()
-        for name, design in self.lowered.designs.items():
-            surface, grid, nodes = design.surface, design.form.grid, design.form.nodes
+        stems = Identifiers()
+        for name, realisation in self.realisations.items():
+            surface, grid, nodes = realisation.surface, realisation.form.grid, realisation.form.nodes
             if grid is None or nodes is None:
                 continue
-            stem, columns = f"{self.name}_{stems.claim(name)}", Names(["node"])
-            places = surface.values(np.stack(np.meshgrid(*grid.knots, indexing="ij"), -1).reshape(grid.nodes.size, -1))
+            stem, columns = f"{self.name}_{stems.claim(name)}", Identifiers(["node"])
+            positions = surface.values(
+                np.stack(np.meshgrid(*grid.knots, indexing="ij"), -1).reshape(grid.nodes.size, -1)
+            )
             lines = [",".join([*map(columns.claim, [*surface.input_names, name]), "node"])]
-            for place, value, node in zip(places, grid.nodes.flat, nodes.entries.flat, strict=True):
+            for position, value, node in zip(positions, grid.nodes.flat, nodes.entries.flat, strict=True):
                 lines.append(
-                    ",".join([*(f"{x:.9g}" for x in place), "" if np.isnan(value) else f"{value:.9g}", str(node)])
+                    ",".join([*(f"{x:.9g}" for x in position), "" if np.isnan(value) else f"{value:.9g}", str(node)])
                 )
             files[f"{stem}.csv"] = "\n".join(lines) + "\n"
             files[f"{stem}.bin"] = nodes.entries.astype(f"<u{nodes.type.bits // 8}").tobytes()
@@ -105,13 +110,13 @@ class Export(Displayed):
         paths = {key: [str(written.folder / path) for path in group] for key, group in groups.items() if group}
         return {**self.manifest, **paths}
 
-    def _uncovered(self) -> list[str]:
+    def _exclusions(self) -> list[str]:
         """Where the C may take the other side of a jump, and so be off by more than the stated error."""
-        designs = self.lowered.designs
-        cases = [f"near ties between the classes of {name}" for name, own in designs.items() if own.ignores_ties]
+        realisations = self.realisations
+        cases = [f"near ties between the classes of {name}" for name, own in realisations.items() if own.ignores_ties]
         bands = [band for band in self.manifest["switching_bands"] if band["band"]]
         banded = {band["block"] for band in bands}
-        fed = [own for own in designs.values() if own.surface.system.name in banded]
+        fed = [own for own in realisations.values() if own.surface.system.name in banded]
         continuous = {own.surface.system.name for own in fed} - {own.surface.system.name for own in fed if own.jumps}
         return cases + [
             f"where {band['block']} switches, within {rounded_up(band['band']):g} in {band['signal']}"
@@ -127,7 +132,7 @@ class Export(Displayed):
         lines = [f"{block['signal']}: {block['description']}" for block in manifest["blocks"] if "form" in block]
         for output in manifest["outputs"]:
             lines.append(f"worst error of {output['name']}: {_error_text(output)} ({output['error_method']})")
-        lines += [f"that leaves out {case}" for case in self._uncovered()]
+        lines += [f"that leaves out {case}" for case in self._exclusions()]
         lines += [f"{target}: {verdict}" for target, verdict in manifest["checks"].items()]
         if manifest["target"]:
             lines.append(str(Footprint(**manifest["target"])))

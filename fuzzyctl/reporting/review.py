@@ -10,11 +10,8 @@ from fuzzyctl.analysis import Check, check
 from fuzzyctl.display import Displayed
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike, check_replaceable, check_writable, write_file
-from fuzzyctl.firmware.budgets import MaxError
-from fuzzyctl.firmware.forms import STYLES
-from fuzzyctl.firmware.targets import find_target
+from fuzzyctl.firmware import check_export_options
 from fuzzyctl.formats import ControllerLike, open_controller
-from fuzzyctl.model.checks import look_up
 from fuzzyctl.reporting import review_verdict
 from fuzzyctl.reporting.pages import render_page
 from fuzzyctl.reporting.review_commands import Request
@@ -161,7 +158,4 @@ def _check_arguments(out: PathLike | None, target: str | None, form: str, max_er
             fix = "Give a file name that ends in .html. For a PDF, print the page from a browser."
             raise FuzzyctlError("a report is an HTML file", fix, file=out)
         check_writable(out)
-    if target:
-        find_target(target).require()
-    look_up(form, STYLES, "a form")
-    MaxError.read(max_error)
+    check_export_options(target, form, max_error)

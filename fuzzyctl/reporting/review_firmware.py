@@ -9,10 +9,7 @@ import numpy as np
 
 from fuzzyctl.analysis.wording import number
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.firmware import Export, FirmwareSimulation, export
-from fuzzyctl.firmware.forms import Design
-from fuzzyctl.firmware.forms.accuracy import Trial
-from fuzzyctl.firmware.targets import MissingToolchain, find_target
+from fuzzyctl.firmware import Export, FirmwareSimulation, MissingToolchain, Realisation, export, find_target
 from fuzzyctl.plotting import BLUE, GREY, PALE, RED, axis_label, shortened
 from fuzzyctl.sim import Simulation, simulate
 
@@ -82,10 +79,10 @@ def _installed_targets() -> Iterator[str]:
     yield "host"
 
 
-def draw_error_map(design: Design, axes: Any) -> None:
+def draw_error_map(design: Realisation, axes: Any) -> None:
     """|integers − floating point| over a system's first two inputs, in the slice through its worst error."""
     surface, worst = design.surface, design.accuracy.at
-    shown = surface.ports[:2]
+    shown = surface.codings[:2]
     count = _MAP_POINTS if len(shown) == 2 else _CURVE_POINTS
     sides = [
         np.unique(np.rint([*np.linspace(port.min_code, port.max_code, count), code]).astype(np.int64))
@@ -94,7 +91,7 @@ def draw_error_map(design: Design, axes: Any) -> None:
     grid = np.meshgrid(*sides)
     codes = np.tile(worst, (grid[0].size, 1))
     codes[:, : len(shown)] = np.column_stack([mesh.ravel() for mesh in grid])
-    errors = Trial(surface, design.form, thorough=False).errors(codes).reshape(grid[0].shape)
+    errors = design.errors(codes).reshape(grid[0].shape)
     places, at = [port.value(side) for port, side in zip(shown, sides, strict=True)], surface.inputs_at(worst)
     labels = [axis_label(shortened(variable.name, 30), variable.unit) for variable in surface.system.inputs]
     label = axis_label(f"error of {shortened(surface.output.name, 24)}", surface.output.unit)

@@ -18,8 +18,7 @@ from fuzzyctl.analysis.figures import rules_section, sets_section, surface_secti
 from fuzzyctl.analysis.steps import Step
 from fuzzyctl.analysis.wording import listed
 from fuzzyctl.display import number
-from fuzzyctl.firmware.budgets import rounded_up
-from fuzzyctl.firmware.manifest import controller_hash
+from fuzzyctl.firmware import controller_hash, rounded_up
 from fuzzyctl.formats import read_text
 from fuzzyctl.formats.native import writer as native_writer
 from fuzzyctl.model import FuzzySystem, as_controller, sentence
@@ -54,7 +53,7 @@ def page(report: "Report") -> str:
         label: simulate(scenario, result.controller, episodes=1, seed=ours.worst_seed)
         for label, result in results.items()
     }
-    designs = list(firmware.export.lowered.designs.items()) if firmware.export else []
+    designs = list(firmware.export.realisations.items()) if firmware.export else []
     target = firmware.footprint["target"] if firmware.footprint else None
     is_spread = len(ours.seeds) - ours.failures > 1
     return render_page(

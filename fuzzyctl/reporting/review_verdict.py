@@ -9,8 +9,7 @@ from typing import Literal, get_args
 from fuzzyctl.analysis import Check
 from fuzzyctl.analysis.wording import listed
 from fuzzyctl.display import counted, number
-from fuzzyctl.firmware import FirmwareSimulation
-from fuzzyctl.firmware.budgets import rounded_up
+from fuzzyctl.firmware import FirmwareSimulation, rounded_up
 from fuzzyctl.reporting.review_firmware import Firmware
 from fuzzyctl.reporting.review_goals import MissedGoal
 from fuzzyctl.reporting.review_margins import Margin

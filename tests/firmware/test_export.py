@@ -12,8 +12,9 @@ from needed_tools import need
 
 from fuzzyctl import Controller, FuzzyctlError, Signal, export, simulate
 from fuzzyctl.files import without_checksum
-from fuzzyctl.firmware import checks, quantise
-from fuzzyctl.firmware.identifiers import Names, prefix_for
+from fuzzyctl.firmware import quantise
+from fuzzyctl.firmware.evidence import checks
+from fuzzyctl.firmware.identifiers import Identifiers, prefix_for
 from fuzzyctl.firmware.targets import MissingToolchain, find_target
 from fuzzyctl.model import Integrator, Sum
 
@@ -113,7 +114,7 @@ NAMES = [
 
 
 def test_any_name_becomes_a_distinct_identifier():
-    names = Names()
+    names = Identifiers()
     assert [names.claim(name) for name in NAMES[:8]] == [
         "int_signal",
         "signal_2nd_stage",

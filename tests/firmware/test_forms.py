@@ -20,9 +20,9 @@ from fuzzyctl import (
 from fuzzyctl.firmware import decode, quantise
 from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point.twin import Twin
-from fuzzyctl.firmware.forms import Surface
-from fuzzyctl.firmware.forms.engines import engine_form
-from fuzzyctl.firmware.forms.norms import Precision
+from fuzzyctl.firmware.forms import CodedSurface
+from fuzzyctl.firmware.forms.engines.inference import engine_form
+from fuzzyctl.firmware.forms.engines.norms import Precision
 from fuzzyctl.model import Fallback, Formula, Sum
 
 THREE = partition(["N", "Z", "P"])
@@ -88,7 +88,7 @@ def test_fitted_nodes_beat_the_surface_values():
     """A chord misses x² by h²/4, and by half that once moved. 0.002 needs 23 cells on [-1, 1] unfitted, else 16."""
     square = Output("y", (0, 1), [Term("f", "formula", formula=Formula("a * a + 1"))])
     system = FuzzySystem.from_rules("s", [Variable("a", (-1, 1), THREE)], [square], ["if a is any then y is f"])
-    design = kept(system, max_error=0.002).lowered.designs["y"]
+    design = kept(system, max_error=0.002).lowered.realisations["y"]
     assert 16 <= design.form.grid.nodes.size - 1 < 23
 
 
@@ -128,7 +128,7 @@ def test_a_long_straight_edge_does_not_overflow():
     variable = Variable("a", (0, 1), [Term("up", "ramp", (0, 1))])
     output = Output("y", (0, 1), [Term("one", "constant", (1,))], defuzzifier="weighted-sum")
     system = FuzzySystem.from_rules("s", [variable], [output], ["if a is up then y is one"])
-    surface = Surface(system, "y", [Coding.spanning((0, 1), 300_030)])
+    surface = CodedSurface(system, "y", [Coding.spanning((0, 1), 300_030)])
     form = engine_form(surface, Precision(30, 0.0, 0))
     top = Twin.of_function(form.function).first_steps(np.array([[300_029], [300_030]]))[0]
     assert form.scale * top == pytest.approx(1, abs=1e-3)

@@ -80,15 +80,18 @@ def test_expressions_keep_their_ranges_and_their_values(steps):
 @given(st.sampled_from([7, 12, 16, 22, 28]), st.floats(-22, 0), st.sampled_from([-1, 1]), st.sampled_from([16, 26]))
 def test_a_constant_factor_keeps_the_error_that_it_states(bits, octaves, sign, precision):
     ratio, codes = sign * 2 ** (28 - bits + octaves), spread(-(2**bits), 2**bits)
-    stated = routines.times(parameter("x", -(2**bits), 2**bits).value, ratio, precision)[1]
-    products = computed(lambda code, x: routines.times(x, ratio, precision)[0], codes)
+    stated = routines.multiply_by_constant(parameter("x", -(2**bits), 2**bits).value, ratio, precision)[1]
+    products = computed(lambda code, x: routines.multiply_by_constant(x, ratio, precision)[0], codes)
     assert np.abs(products - codes * ratio).max() <= stated + 1e-6
     assert stated <= 0.8 + 2**bits * abs(ratio) / 2**precision
 
 
 def test_rounding_has_no_bias():
     codes = np.arange(-20000, 20001)
-    assert abs((computed(lambda code, x: routines.times(x, 0.0123, 16)[0], codes) - 0.0123 * codes).mean()) < 0.01
+    assert (
+        abs((computed(lambda code, x: routines.multiply_by_constant(x, 0.0123, 16)[0], codes) - 0.0123 * codes).mean())
+        < 0.01
+    )
 
 
 @pytest.mark.parametrize("top", [30_000, 2**30, 2**50])
@@ -123,7 +126,7 @@ def test_angle(size):
 @pytest.mark.parametrize("count", [3, 8, 9, 37])
 def test_search(count):
     starts, codes = np.arange(count) ** 2, np.arange(count**2)
-    found = computed(lambda code, x: routines.search(code, "cell", Table("starts", starts, ""), x), codes)
+    found = computed(lambda code, x: routines.last_at_most(code, "cell", Table("starts", starts, ""), x), codes)
     assert np.array_equal(found, np.searchsorted(starts, codes, side="right") - 1)
 
 

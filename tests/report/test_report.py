@@ -107,7 +107,7 @@ def test_a_step_longer_than_the_sample_period_fails():
 
 def test_the_error_map_passes_through_the_worst_error():
     export = fuzzyctl.export("heater/expert", check=False)
-    (design,) = export.lowered.designs.values()
+    (design,) = export.realisations.values()
     axes = subplots()[1][0, 0]
     draw_error_map(design, axes)
     # A sampled error is stated with a margin.

@@ -11,7 +11,7 @@ from targets.sample_firmware import INTEGRATOR, sample, sample_vectors
 
 from fuzzyctl import Controller, Signal, export
 from fuzzyctl.files import write_files
-from fuzzyctl.firmware.packaging import arduino_library, self_test
+from fuzzyctl.firmware.printers.packaging import arduino_library, self_test_files
 from fuzzyctl.firmware.targets import Vectors, build
 from fuzzyctl.model import Sum
 
@@ -29,7 +29,7 @@ def run(folder, tool, *arguments):
 
 def self_test_on(target, sources, vectors):
     """What the self-test returns on a target: it runs as the step of a second controller."""
-    files = self_test(sources, vectors)
+    files = self_test_files(sources, vectors)
     parts = [sources.header, sources.code, files["sample_selftest.h"], files["sample_selftest.c"]]
     prelude = "\n".join(line for part in parts for line in part.splitlines() if not line.startswith('#include "'))
     board = sample("out->power = (int16_t)sample_selftest(); return 0;", prelude, name="board")
@@ -51,12 +51,12 @@ def test_the_self_test_fits_a_small_chip_however_many_vectors_there_are():
     vectors = sample_vectors(5000)
     assert self_test_on("atmega328p", sample(), vectors) == 0
     assert self_test_on("atmega328p", sample(INTEGRATOR.replace("(int32_t)in->error", "in->error")), vectors) == 1
-    assert self_test(sample(), vectors)["sample_vectors.csv"].count("\n") == 5001
+    assert self_test_files(sample(), vectors)["sample_vectors.csv"].count("\n") == 5001
 
 
 def test_the_vector_table():
     vectors = Vectors([[1, 2], [3, -4]], [[5], [6]], [4, 0], track=[False, True])
-    assert self_test(sample(), vectors)["sample_vectors.csv"].splitlines() == [
+    assert self_test_files(sample(), vectors)["sample_vectors.csv"].splitlines() == [
         "restart,track,in.error,in.gain,out.power,status",
         "1,0,1,2,5,4",
         "0,1,3,-4,6,0",
@@ -74,7 +74,7 @@ def test_the_vector_table():
     ],
 )
 def test_the_self_test_compiles_without_a_warning(tmp_path, compiler):
-    files = {"sample.h": sample().header, **self_test(sample(), sample_vectors())}
+    files = {"sample.h": sample().header, **self_test_files(sample(), sample_vectors())}
     write_files({tmp_path / name: text for name, text in files.items()})
     run(tmp_path, *compiler.split(), *STRICT, "-Os", "-c", "sample_selftest.c")
 
@@ -108,7 +108,7 @@ def test_a_unit_stays_inside_its_comment():
     sources = sample()
     sources.interface["inputs"][0]["unit"] = "m\n#error\r\\"
     sketch = arduino_library(sources)["arduino/sample/examples/ControlLoop/ControlLoop.ino"]
-    assert "  // The codes -2000 to 2000 stand for -2 to 2 m #error\n  in.error" in sketch
+    assert "  // error: codes -2000 to 2000 are -2 to 2 m #error\n  in.error" in sketch
 
 
 BOARD = """

@@ -16,7 +16,7 @@ from fuzzyctl.firmware.fixed_point.program import (
     Declare,
     Function,
     If,
-    Program,
+    IntegerProgram,
     Repeat,
     Statement,
     tables_in,
@@ -61,13 +61,13 @@ _OPERATIONS = {
 }
 
 
-def assemble(program: Program, check_every_range: bool = False) -> Codes:
+def assemble(program: IntegerProgram, check_every_range: bool = False) -> Codes:
     """One step or tracking step, after `init` in the lanes that have not started."""
     return _Assembler(program, check_every_range).code()
 
 
 class _Assembler:
-    def __init__(self, program: Program, check_every_range: bool) -> None:
+    def __init__(self, program: IntegerProgram, check_every_range: bool) -> None:
         self.program, self.check_every_range = program, check_every_range
         self.instructions: list[list[int]] = []
         self.top = self.most = FIRST_INPUT

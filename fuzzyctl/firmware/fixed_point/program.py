@@ -281,7 +281,7 @@ def tables_in(functions: Sequence[Function]) -> list[Table]:
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class IntegerProgram:
     """A whole controller. The three functions share the variables listed here, which the caller owns."""
 
     inputs: Sequence[Slot]

@@ -44,13 +44,13 @@ def rounded_shift(value: Value, bits: int) -> Value:
     return (value + (1 << bits - 1)) >> bits
 
 
-def times(value: Value, ratio: float, precision: int) -> tuple[Value, float]:
+def multiply_by_constant(value: Value, ratio: float, precision: int) -> tuple[Value, float]:
     """value × ratio, and the worst error of that.
 
     The ratio is kept to `precision` bits, or to fewer where that costs under a sixteenth of a code.
     """
     if ratio < 0:
-        product, error = times(value, -ratio, precision)
+        product, error = multiply_by_constant(value, -ratio, precision)
         return -product, error
     allowed = max(1 / 16, value.magnitude * ratio / 2**precision)
 
@@ -76,11 +76,11 @@ def times(value: Value, ratio: float, precision: int) -> tuple[Value, float]:
 
 @cache
 def _upper_product() -> Function:
-    code, x, factor = Body(), parameter("x", I32.low, I32.high), parameter("factor", 0, 0xFFFF)
-    upper = code.let("upper", x.value >> 16)
-    lower = code.let("lower", rounded_shift(x.value.low_bits(16) * factor.value, 16))
+    body, x, factor = Body(), parameter("x", I32.low, I32.high), parameter("factor", 0, 0xFFFF)
+    upper = body.let("upper", x.value >> 16)
+    lower = body.let("lower", rounded_shift(x.value.low_bits(16) * factor.value, 16))
     comment = "x * factor / 65536, rounded, without a 64-bit product."
-    return code.function("multiply_q16", comment, (x, factor), upper * factor.value + lower)
+    return body.function("multiply_q16", comment, (x, factor), upper * factor.value + lower)
 
 
 def upper_product(value: Value, factor: Value) -> Value:
@@ -92,29 +92,29 @@ def upper_product(value: Value, factor: Value) -> Value:
 
 @cache
 def _interpolate_narrow() -> Function:
-    code = Body()
+    body = Body()
     start, end, fraction = (parameter(name, 0, 0xFFFF) for name in ("start", "end", "fraction"))
-    code.comment("Modulo 65536, a fall looks like a rise that is 65536 too large, which adds the fraction itself.")
-    rise = code.let("rise", (end.value - start.value).low_bits(16))
-    base = code.variable("base", start.value)
-    with code.when(end.value < start.value):
-        code.assign(base, (start.value - fraction.value).low_bits(16))
+    body.comment("Modulo 65536, a fall looks like a rise that is 65536 too large, which adds the fraction itself.")
+    rise = body.let("rise", (end.value - start.value).low_bits(16))
+    base = body.variable("base", start.value)
+    with body.when(end.value < start.value):
+        body.assign(base, (start.value - fraction.value).low_bits(16))
     point = (base.value + rounded_shift(rise * fraction.value, 16)).low_bits(16)
-    return code.function("interpolate_u16", _INTERPOLATE, (start, end, fraction), point)
+    return body.function("interpolate_u16", _INTERPOLATE, (start, end, fraction), point)
 
 
 @cache
 def _interpolate_wide() -> Function:
-    code, top = Body(), U32.high
+    body, top = Body(), U32.high
     slots = parameter("start", 0, top), parameter("end", 0, top), parameter("fraction", 0, 0xFFFF)
     start, end, fraction = (slot.value for slot in slots)
-    point = code.variable("point", start)
+    point = body.variable("point", start)
     # Each branch moves less than the whole way, so the point stays between its ends.
-    with code.when(end > start):
-        code.assign(point, known(start + rounded_shift(known(end - start, 0) * fraction, 16), 0, top))
-    with code.otherwise():
-        code.assign(point, known(start - rounded_shift(known(start - end, 0) * fraction, 16), 0, top))
-    return code.function("interpolate_u32", _INTERPOLATE, slots, point.value)
+    with body.when(end > start):
+        body.assign(point, known(start + rounded_shift(known(end - start, 0) * fraction, 16), 0, top))
+    with body.otherwise():
+        body.assign(point, known(start - rounded_shift(known(start - end, 0) * fraction, 16), 0, top))
+    return body.function("interpolate_u32", _INTERPOLATE, slots, point.value)
 
 
 def interpolate(start: Value, end: Value, fraction: Value) -> Value:
@@ -127,19 +127,19 @@ def interpolate(start: Value, end: Value, fraction: Value) -> Value:
 
 @cache
 def _divide(width: int, bits: int) -> Function:
-    code, top = Body(), (1 << min(width - 1, 61)) - 1
+    body, top = Body(), (1 << min(width - 1, 61)) - 1
     part, whole = parameter("part", 0, top), parameter("whole", 0, top)
-    rest = code.variable("rest", minimum(part.value, whole.value), (0, 2 * top))
-    quotient = code.variable("quotient", 0, (0, (1 << bits) - 1))
-    with code.repeat("bit", bits):
+    rest = body.variable("rest", minimum(part.value, whole.value), (0, 2 * top))
+    quotient = body.variable("quotient", 0, (0, (1 << bits) - 1))
+    with body.repeat("bit", bits):
         # Each round leaves a rest of at most the whole, and adds one bit to the quotient.
-        code.assign(rest, known(rest.value << 1, 0, rest.high))
-        code.assign(quotient, known(quotient.value << 1, 0, quotient.high))
-        with code.when(rest.value >= whole.value):
-            code.assign(rest, known(rest.value - whole.value, 0))
-            code.set_bits(quotient, Constant(1))
+        body.assign(rest, known(rest.value << 1, 0, rest.high))
+        body.assign(quotient, known(quotient.value << 1, 0, quotient.high))
+        with body.when(rest.value >= whole.value):
+            body.assign(rest, known(rest.value - whole.value, 0))
+            body.set_bits(quotient, Constant(1))
     comment = f"part / whole as a fraction of {1 << bits}, rounded down and kept below 1."
-    return code.function(f"divide_u{width}_q{bits}", comment, (part, whole), quotient.value)
+    return body.function(f"divide_u{width}_q{bits}", comment, (part, whole), quotient.value)
 
 
 def divide(part: Value, whole: Value, bits: int) -> Value:
@@ -149,52 +149,52 @@ def divide(part: Value, whole: Value, bits: int) -> Value:
     return Call(_divide(width, bits), (part, whole))
 
 
-def divide_signed(code: Body, part: Value, whole: Value, bits: int) -> Value:
+def divide_signed(body: Body, part: Value, whole: Value, bits: int) -> Value:
     """As `divide`, rounding towards 0, so that opposite parts give opposite results."""
-    size = code.let("size", divide(absolute(part), whole, bits))
+    size = body.let("size", divide(absolute(part), whole, bits))
     return select(part < 0, -size, size)
 
 
-def search(code: Body, name: str, starts: Table, x: Value) -> Value:
+def last_at_most(body: Body, name: str, starts: Table, x: Value) -> Value:
     """The index of the last of some rising entries that is at most x."""
     count = starts.entries.size
     if count <= _FEW:
-        passed = code.variable(name, 0)
+        passed = body.variable(name, 0)
         for start in starts.entries.tolist()[1:]:
-            with code.when(x >= start):
-                code.add(passed, Constant(1))
+            with body.when(x >= start):
+                body.add(passed, Constant(1))
         return passed.value
-    index = code.variable(name, 0, (0, count - 1))
+    index = body.variable(name, 0, (0, count - 1))
     while count > 1:
         half = count // 2
         # The steps add up to one less than the count.
         ahead = known(index.value + half, 0, index.high)
-        with code.when(x >= starts[ahead]):
-            code.assign(index, ahead)
+        with body.when(x >= starts[ahead]):
+            body.assign(index, ahead)
         count -= half
     return index.value
 
 
-def tabulated(code: Body, table: Table, x: Value, spacing_bits: int) -> Value:
+def tabulated(body: Body, table: Table, x: Value, spacing_bits: int) -> Value:
     """A function of x from its values at every 2**spacing_bits."""
-    index = code.let("index", x >> spacing_bits)
-    fraction = code.let("fraction", x.low_bits(spacing_bits) << 16 - spacing_bits)
+    index = body.let("index", x >> spacing_bits)
+    fraction = body.let("fraction", x.low_bits(spacing_bits) << 16 - spacing_bits)
     return interpolate(table[index], table[index + 1], fraction)
 
 
 @cache
 def _power_of_half(bits: int) -> Function:
-    code, exponent = Body(), parameter("exponent", 0, 0xFFFF_FFFF)
+    body, exponent = Body(), parameter("exponent", 0, 0xFFFF_FFFF)
     spacing_bits = 11 if bits <= 16 else 10
     steps = np.arange(0, (1 << OCTAVE_BITS) + 1, 1 << spacing_bits) / (1 << OCTAVE_BITS)
     table = Table(f"octave_q{bits}", np.rint(((1 << bits) - 1) * 0.5**steps), "2^-x for x from 0 to 1.")
-    octaves = code.let("octaves", exponent.value >> OCTAVE_BITS)
-    power = code.variable("power", 0, (0, table.high))
-    with code.when(octaves < bits):
-        within = code.let("within", tabulated(code, table, exponent.value.low_bits(OCTAVE_BITS), spacing_bits))
-        code.assign(power, within >> known(octaves, 0, bits - 1))
+    octaves = body.let("octaves", exponent.value >> OCTAVE_BITS)
+    power = body.variable("power", 0, (0, table.high))
+    with body.when(octaves < bits):
+        within = body.let("within", tabulated(body, table, exponent.value.low_bits(OCTAVE_BITS), spacing_bits))
+        body.assign(power, within >> known(octaves, 0, bits - 1))
     comment = f"2^-(exponent / 65536), where {table.high} stands for 1."
-    return code.function(f"power_of_half_q{bits}", comment, (exponent,), power.value)
+    return body.function(f"power_of_half_q{bits}", comment, (exponent,), power.value)
 
 
 def power_of_half(exponent: Value, bits: int) -> Value:
@@ -204,19 +204,19 @@ def power_of_half(exponent: Value, bits: int) -> Value:
 
 @cache
 def _octaves_below_one() -> Function:
-    code, one = Body(), 1 << 30
+    body, one = Body(), 1 << 30
     degree = parameter("degree", 1, one - 1)
     steps = np.rint(np.log2(np.linspace(1, 2, 33)) * ((1 << OCTAVE_BITS) - 1))
     table = Table("octave_shares", steps, "log2(x) for x from 1 to 2; Q16.")
-    mantissa, octaves = code.variable("mantissa", degree.value, (1, one - 1)), code.variable("octaves", 1, (1, 32))
+    mantissa, octaves = body.variable("mantissa", degree.value, (1, one - 1)), body.variable("octaves", 1, (1, 32))
     for shift in (16, 8, 4, 2, 1):
-        with code.when(mantissa.value < one >> shift):
+        with body.when(mantissa.value < one >> shift):
             # The test leaves room for the shift, and the shifts add up to 31.
-            code.assign(mantissa, known(mantissa.value << shift, 1, one - 1))
-            code.assign(octaves, known(octaves.value + shift, 1, 32))
-    share = code.let("share", tabulated(code, table, code.let("leading", (mantissa.value >> 13).low_bits(16)), 11))
+            body.assign(mantissa, known(mantissa.value << shift, 1, one - 1))
+            body.assign(octaves, known(octaves.value + shift, 1, 32))
+    share = body.let("share", tabulated(body, table, body.let("leading", (mantissa.value >> 13).low_bits(16)), 11))
     comment = "-log2(degree / 2^30); Q16."
-    return code.function("octaves_below_one", comment, (degree,), (octaves.value << OCTAVE_BITS) - share)
+    return body.function("octaves_below_one", comment, (degree,), (octaves.value << OCTAVE_BITS) - share)
 
 
 def octaves_below_one(degree: Value) -> Value:
@@ -230,20 +230,20 @@ ANGLE_ERROR = 6e-5
 
 @cache
 def _angle() -> Function:
-    code = Body()
+    body = Body()
     cosine, sine = parameter("cosine", -I32.high, I32.high), parameter("sine", -I32.high, I32.high)
     eighth = np.rint(np.arctan(np.linspace(0, 1, 65)) * HALF_TURN / math.pi)
     table = Table("arctangent", eighth, f"atan(x) for x from 0 to 1, where {HALF_TURN} stands for pi.")
-    across, up = code.let("across", absolute(cosine.value)), code.let("up", absolute(sine.value))
-    slope = code.let("slope", divide(minimum(across, up), maximum(maximum(across, up), 1), 16))
-    flat = code.let("flat", tabulated(code, table, slope, 10))
-    turn = code.variable("turn", flat, (-HALF_TURN, HALF_TURN))
+    across, up = body.let("across", absolute(cosine.value)), body.let("up", absolute(sine.value))
+    slope = body.let("slope", divide(minimum(across, up), maximum(maximum(across, up), 1), 16))
+    flat = body.let("flat", tabulated(body, table, slope, 10))
+    turn = body.variable("turn", flat, (-HALF_TURN, HALF_TURN))
     # Each reflection keeps the angle within the next larger part of the circle.
     for reflected, axis in ((up > across, HALF_TURN // 2), (cosine.value < 0, HALF_TURN), (sine.value < 0, 0)):
-        with code.when(reflected):
-            code.assign(turn, known(axis - turn.value, -HALF_TURN, HALF_TURN))
+        with body.when(reflected):
+            body.assign(turn, known(axis - turn.value, -HALF_TURN, HALF_TURN))
     comment = f"The angle with this cosine and sine, where {HALF_TURN} stands for pi."
-    return code.function("angle_of", comment, (cosine, sine), turn.value)
+    return body.function("angle_of", comment, (cosine, sine), turn.value)
 
 
 def angle(cosine: Value, sine: Value) -> Value:

@@ -10,7 +10,7 @@ from fuzzyctl.engine import Stepper
 from fuzzyctl.firmware.codes import Codes, Field
 from fuzzyctl.firmware.fixed_point.bytecode import REGISTERS, assemble
 from fuzzyctl.firmware.fixed_point.interpreter import run_sequences, step_function
-from fuzzyctl.firmware.fixed_point.program import Body, Call, Function, Program, parameter
+from fuzzyctl.firmware.fixed_point.program import Body, Call, Function, IntegerProgram, parameter
 from fuzzyctl.firmware.fixed_point.values import Slot
 from fuzzyctl.model import Controller
 
@@ -18,7 +18,7 @@ from fuzzyctl.model import Controller
 class Twin:
     """Takes and gives codes. With `check_every_range`, it also tests the range claimed for each intermediate."""
 
-    def __init__(self, program: Program, check_every_range: bool = False) -> None:
+    def __init__(self, program: IntegerProgram, check_every_range: bool = False) -> None:
         self.program = program
         self._code = assemble(program, check_every_range)
 
@@ -29,7 +29,7 @@ class Twin:
         code, output, nothing = Body(), Slot("result", 0, 0), Body().function("", "", ())
         code.assign(output, Call(function, [slot.value for slot in inputs]))
         step = code.function("step", "", ())
-        return cls(Program(inputs, [output], [Slot("applied", 0, 0)], (), (), nothing, step, nothing))
+        return cls(IntegerProgram(inputs, [output], [Slot("applied", 0, 0)], (), (), nothing, step, nothing))
 
     def run(self, inputs: ArrayLike, track: ArrayLike = False, applied: ArrayLike = 0) -> tuple[Codes, Codes]:
         """The outputs and the status of one sequence of steps, (steps, inputs), after `init`.

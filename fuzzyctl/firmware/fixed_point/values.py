@@ -198,9 +198,11 @@ class Slot:
         return Read(self, self.checked(index))
 
     def checked(self, index: Operand) -> Value:
-        place = as_value(index)
-        assert self.length is not None and place.low >= 0 and place.high < self.length, f"'{self.name}' is overrun"
-        return place
+        position = as_value(index)
+        assert self.length is not None and position.low >= 0 and position.high < self.length, (
+            f"'{self.name}' is overrun"
+        )
+        return position
 
 
 class Table(Slot):
@@ -219,11 +221,11 @@ class Table(Slot):
         return self.entries.size * self.type.bits // 8
 
     def __getitem__(self, index: Operand) -> Value:
-        place = self.checked(index)
-        reached = self.entries.ravel()[place.low : place.high + 1]
+        position = self.checked(index)
+        reached = self.entries.ravel()[position.low : position.high + 1]
         if reached.min() == reached.max():
             return Constant(int(reached[0]))
-        read = Read(self, place)
+        read = Read(self, position)
         read.low, read.high = int(reached.min()), int(reached.max())
         return read
 

@@ -1,6 +1,29 @@
-"""The two integer forms of a fuzzy system, table and engine, and the choice between them."""
+"""The integer form of a controller: a table or an engine for each fuzzy output, and the blocks around them."""
 
-from fuzzyctl.firmware.forms.designs import STYLES, Design, Designer
-from fuzzyctl.firmware.forms.surface import NoForm, Surface, isolated
+from fuzzyctl.firmware.forms.accuracy import TIE_SHARE, Accuracy, is_tied
+from fuzzyctl.firmware.forms.blocks.bands import Band
+from fuzzyctl.firmware.forms.blocks.interface import Interface, interface_of
+from fuzzyctl.firmware.forms.blocks.lowering import LoweredController, lowered
+from fuzzyctl.firmware.forms.blocks.outputs import LoweredOutput
+from fuzzyctl.firmware.forms.blocks.step_writer import FLAG_NAMES
+from fuzzyctl.firmware.forms.realisations import FORMS, Realisation, RealisationSearch
+from fuzzyctl.firmware.forms.surface import CodedSurface, NoForm, part_for_output
 
-__all__ = ["STYLES", "Design", "Designer", "NoForm", "Surface", "isolated"]
+__all__ = [
+    "FLAG_NAMES",
+    "FORMS",
+    "TIE_SHARE",
+    "Accuracy",
+    "Band",
+    "CodedSurface",
+    "Interface",
+    "LoweredController",
+    "LoweredOutput",
+    "NoForm",
+    "Realisation",
+    "RealisationSearch",
+    "interface_of",
+    "is_tied",
+    "lowered",
+    "part_for_output",
+]

@@ -8,9 +8,9 @@ import numpy as np
 
 from fuzzyctl.engine import probe
 from fuzzyctl.firmware.codes import Codes, Values
-from fuzzyctl.firmware.fixed_point.twin import Twin
-from fuzzyctl.firmware.forms.surface import Form, Surface
-from fuzzyctl.firmware.sampling import SAMPLED_MARGIN, climb, enumerable, exhaust
+from fuzzyctl.firmware.fixed_point import Twin
+from fuzzyctl.firmware.forms.surface import CodedSurface, Form
+from fuzzyctl.firmware.search import SAMPLED_MARGIN, can_enumerate, climb, exhaustive_maximum
 
 TIE_SHARE = 1e-3
 """Where the winner takes all, an engine may pick another conclusion whose level is within this share of it."""
@@ -25,36 +25,36 @@ class Accuracy:
     method: str
 
 
-class Trial:
+class FormTrial:
     """A form under test."""
 
-    def __init__(self, surface: Surface, form: Form, thorough: bool) -> None:
+    def __init__(self, surface: CodedSurface, form: Form, thorough: bool) -> None:
         self.surface, self.thorough = surface, thorough
         self._excused_ties = False
         self._twin = Twin.of_function(form.function)
-        self.form = self._nulled(form)
+        self.form = self._zeroed_at_origin(form)
 
     def against(self, budget: float) -> Accuracy:
         """The figure to state, if that is within the budget. A quick search spares most failures the full one."""
-        return self._glimpse if self._glimpse.error > budget else self._verdict
+        return self._coarse_error if self._coarse_error.error > budget else self._final_error
 
     @cached_property
-    def _glimpse(self) -> Accuracy:
+    def _coarse_error(self) -> Accuracy:
         return self._sampled(1 << 15)
 
     @cached_property
-    def _verdict(self) -> Accuracy:
+    def _final_error(self) -> Accuracy:
         effort = self.surface.effort + 20 * self.form.slow
-        if self.thorough and enumerable(self.surface.ports, effort):
-            error, at = exhaust(self.errors, self.surface.ports)
+        if self.thorough and can_enumerate(self.surface.codings, effort):
+            error, at = exhaustive_maximum(self.errors, self.surface.codings)
             return Accuracy(error, at, "sampled" if self._excused_ties else "exhaustive")
-        searches = [self._glimpse, *([self._sampled(1 << (19 if effort < 50 else 17))] if self.thorough else [])]
+        searches = [self._coarse_error, *([self._sampled(1 << (19 if effort < 50 else 17))] if self.thorough else [])]
         worst = max(searches, key=lambda search: search.error)
         return dataclasses.replace(worst, error=worst.error * SAMPLED_MARGIN)
 
     def _sampled(self, count: int) -> Accuracy:
         start = np.vstack([self.surface.sample(count), self.surface.extremes])
-        return Accuracy(*climb(self.errors, self.surface.ports, start), "sampled")
+        return Accuracy(*climb(self.errors, self.surface.limits, start), "sampled")
 
     def errors(self, codes: Codes) -> Values:
         """At rows of codes. Infinite where form and surface disagree on whether a rule fires."""
@@ -71,26 +71,28 @@ class Trial:
                 misses[tied], self._excused_ties = 0.0, True
         return misses
 
-    def _nulled(self, form: Form) -> Form:
+    def _zeroed_at_origin(self, form: Form) -> Form:
         """Where the surface is 0 at the origin, so is the form: a residue of one code makes an integrator drift."""
         surface = self.surface
-        origin = np.array([[port.code(0.0) for port in surface.ports]])
-        inside = all(port.min_code <= x <= port.max_code for port, x in zip(surface.ports, origin[0], strict=True))
+        origin = np.array([[coding.code(0.0) for coding in surface.codings]])
+        inside = all(
+            coding.min_code <= x <= coding.max_code for coding, x in zip(surface.codings, origin[0], strict=True)
+        )
         if not inside or not np.allclose(origin, np.rint(origin)) or not abs(surface(origin)[0]) < 1e-7 * surface.span:
             return form
         result = int(self._twin.first_steps(np.rint(origin).astype(np.int64))[0][0, 0])
         return form if result == form.no_result else dataclasses.replace(form, offset=0.0 - result * form.scale)
 
 
-def picks_strongest(surface: Surface) -> bool:
+def is_winner_takes_all(surface: CodedSurface) -> bool:
     return surface.output.defuzzifier.name == "winner-takes-all"
 
 
-def ignores_ties(surface: Surface, form: Form) -> bool:
-    return form.kind == "engine" and picks_strongest(surface)
+def ignores_ties(surface: CodedSurface, form: Form) -> bool:
+    return form.kind == "engine" and is_winner_takes_all(surface)
 
 
-def is_tied(surface: Surface, values: Values) -> np.ndarray:
+def is_tied(surface: CodedSurface, values: Values) -> np.ndarray:
     """At which rows of input values the two strongest conclusions are within `TIE_SHARE` of each other."""
     system, output = surface.system, surface.output
     levels = np.zeros((len(output.terms) + 1, len(values)))

@@ -5,12 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzyctl.firmware.bands import Mask
-from fuzzyctl.firmware.codes import Values
-from fuzzyctl.firmware.forms.surface import Surface
-from fuzzyctl.firmware.sampling import SAMPLED_MARGIN
+from fuzzyctl.firmware.codes import Mask, Values
+from fuzzyctl.firmware.forms.surface import CodedSurface
+from fuzzyctl.firmware.search import SAMPLED_MARGIN, climb
 
-_SAMPLES, _CLIMBERS, _TRIES, _ROUNDS = 1 << 13, 16, 16, 14
+_SAMPLES = 1 << 13
 _BISECTIONS = 24
 _DIRECTIONS = 64
 _WIDENING, _WIDEST = 8, 0.01
@@ -25,15 +24,15 @@ class Sensitivity:
     a share of the output's range.
     """
 
-    def __init__(self, surface: Surface, input_errors: Sequence[float], aim: float) -> None:
+    def __init__(self, surface: CodedSurface, input_errors: Sequence[float], aim: float) -> None:
         self.surface = surface
-        self._scales = np.array([port.scale for port in surface.ports])
+        self._scales = np.array([coding.scale for coding in surface.codings])
         #: In codes, as are all positions and distances here.
         self._errors = np.array(input_errors) / self._scales
         self._widths = self._errors
         #: The largest change of the output that the inputs' errors cause, outside the bands.
         self.error = self._largest_change(self._widths)
-        counts = np.array([port.count for port in surface.ports])
+        counts = np.array([coding.count for coding in surface.codings])
         share = (self._errors / counts).max()
         while surface.has_holes and self.error > aim * surface.span and share < _WIDEST:
             share = min(_WIDENING * share, _WIDEST)
@@ -48,7 +47,7 @@ class Sensitivity:
 
     def in_band(self, values: Values) -> Mask:
         """Which rows of input values lie within the bands of a hole or of a jump."""
-        codes = np.column_stack([port.code(x) for port, x in zip(self.surface.ports, values.T, strict=True)])
+        codes = np.column_stack([coding.code(x) for coding, x in zip(self.surface.codings, values.T, strict=True)])
         found = self._near_hole(codes, self._widths)
         signs = np.random.default_rng(0).choice([-1, 1], (_DIRECTIONS, len(self._errors)))
         for corner in np.unique(signs * self._errors, axis=0):
@@ -104,7 +103,7 @@ class Sensitivity:
 
     def _steepest(self, axis: int, widths: Values) -> float:
         """The greatest change of the output for one code of an input that a search finds, apart from jumps."""
-        surface, random = self.surface, np.random.default_rng(1)
+        surface = self.surface
         narrowest = np.diff(surface.all_corners[axis]).min()
         step = np.eye(len(widths))[axis] * np.clip(narrowest / 16, 1e-5, 1 / 8)
 
@@ -115,17 +114,5 @@ class Sensitivity:
             changes = np.abs(np.diff([surface(codes + k * step) for k in range(4)], axis=0)).min(axis=0)
             return np.where(self._near_hole(codes, widths), 0.0, np.nan_to_num(changes) / step[axis])
 
-        rows = self._starts.copy()
-        found = slopes(rows)
-        best = np.argsort(-found, kind="stable")[:_CLIMBERS]
-        rows, found = rows[best], found[best]
-        lows, highs = np.array([corners[[0, -1]] for corners in surface.all_corners]).T
-        for radius in np.geomspace(np.maximum(highs - lows, 1) / 16, 0.25, _ROUNDS):
-            shape = (_CLIMBERS, _TRIES, len(widths))
-            moves = random.normal(0, radius, shape) * (random.random(shape) < 0.7)
-            tried = np.clip(rows[:, None] + moves, lows, highs)
-            scores = slopes(tried.reshape(-1, len(widths))).reshape(shape[:2])
-            better = scores.max(axis=1) > found
-            rows[better] = tried[np.arange(_CLIMBERS), scores.argmax(axis=1)][better]
-            found = np.maximum(found, scores.max(axis=1))
-        return float(found.max())
+        limits = np.array([corners[[0, -1]] for corners in surface.all_corners]).T
+        return climb(slopes, limits, self._starts.copy())[0]

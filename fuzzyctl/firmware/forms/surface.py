@@ -13,12 +13,12 @@ from fuzzyctl.analysis import crossing_rows, find_hole
 from fuzzyctl.engine import Evaluator, probe
 from fuzzyctl.firmware.codes import Codes, Coding, Values, code_limits
 from fuzzyctl.firmware.fixed_point import Body, Function, Slot, Table, Value, parameter
-from fuzzyctl.firmware.sampling import Peak, climb, scattered
+from fuzzyctl.firmware.search import Maximum, climb, random_codes
 from fuzzyctl.model import Fallback, FuzzySystem, Output, Range, RuleBase, Term, propositions
 from fuzzyctl.model.shapes import SHAPES
 
 if TYPE_CHECKING:
-    from fuzzyctl.firmware.forms.grids import Grid
+    from fuzzyctl.firmware.forms.tables.grids import TableGrid
 
 _NO_RESULT = 1e300
 
@@ -42,11 +42,11 @@ class Form:
     #: Whether it takes many times as long as a table.
     slow: bool = False
     #: A table's grid, and its nodes as stored.
-    grid: "Grid | None" = None
+    grid: "TableGrid | None" = None
     nodes: Table | None = None
 
 
-def isolated(system: FuzzySystem, name: str) -> FuzzySystem:
+def part_for_output(system: FuzzySystem, name: str) -> FuzzySystem:
     """The part of a system that one output depends on; all of it, if its outputs depend on each other."""
     output = next(output for output in system.outputs if output.name == name)
     formulas = [term.formula for variable in (*system.inputs, output) for term in variable.terms if term.formula]
@@ -75,11 +75,13 @@ def _with_rules(base: RuleBase, name: str) -> RuleBase:
     return dataclasses.replace(base, rules=tuple(rules))
 
 
-class Surface:
+class CodedSurface:
     """`ports` are the codes of the system's inputs. The output is taken before any clamp."""
 
-    def __init__(self, system: FuzzySystem, name: str, ports: Sequence[Coding]) -> None:
-        self.system, self.ports, self.input_names = system, tuple(ports), system.reads
+    def __init__(self, system: FuzzySystem, name: str, codings: Sequence[Coding]) -> None:
+        self.system, self.codings, self.input_names = system, tuple(codings), system.reads
+        #: A row of the least codes, and a row of the greatest.
+        self.limits = code_limits(codings)
         self._column = system.writes.index(name)
         self.output: Output = system.outputs[self._column]
         outputs = list(system.outputs)
@@ -101,7 +103,7 @@ class Surface:
 
     def values(self, codes: Codes | Values) -> Values:
         """What rows of input codes stand for."""
-        return np.column_stack([port.value(column) for port, column in zip(self.ports, codes.T, strict=True)])
+        return np.column_stack([coding.value(column) for coding, column in zip(self.codings, codes.T, strict=True)])
 
     def __call__(self, codes: Codes | Values) -> Values:
         """The floating-point output at rows of codes, whole or not; NaN where no rule fires."""
@@ -115,17 +117,17 @@ class Surface:
     def code_of(self, axis: int, x: Any) -> Any:
         """Where a place on an input's universe lies among its codes."""
         variable = self.system.inputs[axis]
-        return self.ports[axis].code(variable.offset + variable.scale * x)
+        return self.codings[axis].code(variable.offset + variable.scale * x)
 
     @cached_property
     def corners(self) -> list[Values]:
         """For each input, in codes: the ends of its range, and the sets' corners and peaks between them."""
         corners = []
-        for axis, (port, variable) in enumerate(zip(self.ports, self.system.inputs, strict=True)):
-            low, high = np.clip(self.code_of(axis, np.array(variable.range)), port.min_code, port.max_code)
-            places = np.sort(self.code_of(axis, np.array([x for term in variable.terms for x in _bends(term)])))
+        for axis, (coding, variable) in enumerate(zip(self.codings, self.system.inputs, strict=True)):
+            low, high = np.clip(self.code_of(axis, np.array(variable.range)), coding.min_code, coding.max_code)
+            positions = np.sort(self.code_of(axis, np.array([x for term in variable.terms for x in _bends(term)])))
             apart = min(0.5, (high - low) / 4096)
-            inside = places[(places > low + apart) & (places < high - apart)]
+            inside = positions[(positions > low + apart) & (positions < high - apart)]
             corners.append(np.array([low, *inside[np.diff(inside, prepend=-np.inf) > apart], max(high, low + 0.5)]))
         return corners
 
@@ -146,9 +148,9 @@ class Surface:
     def landmarks(self) -> list[Codes]:
         """The codes around each corner, each crossing of two sets and the origin, where errors gather."""
         marks = []
-        for port, corners, crossings in zip(self.ports, self.all_corners, self._crossings.T, strict=True):
-            around = np.rint([*corners, *np.unique(crossings), port.code(0.0)])[:, None] + np.arange(-2, 3)
-            marks.append(np.unique(np.clip(around, port.min_code, port.max_code)).astype(np.int64))
+        for coding, corners, crossings in zip(self.codings, self.all_corners, self._crossings.T, strict=True):
+            around = np.rint([*corners, *np.unique(crossings), coding.code(0.0)])[:, None] + np.arange(-2, 3)
+            marks.append(np.unique(np.clip(around, coding.min_code, coding.max_code)).astype(np.int64))
         return marks
 
     def sample(self, count: int) -> Codes:
@@ -156,7 +158,7 @@ class Surface:
 
         So an eighth of the rows lie where one rule is strongest, and an eighth where sets cross in every input.
         """
-        codes = scattered(self.ports, self.landmarks, count)
+        codes = random_codes(self.codings, self.landmarks, count)
         aimed = codes[::8]
         if len(self._rule_peaks):
             peaks = np.resize(self._rule_peaks, aimed.shape)
@@ -169,9 +171,9 @@ class Surface:
     def _crossings(self) -> Codes:
         """Rows in which every code is next to a crossing of two sets. Those of the first half are the nearest."""
         rows = crossing_rows(self.system, 2048)
-        exact = np.column_stack([port.code(x) for port, x in zip(self.ports, rows.T, strict=True)])
+        exact = np.column_stack([coding.code(x) for coding, x in zip(self.codings, rows.T, strict=True)])
         either_side = np.floor(exact + np.random.default_rng(0).random(exact.shape))
-        codes: Codes = np.clip([*np.rint(exact), *either_side], *code_limits(self.ports)).astype(np.int64)
+        codes: Codes = np.clip([*np.rint(exact), *either_side], *self.limits).astype(np.int64)
         return codes
 
     @cached_property
@@ -182,21 +184,21 @@ class Surface:
             for axis, variable in enumerate(self.system.inputs)
             for term in variable.terms
         }
-        peaks = np.full((len(self.system.rules), len(self.ports)), np.nan)
+        peaks = np.full((len(self.system.rules), len(self.codings)), np.nan)
         for row, rule in zip(peaks, self.system.rules, strict=True):
             for part in propositions(rule.condition):
                 if part.term and "not" not in part.hedges and (top := tops.get((part.variable, part.term))):
                     row[top[0]] = top[1]
-        inside: Values = np.clip(np.rint(peaks), *code_limits(self.ports))
+        inside: Values = np.clip(np.rint(peaks), *self.limits)
         return inside
 
     @cached_property
     def degrees(self) -> list[Values]:
         """For each input, [code, set] from its least code on. The engine's own numbers say which are exactly 0."""
-        steps = np.arange(max(port.count for port in self.ports))
-        codes = np.column_stack([np.minimum(port.min_code + steps, port.max_code) for port in self.ports])
+        steps = np.arange(max(coding.count for coding in self.codings))
+        codes = np.column_stack([np.minimum(coding.min_code + steps, coding.max_code) for coding in self.codings])
         probed = probe(dataclasses.replace(self.system, rule_bases=()), self.values(codes)).degrees[self.system.name]
-        return [probed[name][: port.count] for name, port in zip(self.input_names, self.ports, strict=True)]
+        return [probed[name][: coding.count] for name, coding in zip(self.input_names, self.codings, strict=True)]
 
     @cached_property
     def has_holes(self) -> bool:
@@ -206,8 +208,8 @@ class Surface:
     def extremes(self) -> Codes:
         """The rows of codes with the least and the greatest output that a search finds."""
         start = self.sample(max(8192, 8 * len(self.system.rules)))
-        _, least = climb(lambda codes: np.nan_to_num(-self(codes), nan=-np.inf), self.ports, start)
-        _, greatest = climb(lambda codes: np.nan_to_num(self(codes), nan=-np.inf), self.ports, start)
+        _, least = climb(lambda codes: np.nan_to_num(-self(codes), nan=-np.inf), self.limits, start)
+        _, greatest = climb(lambda codes: np.nan_to_num(self(codes), nan=-np.inf), self.limits, start)
         return np.array([least, greatest])
 
     @cached_property
@@ -216,26 +218,26 @@ class Surface:
         return (low, high) if math.isfinite(high) else (self.output.fallback_value,) * 2
 
     @property
-    def moves(self) -> bool:
+    def varies(self) -> bool:
         return self._width > 1e-9 * (self.output.limits[1] - self.output.limits[0])
 
     @property
     def span(self) -> float:
         """What a percentage of error refers to: the reach, or the stated range of an output that never moves."""
-        return self._width if self.moves else self.output.limits[1] - self.output.limits[0]
+        return self._width if self.varies else self.output.limits[1] - self.output.limits[0]
 
     @property
     def _width(self) -> float:
         return float(np.ptp(np.clip(self.reach, *self.output.limits) if self.output.clamp else self.reach))
 
-    def largest_jump(self) -> Peak:
+    def largest_jump(self) -> Maximum:
         """The largest discontinuity that a search finds, and the codes just before it."""
-        steps = np.eye(len(self.ports))
+        steps = np.eye(len(self.codings))
 
         def changes(codes: Codes) -> Values:
             return np.nan_to_num([np.abs(self(codes + step) - self(codes)) for step in steps])
 
-        _, at = climb(lambda codes: changes(codes).max(axis=0), self.ports, self.sample(1 << 15))
+        _, at = climb(lambda codes: changes(codes).max(axis=0), self.limits, self.sample(1 << 15))
         ends = np.array([at, at + steps[changes(np.array([at])).argmax()]])
         # Halving the step leaves a jump as it is, and shrinks a mere slope to nothing.
         for _ in range(20):
@@ -248,30 +250,30 @@ class Surface:
         return dict(zip(self.input_names, self.values(np.array([codes]))[0].tolist(), strict=True))
 
     def parameters(self) -> list[Slot]:
-        pairs = zip(self.input_names, self.ports, strict=True)
-        return [parameter(name, port.min_code, port.max_code) for name, port in pairs]
+        pairs = zip(self.input_names, self.codings, strict=True)
+        return [parameter(name, coding.min_code, coding.max_code) for name, coding in pairs]
 
-    def unless_uncovered(self, code: Body, covered: Value, compute: Callable[[], Value]) -> tuple[Value, int | None]:
+    def where_covered(self, body: Body, covered: Value, compute: Callable[[], Value]) -> tuple[Value, int | None]:
         """What `compute` gives where a rule fires, and the spare code that stands in for it elsewhere."""
         if not self.has_holes:
             return compute(), None
-        result = code.variable("result", 0)
-        with code.when(covered):
-            code.assign(result, compute())
+        result = body.variable("result", 0)
+        with body.when(covered):
+            body.assign(result, compute())
         spare = result.low - 1 if result.low < 0 else result.high + 1
-        with code.otherwise():
-            code.comment("No rule fires.")
-            code.assign(result, spare)
+        with body.otherwise():
+            body.comment("No rule fires.")
+            body.assign(result, spare)
         return result.value, spare
 
 
 def _top(term: Term) -> float:
     """A place where a set is highest; NaN if its shape names none."""
-    places = _bends(term)
+    positions = _bends(term)
     if term.corners:
         highest = max(y for _, y in term.corners)
-        places = [float(x) for x, y in term.corners if y == highest]
-    return (places[0] + places[-1]) / 2 if places else math.nan
+        positions = [float(x) for x, y in term.corners if y == highest]
+    return (positions[0] + positions[-1]) / 2 if positions else math.nan
 
 
 def _bends(term: Term) -> list[float]:

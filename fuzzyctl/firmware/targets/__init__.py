@@ -1,11 +1,11 @@
-"""Running exported C where it will ship: on this computer, and cross-compiled on emulated chips.
+"""Running exported C on this computer and on emulated chips.
 
-Everything here works from the generated files alone, so it checks the C and not the exporter's idea of it.
+Everything here works from the generated files alone, so it checks the very C that ships.
 """
 
 from fuzzyctl.firmware.targets.builds import Build, DoesNotFit, Footprint, Run, build
 from fuzzyctl.firmware.targets.chips import TARGETS, Target, find_target
-from fuzzyctl.firmware.targets.sources import Sources, Vectors
+from fuzzyctl.firmware.targets.sources import Sources, Vectors, code_templates
 from fuzzyctl.firmware.targets.toolchains import MissingToolchain
 
 __all__ = [
@@ -19,5 +19,6 @@ __all__ = [
     "Target",
     "Vectors",
     "build",
+    "code_templates",
     "find_target",
 ]

@@ -14,8 +14,17 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import write_files
 from fuzzyctl.firmware.codes import Field
 from fuzzyctl.firmware.targets.chips import Chip, Target, address_of, find_target
-from fuzzyctl.firmware.targets.driver import CALLS, CODES, REPORT_IT, STATUS, Call, Driver, Layout, record_words
-from fuzzyctl.firmware.targets.images import Image, read_image
+from fuzzyctl.firmware.targets.driver import (
+    CALLS,
+    CODES,
+    REPORT_IT,
+    STATUS,
+    CallFlags,
+    Driver,
+    DriverLayout,
+    record_words,
+)
+from fuzzyctl.firmware.targets.images import LinkedImage, read_image
 from fuzzyctl.firmware.targets.sources import Sources, Vectors
 from fuzzyctl.firmware.targets.toolchains import (
     LIBRARY_FLAGS,
@@ -118,8 +127,8 @@ class Build:
         input_count, output_count = self._counts
         records = np.zeros((len(codes), self._record_bytes // 4), np.int32)
         outputs = records[:, CODES + input_count :][:, :output_count]
-        records[:, CALLS] = np.where(track, Call.TRACK, Call.STEP) | np.where(restart, Call.INIT, 0)
-        records[:1, CALLS] |= Call.INIT
+        records[:, CALLS] = np.where(track, CallFlags.TRACK, CallFlags.STEP) | np.where(restart, CallFlags.INIT, 0)
+        records[:1, CALLS] |= CallFlags.INIT
         records[:, CODES : CODES + input_count] = codes
         outputs[:] = _UNWRITTEN if applied is None else np.where(np.reshape(track, (-1, 1)), applied, _UNWRITTEN)
         costs = self._serve(records)
@@ -149,8 +158,8 @@ class Build:
         # Only this needs numba, which is slow to import.
         from fuzzyctl.engine.stepper import Stepper
 
-        ports = [*self.sources.inputs, *self.sources.outputs]
-        names = [port.name for port in ports]
+        fields = [*self.sources.inputs, *self.sources.outputs]
+        names = [field.name for field in fields]
         if names != [*controller.input_names, *controller.output_names]:
             cause = f"'{self.sources.name}' has the signals {', '.join(names)}, and '{controller.name}' has others"
             raise FuzzyctlError(cause, "Give the controller that it was exported from.")
@@ -159,9 +168,9 @@ class Build:
             controller,
             driver.step_lanes,
             code=driver.program,
-            table=np.array([(port.scale, port.offset, port.invalid_code) for port in ports], float).ravel(),
+            table=np.array([(field.scale, field.offset, field.invalid_code) for field in fields], float).ravel(),
             # After the signals: the status, whether the lane has started, and the state's words.
-            rows=len(ports) + 2 + driver.layout.state_bytes // 4,
+            rows=len(fields) + 2 + driver.layout.state_bytes // 4,
             keep=self,
             check=driver.check,
             slow=bool(self.target.time_unit),
@@ -175,7 +184,7 @@ class _HostBuild(Build):
         self._compile(*LIBRARY_FLAGS, self._code, self._harness("library"), "-o", path.name)
         library = ctypes.CDLL(str(path))
         state_bytes = _whole_words(ctypes.c_uint32.in_dll(library, "harness_state_bytes").value)
-        layout = Layout(*self._counts, self._record_bytes, state_bytes, entry=address_of(library.harness_serve))
+        layout = DriverLayout(*self._counts, self._record_bytes, state_bytes, entry=address_of(library.harness_serve))
         self.driver = Driver(target, layout)
 
 
@@ -222,7 +231,7 @@ class _ChipBuild(Build):
                 raise self._too_large() from None
             raise
         mailbox, mailbox_bytes = image.symbols["harness_mailbox"]
-        layout = Layout(
+        layout = DriverLayout(
             *self._counts,
             self._record_bytes,
             state_bytes=mailbox_bytes - self._record_bytes,
@@ -243,7 +252,7 @@ class _ChipBuild(Build):
             "Allow a larger --max-error, or choose a larger target.",
         )
 
-    def _link(self, *files: str) -> Image:
+    def _link(self, *files: str) -> LinkedImage:
         self._compile(*files, *self.target.link_flags(self._folder), "-o", "program.elf")
         return read_image(self._folder / "program.elf")
 
@@ -259,14 +268,14 @@ class _ChipBuild(Build):
         return Footprint(self.target.name, flash, ram + stack, stack, time, str(self.target.time_unit))
 
 
-def _checked_codes(rows: ArrayLike | None, ports: list[Field], role: str) -> np.ndarray:
+def _checked_codes(rows: ArrayLike | None, fields: list[Field], role: str) -> np.ndarray:
     codes = np.asarray(rows)
-    if codes.ndim != 2 or codes.shape[1] != len(ports) or codes.dtype.kind not in "iu":
+    if codes.ndim != 2 or codes.shape[1] != len(fields) or codes.dtype.kind not in "iu":
         cause = f"the {role} are {codes.dtype} of shape {codes.shape}"
-        raise FuzzyctlError(cause, f"Give integer codes of shape (rows, {len(ports)}).")
-    for port, column in zip(ports, codes.T, strict=True):
-        if column.min(initial=0) < port.invalid_code or column.max(initial=0) >= -port.invalid_code:
-            raise FuzzyctlError(f"some codes of '{port.name}' are beyond its type", f"Keep to {port.c_type}.")
+        raise FuzzyctlError(cause, f"Give integer codes of shape (rows, {len(fields)}).")
+    for field, column in zip(fields, codes.T, strict=True):
+        if column.min(initial=0) < field.invalid_code or column.max(initial=0) >= -field.invalid_code:
+            raise FuzzyctlError(f"some codes of '{field.name}' are beyond its type", f"Keep to {field.c_type}.")
     return codes
 
 

@@ -19,7 +19,7 @@ _IDLE_CHIPS = 64
 _SLICE = 0.1
 
 
-class Call(IntFlag):
+class CallFlags(IntFlag):
     INIT = 1
     TRACK = 2
     STEP = 4
@@ -44,7 +44,7 @@ _FAULTS = {
 REPORT_IT = "Export it again if you edited the C; if not, please report this with the controller file."
 
 
-class Layout(NamedTuple):
+class DriverLayout(NamedTuple):
     """The fields of `program_t` in driver.h that follow `fault`."""
 
     inputs: int
@@ -66,7 +66,7 @@ def record_words(inputs: int, outputs: int) -> int:
 class Driver:
     """A controller loaded on a target."""
 
-    def __init__(self, target: Target, layout: Layout, flash: bytes = b"", functions: Sequence[int] = ()) -> None:
+    def __init__(self, target: Target, layout: DriverLayout, flash: bytes = b"", functions: Sequence[int] = ()) -> None:
         self.target = target
         self.layout = layout
         self._library = ctypes.CDLL(str(target.driver()))

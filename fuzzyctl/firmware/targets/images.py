@@ -9,7 +9,7 @@ from elftools.elf.sections import SymbolTableSection
 
 
 @dataclass(frozen=True)
-class Image:
+class LinkedImage:
     #: What a programmer would write to the chip.
     flash: bytes
     #: Bytes of static data, and the address where they end.
@@ -19,7 +19,7 @@ class Image:
     symbols: dict[str, tuple[int, int]]
 
 
-def read_image(path: Path) -> Image:
+def read_image(path: Path) -> LinkedImage:
     with path.open("rb") as file:
         elf = ELFFile(file)
         sections = [section for section in elf.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]
@@ -29,7 +29,7 @@ def read_image(path: Path) -> Image:
         assert isinstance(table, SymbolTableSection)
         # Local symbols come first and are most of the table.
         symbols = map(table.get_symbol, range(table["sh_info"], table.num_symbols()))
-        return Image(
+        return LinkedImage(
             # The first values of static data follow the code.
             flash=b"".join(section.data() for section in sections if section["sh_type"] != "SHT_NOBITS"),
             ram=sum(section["sh_size"] for section in writable),

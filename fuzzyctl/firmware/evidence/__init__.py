@@ -1,0 +1,18 @@
+"""What an export states about itself, and how that is established: errors, test vectors and the JSON."""
+
+from fuzzyctl.firmware.evidence.budgets import ErrorPlanner, MaxError, rounded_up
+from fuzzyctl.firmware.evidence.checks import OverBudget, TargetBudget, verify
+from fuzzyctl.firmware.evidence.manifest import controller_hash, manifest_of
+from fuzzyctl.firmware.evidence.vectors import vectors_for
+
+__all__ = [
+    "ErrorPlanner",
+    "MaxError",
+    "OverBudget",
+    "TargetBudget",
+    "controller_hash",
+    "manifest_of",
+    "rounded_up",
+    "vectors_for",
+    "verify",
+]

@@ -1,0 +1,227 @@
+"""Meeting a budget of error: each fuzzy output gets a share, which tightens until every output keeps its own."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.firmware.codes import Coding, decode
+from fuzzyctl.firmware.evidence.first_steps import FirstSteps
+from fuzzyctl.firmware.fixed_point import LONG_WORDS, STANDARD_WORDS
+from fuzzyctl.firmware.forms import (
+    CodedSurface,
+    Interface,
+    LoweredController,
+    LoweredOutput,
+    NoForm,
+    Realisation,
+    RealisationSearch,
+    lowered,
+    part_for_output,
+)
+from fuzzyctl.firmware.search import SAMPLED_MARGIN, can_enumerate
+from fuzzyctl.model import Controller, FuzzySystem, Range
+
+DEFAULT_SHARE = 0.005
+_ROUNDS = 8
+_FLOAT_NOISE = 1e-11
+"""Of an output's size: room for the rounding of the floating-point controller itself."""
+
+
+@dataclass(frozen=True)
+class MaxError:
+    """An error in an output's own units, or as a share of its range."""
+
+    amount: float
+    is_share: bool
+    #: The default also allows for the steps of a coarse output.
+    stated: bool = True
+
+    @classmethod
+    def read(cls, given: float | str | None) -> Self:
+        if given is None:
+            return cls(DEFAULT_SHARE, True, stated=False)
+        text = str(given).strip()
+        try:
+            amount = float(text.removesuffix("%").replace(",", "."))
+        except ValueError:
+            amount = math.nan
+        if not 0 < amount < math.inf:
+            fix = "Give a number above 0 in the output's units, or a percentage such as 0.5%."
+            raise FuzzyctlError(f"--max-error is '{text}'", fix)
+        return cls(amount / 100, True) if text.endswith("%") else cls(amount, False)
+
+    def of(self, span: float, step: float) -> float:
+        """For an output with this range, and this much between its codes."""
+        allowed = self.amount * span if self.is_share else self.amount
+        return allowed if self.stated else max(allowed, 0.6 * step + allowed / 2)
+
+
+@dataclass(frozen=True)
+class StatedError:
+    """What is stated of an output's error."""
+
+    error: float
+    method: str
+    #: The inputs with the worst error that was found, if it was measured on them.
+    at: Mapping[str, float] | None
+    #: What a percentage refers to.
+    range: Range
+    budget: float
+
+
+class ErrorPlanner:
+    """Lowers one controller as often as the budgets require, and keeps the designs that it has found."""
+
+    def __init__(
+        self,
+        controller: Controller,
+        prefix: str,
+        interface: Interface,
+        max_bytes: int,
+        thorough: bool,
+        report: Callable[[str], None],
+    ) -> None:
+        self.controller, self.prefix, self.interface = controller, prefix, interface
+        self.max_bytes, self.thorough, self.report = max_bytes, thorough, report
+        self._searches: dict[tuple[str, tuple[Coding, ...]], RealisationSearch] = {}
+
+    def within(self, max_error: MaxError, styles: Mapping[str, str]) -> tuple[LoweredController, list[StatedError]]:
+        """The program with these styles for the fuzzy outputs. It keeps the error, or this raises."""
+        shares, word_sizes = dict.fromkeys(styles, 1.0), STANDARD_WORDS
+        #: The last share for which each fuzzy output had a design.
+        met: dict[str, float] = {}
+
+        def choose(system: FuzzySystem, name: str, codings: dict[str, Coding]) -> Realisation:
+            self.report(f"fitting {name}")
+            search = self._search(system, name, codings)
+            budget = self._first_budget(max_error, search.surface)
+            try:
+                realisation = search.realisation(shares[name] * budget, styles[name])
+            except NoForm as reason:
+                if met.get(name, shares[name]) == shares[name]:
+                    raise _refusal(search, shares[name] * budget, str(reason)) from None
+                shares[name] = met[name]
+                return choose(system, name, codings)
+            met[name] = shares[name]
+            return realisation
+
+        least = math.inf
+        for _ in range(_ROUNDS):
+            result = lowered(self.controller, self.prefix, self.interface, choose, word_sizes)
+            first_steps = FirstSteps(self.controller, self.interface, result)
+            bounds = [self._bound(result, first_steps, column, max_error) for column in range(len(result.outputs))]
+            missed = [pair for pair in zip(result.outputs, bounds, strict=True) if pair[1].error > pair[1].budget]
+            if not missed:
+                return result, bounds
+            worst = max(bound.error / bound.budget for _, bound in missed)
+            tighter = self._tighter(result, missed, max_error, shares, eager=word_sizes == LONG_WORDS)
+            if tighter and worst < 0.95 * least:
+                shares, least = shares | tighter, worst
+            elif word_sizes == STANDARD_WORDS:
+                word_sizes, least = LONG_WORDS, math.inf
+            else:
+                break
+        output, bound = missed[0]
+        raise FuzzyctlError(
+            f"'{output.field.name}' cannot keep an error of {bound.budget:.3g}: "
+            f"the least within reach is {bound.error:.3g}, and one of its codes is {output.field.scale:.3g}",
+            f"Allow --max-error {rounded_up(bound.error):g}, or raise --output-bits.",
+        )
+
+    def _search(self, system: FuzzySystem, name: str, codings: dict[str, Coding]) -> RealisationSearch:
+        key = name, tuple(codings.values())
+        if key not in self._searches:
+            part = part_for_output(system, name)
+            surface = CodedSurface(part, name, [codings[variable] for variable in part.reads])
+            self._searches[key] = RealisationSearch(surface, self.max_bytes, self.thorough)
+        return self._searches[key]
+
+    def _tighter(
+        self,
+        result: LoweredController,
+        missed: list[tuple[LoweredOutput, StatedError]],
+        max_error: MaxError,
+        shares: Mapping[str, float],
+        eager: bool,
+    ) -> dict[str, float]:
+        """Smaller shares for the fuzzy outputs behind those that missed: if not `eager`, for those near their share."""
+        tighter = {}
+        for output, bound in missed:
+            room, excess = bound.budget - output.rounding, bound.error - output.rounding
+            for name, realisation in result.realisations_behind(output.sources).items() if 0 < room < excess else ():
+                used = realisation.accuracy.error / self._first_budget(max_error, realisation.surface)
+                if used > (0 if eager else 0.1 * shares[name]):
+                    tighter[name] = used * max(0.8 * room / excess, 0.02)
+        return tighter
+
+    def _first_budget(self, max_error: MaxError, surface: CodedSurface) -> float:
+        """A fuzzy output's budget is the same share of its range as the controller's outputs have of theirs."""
+        name, bits = surface.output.name, self.interface.output_bits
+        if name in self.controller.output_names:
+            converter = self.interface.converters.get(name)
+            step = converter.scale if converter else surface.span / (2**bits - 2) if bits else 0.0
+            budget = max_error.of(surface.span, step)
+            return max(budget - 0.57 * step, budget / 16)
+        if max_error.is_share:
+            return max_error.amount * surface.span
+        spans = [high - low for low, high in filter(None, map(self.controller.limits, self.controller.output_names))]
+        return surface.span * (min(max_error.amount / max(spans), 0.05) if spans else DEFAULT_SHARE)
+
+    def _bound(
+        self, result: LoweredController, first_steps: FirstSteps, column: int, max_error: MaxError
+    ) -> StatedError:
+        output, inputs = result.outputs[column], self.interface.inputs
+        name, span = output.field.name, output.range
+        realisation = result.realisations.get(name)
+        if realisation and not realisation.surface.varies:
+            span = realisation.surface.output.limits
+        # A range that ends between two codes makes the last step wider.
+        step = float(np.clip(2 * output.rounding, output.field.scale, 2 * output.field.scale))
+        budget = max_error.of(span[1] - span[0] or abs(span[0]) or output.field.scale, step)
+        error, method, at = output.error, result.error_method(output.sources), None
+        own_error_only = realisation and error <= max(realisation.accuracy.error, result.signals[name].scale / 2)
+        if realisation and own_error_only:
+            # Nothing before or after the system adds to its own error.
+            method, at = realisation.accuracy.method, realisation.surface.inputs_at(realisation.accuracy.at)
+        every_input = not own_error_only and self._can_try_every_input(result, output)
+        if every_input:
+            self.report(f"checking {name} on every input")
+        found = first_steps.worst(column, budget, every_input)
+        if every_input or found.error > error + _FLOAT_NOISE * max(map(abs, span)):
+            error, method = found.error * (1.0 if every_input else SAMPLED_MARGIN), found.method
+            at = dict(zip(self.controller.input_names, decode(inputs, found.at).tolist(), strict=True))
+        error = max(error, output.fallback_error) + _FLOAT_NOISE * max(map(abs, span))
+        return StatedError(error, method, at, span, budget)
+
+    def _can_try_every_input(self, result: LoweredController, output: LoweredOutput) -> bool:
+        static = not self.controller.has_memory and not self.interface.gains
+        effort = sum(own.surface.effort + 20 * own.form.slow for own in result.realisations.values())
+        has_ties = any(own.ignores_ties for own in result.realisations_behind(output.sources).values())
+        return self.thorough and static and can_enumerate(self.interface.inputs, effort) and not has_ties
+
+
+def rounded_up(number: float) -> float:
+    """To three digits, so that a printed bound is still a bound."""
+    if not 0 < number < math.inf:
+        return number
+    unit = 10.0 ** (math.floor(math.log10(number)) - 2)
+    return float(f"{math.ceil(number / unit) * unit:.3g}")
+
+
+def _refusal(search: RealisationSearch, budget: float, reasons: str) -> FuzzyctlError:
+    surface, nearest = search.surface, search.nearest
+    cause = f"{surface.title} cannot keep an error of {budget:.3g}: "
+    size, at = surface.largest_jump()
+    if size > 2 * budget:
+        position = ", ".join(f"{name} = {value:.6g}" for name, value in surface.inputs_at(at).items())
+        cause += f"its surface jumps by {size:.3g} near {position}; "
+        # A sample of a grid can miss most of a jump.
+        nearest = max(nearest, size)
+    if math.isfinite(nearest):
+        return FuzzyctlError(cause + reasons, f"An error of {rounded_up(1.3 * nearest):g} is within reach.")
+    fix = "Allow a larger --max-error, give the inputs fewer bits, or let --form auto choose."
+    return FuzzyctlError(cause + reasons, fix)

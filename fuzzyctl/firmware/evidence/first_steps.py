@@ -1,0 +1,76 @@
+"""Measuring a whole integer program against the floating-point controller, in the first step after `init`."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fuzzyctl.engine import Evaluator, probe
+from fuzzyctl.firmware.codes import Codes, Values, code_limits, decode
+from fuzzyctl.firmware.evidence.vectors import HOST_CALLS, input_rows
+from fuzzyctl.firmware.fixed_point import Twin
+from fuzzyctl.firmware.forms import Accuracy, Interface, LoweredController, is_tied
+from fuzzyctl.firmware.search import SAMPLED_MARGIN, climb, exhaustive_maximum
+from fuzzyctl.model import Controller
+
+
+class FirstSteps:
+    """The blocks were measured one by one. This tries the whole, so that an error between them cannot pass.
+
+    Every error that is found counts, unless it is above the budget and lies in a band that the export states.
+    """
+
+    def __init__(self, controller: Controller, interface: Interface, lowered: LoweredController) -> None:
+        self._controller, self._inputs, self._lowered = controller, interface.inputs, lowered
+        self._twin, self._evaluate = Twin(lowered.program), Evaluator(controller, threads=1)
+        self._outputs = [output.field for output in lowered.outputs]
+        self._limits = np.array([interface.actuator_ranges.get(f.name, (-np.inf, np.inf)) for f in self._outputs]).T
+
+    def worst(self, column: int, budget: float, every_input: bool) -> Accuracy:
+        """The worst error of one output, on every input or in a search. A search's figure has no margin yet."""
+        allowed, left_out = budget if every_input else budget / SAMPLED_MARGIN, False
+
+        def errors(codes: Codes) -> Values:
+            nonlocal left_out
+            values = decode(self._inputs, codes)
+            wanted = np.clip(self._evaluate.with_status(values)[0], *self._limits)
+            found: Values = np.abs(decode(self._outputs, self._twin.first_steps(codes)[0]) - wanted)[:, column]
+            large = np.flatnonzero(found > allowed)
+            if len(large) and len(excused := large[self._in_band(values[large])]):
+                found[excused], left_out = 0.0, True
+            return found
+
+        error, at = (
+            exhaustive_maximum(errors, self._inputs)
+            if every_input
+            else climb(errors, code_limits(self._inputs), self._starts)
+        )
+        return Accuracy(error, at, "exhaustive" if every_input and not left_out else "sampled")
+
+    @cached_property
+    def _starts(self) -> Codes:
+        """The inputs of the test vectors, and the samples of each fuzzy system that reads the inputs themselves."""
+        codes = input_rows(self._inputs, HOST_CALLS, np.random.default_rng(0))
+        starts, names = [codes], self._controller.input_names
+        for realisation in self._lowered.realisations.values():
+            surface = realisation.surface
+            values = surface.values(np.vstack([[realisation.accuracy.at], surface.extremes, surface.sample(4096)]))
+            starts.append(rows := codes[-len(values) :].copy())
+            for name, column in zip(surface.input_names, values.T, strict=True):
+                if name in names:
+                    rows[:, names.index(name)] = np.rint(self._inputs[names.index(name)].code(column))
+        inside: Codes = np.clip(np.vstack(starts), *code_limits(self._inputs))
+        return inside
+
+    def _in_band(self, values: Values) -> np.ndarray:
+        """Which rows of input values lie in a switching band, or at a tie between a classifier's classes."""
+        found = np.zeros(len(values), bool)
+        classifiers = [
+            realisation.surface for realisation in self._lowered.realisations.values() if realisation.ignores_ties
+        ]
+        if self._lowered.bands or classifiers:
+            signals = probe(self._controller, values).signals
+            for contains in {band.contains for band in self._lowered.bands}:
+                found |= contains(signals)
+            for surface in classifiers:
+                found |= is_tied(surface, np.column_stack([signals[name] for name in surface.input_names]))
+        return found

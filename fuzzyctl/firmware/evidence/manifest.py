@@ -1,0 +1,95 @@
+"""What an export says of itself in NAME.json: its interface, and the evidence."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from fuzzyctl import __version__
+from fuzzyctl.firmware.codes import Field
+from fuzzyctl.firmware.evidence.budgets import StatedError
+from fuzzyctl.firmware.fixed_point import IntegerProgram, Known, Operation, tables_in, values_in, with_callees
+from fuzzyctl.firmware.forms import FLAG_NAMES, TIE_SHARE, Band, Interface, LoweredController
+from fuzzyctl.model import Controller
+
+
+def controller_hash(controller: Controller) -> str:
+    return hashlib.sha256(repr(controller).encode(errors="replace")).hexdigest()[:16]
+
+
+def manifest_of(
+    controller: Controller, name: str, interface: Interface, result: LoweredController, bounds: Sequence[StatedError]
+) -> dict[str, Any]:
+    outputs = []
+    for output, bound in zip(result.outputs, bounds, strict=True):
+        fallback, hold = controller.fallback(output.field.name)
+        outputs.append(
+            _entry(output.field)
+            | {"range": list(bound.range), "max_error": bound.error}
+            | {"error_method": bound.method, "worst_at": bound.at, "error_budget": bound.budget}
+            | {"fallback": float(fallback), "holds": hold}
+        )
+    return {
+        "name": name,
+        "controller": controller.name,
+        "hash": controller_hash(controller),
+        "generator": f"fuzzyctl {__version__}",
+        "sample_time": controller.sample_time,
+        "invalid_code": interface.inputs[0].invalid_code,
+        "status_flags": {flag_name: int(flag) for flag, flag_name in FLAG_NAMES.items()},
+        "inputs": [_entry(field) | {"invalid_code": field.invalid_code} for field in interface.inputs],
+        "outputs": outputs,
+        "gains": [_entry(gain.field) | {"nominal_code": gain.nominal_code} for gain in interface.gains.values()],
+        "blocks": [_block(controller, signal, result) for signal in controller.writers],
+        "switching_bands": _bands(result.bands),
+        "integers": _integers(result.program),
+        "checks": {},
+        "target": None,
+    }
+
+
+def _bands(bands: Sequence[Band]) -> list[dict[str, Any]]:
+    """Each output of a fuzzy system has bands of its own. The JSON lists the widest for each signal."""
+    widest: dict[tuple[str, str], Band] = {}
+    for band in bands:
+        key = band.block, band.signal
+        widest[key] = max(widest.get(key, band), band, key=lambda own: own.width)
+    return [band.summary() for band in widest.values()]
+
+
+def _entry(field: Field) -> dict[str, Any]:
+    entry = asdict(field)
+    return {key: entry[key] for key in ("name", "field", "c_type", "unit", "scale", "offset", "min_code", "max_code")}
+
+
+def _block(controller: Controller, name: str, result: LoweredController) -> dict[str, Any]:
+    signal, writer = result.signals[name], controller.writers[name]
+    entry: dict[str, Any] = {"block": writer.name, "type": type(writer).__name__, "signal": name}
+    entry |= {"scale": signal.scale, "offset": signal.offset, "min_code": signal.code.low, "max_code": signal.code.high}
+    entry |= {"max_error": signal.error, "error_method": result.error_method(signal.sources)} | result.notes.get(
+        name, {}
+    )
+    if name in result.realisations:
+        realisation = result.realisations[name]
+        entry |= {
+            "form": realisation.form.kind,
+            "description": realisation.form.description,
+            "table_bytes": realisation.table_bytes,
+        }
+        entry |= {"own_error": realisation.accuracy.error, "own_error_method": realisation.accuracy.method}
+        entry |= {"worst_at": realisation.surface.inputs_at(realisation.accuracy.at)}
+        if realisation.ignores_ties:
+            entry["tie_share"] = TIE_SHARE
+    return entry
+
+
+def _integers(program: IntegerProgram) -> dict[str, Any]:
+    values = {id(value): value for function in with_callees(program.entries) for value in values_in(function)}.values()
+    operations = [value for value in values if isinstance(value, Operation)]
+    return {
+        "operations": len(operations),
+        "widest_bits": max(value.type.bits for value in operations),
+        "largest_magnitude": max(value.magnitude for value in operations),
+        "ranges_from_invariants": sum(isinstance(value, Known) for value in values),
+        "table_bytes": sum(table.size for table in tables_in(program.entries)),
+    }

@@ -1,0 +1,72 @@
+"""Test vectors: seeded calls that reach a controller's edges, inside and memory, with the twin's answers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fuzzyctl.firmware.codes import Codes, Field, code_limits
+from fuzzyctl.firmware.fixed_point import Twin
+from fuzzyctl.firmware.targets import Vectors
+
+HOST_CALLS = 20_000
+"""The compiled C is compared with the twin in this many calls on this computer."""
+
+_RUN = 32
+"""Calls of one kind in a row."""
+
+
+def _edges(fields: Sequence[Field]) -> Codes:
+    """All inputs at each telling code, then each input alone at it."""
+    edge_codes = np.array(
+        [
+            [
+                int(np.clip(round(f.code(0.0)), f.min_code, f.max_code)),
+                f.min_code,
+                f.max_code,
+                f.invalid_code,
+                max(f.min_code - 1, f.invalid_code + 1),
+                min(f.max_code + 1, -f.invalid_code - 1),
+                f.invalid_code + 1,
+                -f.invalid_code - 1,
+            ]
+            for f in fields
+        ]
+    ).T
+    alone = [
+        np.where(np.arange(len(fields)) == k, row, edge_codes[0]) for row in edge_codes[1:] for k in range(len(fields))
+    ]
+    return np.vstack([edge_codes, *alone])
+
+
+def _walks_and_jumps(fields: Sequence[Field], count: int, random: np.random.Generator) -> Codes:
+    """Runs that jump anywhere, and runs that wander near 0 or near a common value, as in a closed loop."""
+    low, high = code_limits(fields)
+    runs = []
+    for run in range(-(-count // _RUN)):
+        if run % 2 == 0:
+            runs.append(random.integers(low, high, (_RUN, len(fields)), endpoint=True))
+            continue
+        model = fields[int(random.integers(len(fields)))]
+        common = model.value(random.uniform(model.min_code, model.max_code)) * random.integers(2)
+        start = np.array([field.code(common) for field in fields])
+        start = np.where((low <= start) & (start <= high), start, random.uniform(low, high))
+        steps = random.normal(0, (high - low) * 10 ** random.uniform(-3.5, -1.5), (_RUN, len(fields)))
+        runs.append(np.clip(np.rint(start + steps.cumsum(axis=0)), low, high).astype(np.int64))
+    return np.vstack(runs)[:count]
+
+
+def input_rows(inputs: Sequence[Field], count: int, random: np.random.Generator) -> Codes:
+    """The input codes of test vectors: the edge cases first, and then random walks and jumps."""
+    return np.vstack([_edges(inputs), _walks_and_jumps(inputs, count, random)])[:count]
+
+
+def vectors_for(twin: Twin, inputs: Sequence[Field], outputs: Sequence[Field], count: int, seed: int = 0) -> Vectors:
+    """The most telling calls come first. One in fifty is a call of `track`."""
+    random = np.random.default_rng(seed)
+    codes = input_rows(inputs, count, random)
+    track = (random.random(count) < 0.02) & (np.arange(count) >= len(_edges(inputs)))
+    # Manual operation often goes with a failed sensor.
+    blind = np.flatnonzero(track)[::2]
+    codes[blind, random.integers(len(inputs), size=len(blind))] = inputs[0].invalid_code
+    applied = np.column_stack([random.integers(f.min_code, f.max_code, count, endpoint=True) for f in outputs])
+    return Vectors(codes, *twin.run(codes, track, applied), track=track)

@@ -1,0 +1,139 @@
+"""The codes that the C takes and gives: from the controller's ranges, a word size, or a scenario's converters."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+
+from fuzzyctl.errors import FuzzyctlError, suggest
+from fuzzyctl.firmware.codes import Coding, Field
+from fuzzyctl.firmware.fixed_point import I16, I32, Slot
+from fuzzyctl.firmware.identifiers import Identifiers
+from fuzzyctl.model import Controller, Integrator, Range, Sum
+from fuzzyctl.model.checks import ordered
+from fuzzyctl.model.tracking import tracking_path
+from fuzzyctl.sim.scenario import Scenario
+from fuzzyctl.sim.schema import Channel
+from fuzzyctl.sim.wiring import connections
+
+DEFAULT_INPUT_BITS = 12
+MAX_BITS = 24
+INT16_MAX = 32767
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A gain that the firmware may change at run time."""
+
+    field: Field
+    nominal_code: int
+
+
+@dataclass(frozen=True)
+class Interface:
+    inputs: tuple[Field, ...]
+    #: The outputs that drive a converter of the scenario.
+    converters: Mapping[str, Coding]
+    #: What an output is held to, if the scenario says.
+    actuator_ranges: Mapping[str, Range]
+    output_bits: int | None
+    gains: Mapping[str, Gain]
+
+
+def c_type_for(codings: Iterable[Coding]) -> str:
+    """The least code of the type is kept for the invalid one."""
+    return "int16_t" if all(max(-c.min_code, c.max_code) <= INT16_MAX for c in codings) else "int32_t"
+
+
+def member(field: Field) -> Slot:
+    """A field as a variable of the program, which must be ready for any code."""
+    return Slot.of_type(field.field, I16 if field.c_type == "int16_t" else I32)
+
+
+def interface_of(
+    controller: Controller,
+    scenario: Scenario | None,
+    input_bits: int | None,
+    output_bits: int | None,
+    tunable: Mapping[str, Range] | Iterable[str],
+) -> Interface:
+    for option, bits in (("--input-bits", input_bits), ("--output-bits", output_bits)):
+        if bits is not None and not (isinstance(bits, int) and 2 <= bits <= MAX_BITS):
+            raise FuzzyctlError(f"{option} is {bits}", f"Give a whole number from 2 to {MAX_BITS}.")
+    sensors: dict[str, Channel | None] = dict.fromkeys(controller.input_names)
+    actuators: dict[str, Channel | None] = {}
+    if scenario:
+        read, driven = connections(scenario, controller)
+        for name, wired in zip(controller.input_names, read, strict=True):
+            # A set point without a range of its own takes the codes of its measurement.
+            sensors[name] = scenario.sensors.get(wired) if controller.limits(name) else scenario.sensor_for(wired)
+        actuators |= zip(controller.output_names, map(scenario.actuators.get, driven), strict=True)
+    codings = {name: _input_coding(controller, name, sensor, input_bits) for name, sensor in sensors.items()}
+    names, c_type = Identifiers(), c_type_for(codings.values())
+    inputs = tuple(
+        Field(**asdict(coding), name=name, field=names.claim(name), c_type=c_type, unit=controller.unit(name))
+        for name, coding in codings.items()
+    )
+    converters = {name: own for name, channel in actuators.items() if (own := _converter(name, channel))}
+    ranges = {name: channel.limits for name, channel in actuators.items() if channel and channel.limits}
+    return Interface(inputs, {} if output_bits else converters, ranges, output_bits, _gains(controller, tunable))
+
+
+def _converter(name: str, channel: Channel | None) -> Coding | None:
+    if channel is None or channel.codes is None:
+        return None
+    offset, scale, top = channel.codes
+    if top >= 2**MAX_BITS + 1:
+        raise FuzzyctlError(f"the converter of '{name}' has {top + 1:,} codes", f"Keep to {MAX_BITS} bits.")
+    return Coding(scale, offset, 0, top)
+
+
+def _input_coding(controller: Controller, name: str, sensor: Channel | None, bits: int | None) -> Coding:
+    if bits is None and (converter := _converter(name, sensor)):
+        return converter
+    span = controller.limits(name) or (sensor.limits if sensor else None)
+    if span is None:
+        fix = "State its range in the controller file, or give a --scenario whose sensor has one."
+        raise FuzzyctlError(f"the input '{name}' has no range, so it has no codes", fix)
+    return Coding.spanning(span, 2 ** (bits or DEFAULT_INPUT_BITS) - 1)
+
+
+def _gains(controller: Controller, tunable: Mapping[str, Range] | Iterable[str]) -> dict[str, Gain]:
+    known = {block.name: block.gain for block in controller.blocks if isinstance(block, Integrator)}
+    known |= {f"{b.name}.{name}": gain for b in controller.blocks if isinstance(b, Sum) for name, gain in b.gains}
+    paths = [tracking_path(controller, name) for name in controller.output_names]
+    divisors = {f"{block.name}.{behind.name}" for path in paths for block, behind in pairwise(path)}
+    entries = [tunable] if isinstance(tunable, str) else tunable
+    wanted = entries.items() if isinstance(entries, Mapping) else [_parsed(entry, known) for entry in entries]
+    gains, names = {}, Identifiers()
+    for name, bounds in wanted:
+        if name not in known:
+            raise FuzzyctlError(f"'{name}' is not the gain of an integrator or of a sum's term", suggest(name, known))
+        if name in divisors:
+            raise FuzzyctlError(
+                f"bumpless transfer divides by the gain '{name}'", "Make an earlier gain tunable instead."
+            )
+        nominal = known[name]
+        low, high = ordered(bounds or sorted((0.0, 4 * nominal or 1.0)), f"the range of the gain '{name}'")
+        if not low <= nominal <= high:
+            raise FuzzyctlError(f"the gain '{name}' is {nominal:g}, outside its bounds", "Widen the bounds.")
+        scale = max(-low, high) / INT16_MAX
+        # The controller's own gain gets an exact code.
+        scale = abs(nominal) / math.floor(abs(nominal) / scale) if abs(nominal) >= scale else scale
+        codes = math.ceil(low / scale - 1e-9), math.floor(high / scale + 1e-9)
+        gains[name] = Gain(Field(scale, 0.0, *codes, name, names.claim(name), "int16_t"), round(nominal / scale))
+        if nominal and not math.isclose(gains[name].nominal_code * scale, nominal):
+            raise FuzzyctlError(f"the bounds of '{name}' dwarf its value of {nominal:g}", "Narrow the bounds.")
+    return gains
+
+
+def _parsed(entry: str, known: Mapping[str, float]) -> tuple[str, Range | None]:
+    """`name`, or `name=low:high`."""
+    if entry in known or "=" not in entry:
+        return entry, None
+    name, _, bounds = entry.rpartition("=")
+    try:
+        low, high = map(float, bounds.split(":"))
+    except ValueError:
+        raise FuzzyctlError(f"cannot read the bounds in '{entry}'", f"Write {name}=LOW:HIGH.") from None
+    return name, (low, high)

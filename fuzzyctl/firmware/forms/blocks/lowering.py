@@ -1,0 +1,246 @@
+"""A whole controller as one integer program: `init`, `step` and `track`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.firmware.codes import Coding, Field
+from fuzzyctl.firmware.fixed_point import (
+    Body,
+    Constant,
+    FixedSignal,
+    Function,
+    IntegerProgram,
+    Slot,
+    Value,
+    WordSizes,
+    all_of,
+    clamp,
+    fixed_type,
+    known,
+)
+from fuzzyctl.firmware.forms.blocks.bands import Band
+from fuzzyctl.firmware.forms.blocks.interface import Interface, member
+from fuzzyctl.firmware.forms.blocks.modes import write_modes
+from fuzzyctl.firmware.forms.blocks.operations import follow, hold, write_operation
+from fuzzyctl.firmware.forms.blocks.outputs import LoweredOutput, write_output
+from fuzzyctl.firmware.forms.blocks.step_writer import PENDING, STARTED, StateLayout, StepWriter
+from fuzzyctl.firmware.forms.blocks.systems import ChooseRealisation, write_system
+from fuzzyctl.firmware.forms.realisations import Realisation
+from fuzzyctl.firmware.identifiers import Identifiers
+from fuzzyctl.model import Block, Controller, FuzzySystem, Modes, Signal, Status
+
+MAX_READS = 128
+"""Inputs of a controller, and of each of its blocks."""
+_LARGEST = 1e100
+_LOOP_FROM = 4
+"""Inputs from which one loop over them takes less flash than a test and a clamp for each."""
+
+
+@dataclass(frozen=True)
+class LoweredController:
+    program: IntegerProgram
+    outputs: tuple[LoweredOutput, ...]
+    signals: dict[str, FixedSignal]
+    #: By fuzzy output.
+    realisations: dict[str, Realisation]
+    notes: dict[str, dict[str, Any]]
+    bands: list[Band]
+
+    def error_method(self, sources: frozenset[str]) -> str:
+        """How a bound is known that rests on these signals. A system's slope, if it matters, is sampled."""
+        inexact = {band.block for band in self.bands}
+        realisations = self.realisations_behind(sources)
+        sure = all(
+            own.accuracy.method != "sampled" and own.surface.system.name not in inexact for own in realisations.values()
+        )
+        return "proved" if sure and len(realisations) == len(sources) else "sampled"
+
+    def realisations_behind(self, sources: frozenset[str]) -> dict[str, Realisation]:
+        return {name: realisation for name, realisation in self.realisations.items() if name in sources}
+
+
+def lowered(
+    controller: Controller, prefix: str, interface: Interface, choose: ChooseRealisation, word_sizes: WordSizes
+) -> LoweredController:
+    """`prefix` starts the public names."""
+    for name, reads in ((controller.name, controller.input_names), *((b.name, b.reads) for b in controller.blocks)):
+        if len(reads) > MAX_READS:
+            raise FuzzyctlError(f"'{name}' has {len(reads):,} inputs", f"An export takes at most {MAX_READS}.")
+    return _Lowering(controller, prefix, interface, choose, word_sizes).result()
+
+
+class _Lowering:
+    def __init__(
+        self,
+        controller: Controller,
+        prefix: str,
+        interface: Interface,
+        choose: ChooseRealisation,
+        word_sizes: WordSizes,
+    ) -> None:
+        self.controller, self.prefix, self.interface = controller, prefix, interface
+        self.choose, self.word_sizes = choose, word_sizes
+        self.memory = StateLayout()
+        self.inputs = [member(field) for field in interface.inputs]
+        self.gains = {name: (gain.field, member(gain.field)) for name, gain in interface.gains.items()}
+        self.realisations: dict[str, Realisation] = {}
+
+    def result(self) -> LoweredController:
+        step = self._new_step(tracking=False)
+        lowered_outputs = self._step(step)
+        applied = [member(output.field) for output in lowered_outputs]
+        stepping, tracking = (
+            step.body.function("step", "", (), step.status.value),
+            self._track(lowered_outputs, applied),
+        )
+        state, gains = [cell.slot for cell in self.memory.cells.values()], [slot for _, slot in self.gains.values()]
+        outputs = [output.slot for output in lowered_outputs]
+        program = IntegerProgram(self.inputs, outputs, applied, state, gains, self._init(), stepping, tracking)
+        return LoweredController(
+            program, tuple(lowered_outputs), step.signals, self.realisations, step.notes, step.bands
+        )
+
+    def _new_step(self, tracking: bool) -> StepWriter:
+        return StepWriter(self.controller, self.prefix, self.word_sizes, self.memory, self.gains, tracking)
+
+    def _init(self) -> Function:
+        body = Body()
+        for cell in self.memory.cells.values():
+            body.assign(cell.slot, cell.initial)
+        for name, (_, slot) in self.gains.items():
+            body.assign(slot, self.interface.gains[name].nominal_code)
+        return body.function("init", "", ())
+
+    def _invalid(self, slot: Slot) -> Value:
+        named = slot.low == self.interface.inputs[0].invalid_code
+        return Constant(slot.low, f"{self.prefix}_INVALID" if named else "")
+
+    @contextmanager
+    def _reading_inputs(self, step: StepWriter) -> Iterator[None]:
+        """The branch in which no code is the invalid one, with the inputs held to their ranges."""
+        fields = self.interface.inputs
+        alike = len(fields) >= _LOOP_FROM and len({(field.min_code, field.max_code) for field in fields}) == 1
+        codes = self._held_in_a_loop(step) if alike else None
+        valid = [slot.value.differs(self._invalid(slot)) for slot in self.inputs]
+        with step.body.when(step.status.value < step.flag(Status.INVALID) if codes else all_of(valid)):
+            for signal, field, code in zip(self.controller.inputs, fields, codes or self._held(step), strict=True):
+                step.signals[signal.name] = self._read(step, signal, field, code)
+            yield
+
+    def _held(self, step: StepWriter) -> list[Value]:
+        step.body.comment("Hold the inputs to their ranges.")
+        flag = step.flag(Status.CLAMPED)
+        return [
+            step.clamped_code(field.field, slot.value, Constant(field.min_code), Constant(field.max_code), flag)
+            for field, slot in zip(self.interface.inputs, self.inputs, strict=True)
+        ]
+
+    def _held_in_a_loop(self, step: StepWriter) -> list[Value]:
+        body, first = step.body, self.inputs[0]
+        low, high = self.interface.inputs[0].min_code, self.interface.inputs[0].max_code
+        body.comment("Look for a failed sensor, and hold the inputs to the range of codes that they share.")
+        codes = body.array("codes", [slot.value for slot in self.inputs])
+        with body.repeat("which", len(self.inputs)) as which:
+            given = body.let("given", codes[which])
+            with body.when(given.equals(self._invalid(first))):
+                body.set_bits(step.status, step.flag(Status.INVALID))
+            body.assign(
+                codes, step.clamped_code("held", given, Constant(low), Constant(high), step.flag(Status.CLAMPED)), which
+            )
+        # The loop has held every entry.
+        return [body.let(slot.name, known(codes[number], low, high)) for number, slot in enumerate(self.inputs)]
+
+    def _step(self, step: StepWriter) -> list[LoweredOutput]:
+        body, fields, lowered_outputs = step.body, Identifiers(), []
+        with self._reading_inputs(step):
+            self._blocks(step)
+            for name in self.controller.output_names:
+                reach = self.realisations[name].surface.reach if name in self.realisations else step.signals[name].range
+                lowered_outputs.append(write_output(step, self.interface, name, fields.claim(name), reach))
+            if PENDING in self.memory.cells:
+                self._complete_transfer(step, lowered_outputs)
+        with body.otherwise():
+            body.comment("A sensor has failed: give the fallback, and leave the state as it is.")
+            for output in lowered_outputs:
+                body.assign(output.slot, output.fallback)
+            body.assign(step.status, step.flag(Status.INVALID))
+        return lowered_outputs
+
+    def _complete_transfer(self, step: StepWriter, lowered_outputs: Sequence[LoweredOutput]) -> None:
+        with step.body.when(step.pending.differs(0)):
+            step.body.comment("The sensors are back after manual operation: give its outputs once more.")
+            for output in lowered_outputs:
+                field = output.field
+                stored = self.memory.cell(field.name, "applied", fixed_type(field), field.min_code).signal
+                step.body.assign(output.slot, stored.code)
+                follow(step, field.name, stored)
+            step.body.assign(self.memory.cells[PENDING].slot, 0)
+
+    def _track(self, lowered_outputs: Sequence[LoweredOutput], slots: Sequence[Slot]) -> Function:
+        step = self._new_step(tracking=True)
+        body, applied, pending = step.body, {}, self.memory.cells.get(PENDING)
+        with body.when(all_of([slot.value.differs(self._invalid(slot)) for slot in slots])):
+            for field, slot in zip((output.field for output in lowered_outputs), slots, strict=True):
+                given = FixedSignal(clamp(slot.value, field.min_code, field.max_code), field.scale, field.offset)
+                applied[field.name] = step.named(f"applied {field.field}", given)
+            with self._reading_inputs(step):
+                self._blocks(step)
+                for name, value in applied.items():
+                    body.comment(f"Let {name} continue from the applied value.")
+                    follow(step, name, value)
+                if pending:
+                    body.assign(pending.slot, 0)
+            with body.otherwise():
+                for name, value in applied.items():
+                    hold(step, name, value)
+                if pending:
+                    body.comment("A sensor has failed: the first call with valid inputs completes the transfer.")
+                    for name, value in applied.items():
+                        body.assign(self.memory.cells[name, "applied"].slot, value.code)
+                    body.assign(pending.slot, 1)
+        return body.function("track", "", ())
+
+    def _blocks(self, step: StepWriter) -> None:
+        ranges = {signal.name: signal.range for signal in self.controller.outputs}
+        for block in self.controller.blocks:
+            for name, result in self._checked_block(step, block).items():
+                if limits := ranges.get(name):
+                    result = step.clamped(name, result, limits, step.flag(Status.SATURATED))
+                step.signals[name] = step.named(name, result)
+        if started := self.memory.cells.get(STARTED):
+            step.body.assign(started.slot, 1)
+
+    def _checked_block(self, step: StepWriter, block: Block) -> dict[str, FixedSignal]:
+        try:
+            results = self._block(step, block)
+            if all(result.scale > 1 / _LARGEST and result.size < _LARGEST for result in results.values()):
+                return results
+        except OverflowError:
+            pass
+        raise FuzzyctlError(
+            f"the numbers in '{block.name}' are too far apart for integers", "Check its gains, limits and units."
+        )
+
+    def _block(self, step: StepWriter, block: Block) -> dict[str, FixedSignal]:
+        if isinstance(block, FuzzySystem):
+            return write_system(step, block, self._realisation)
+        return write_modes(step, block) if isinstance(block, Modes) else {block.name: write_operation(step, block)}
+
+    def _realisation(self, system: FuzzySystem, name: str, codings: dict[str, Coding]) -> Realisation:
+        if name not in self.realisations:
+            self.realisations[name] = self.choose(system, name, codings)
+        return self.realisations[name]
+
+    def _read(self, step: StepWriter, signal: Signal, field: Field, code: Value) -> FixedSignal:
+        read, limits = FixedSignal(code, field.scale, field.offset, name=field.field), signal.range
+        readers = [block for block in self.controller.blocks if signal.name in block.reads]
+        own = [block.variables[signal.name].limits for block in readers if isinstance(block, FuzzySystem)]
+        # Fuzzy systems clamp their inputs themselves, and without leaving the natural codes.
+        if limits is None or (
+            len(own) == len(readers) and all(limits[0] <= low and high <= limits[1] for low, high in own)
+        ):
+            return read
+        return replace(step.clamped(f"{field.field}_limited", read, limits, step.flag(Status.CLAMPED)), name=read.name)

@@ -1,0 +1,158 @@
+"""A block of modes in integers: its timer, its guards and its outputs."""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import numpy as np
+
+from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.firmware.codes import Coding, Values
+from fuzzyctl.firmware.fixed_point import (
+    SNAP,
+    Constant,
+    FixedSignal,
+    Slot,
+    Value,
+    all_of,
+    any_of,
+    fixed_type,
+    minimum,
+    sources_of,
+)
+from fuzzyctl.firmware.forms.blocks.bands import Band, Signals
+from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter, counter_type
+from fuzzyctl.model import Guard, Modes, Transition
+
+_LONGEST = 2**31 - 1
+"""Samples that the timer can count."""
+
+
+def write_modes(step: StepWriter, block: Modes) -> dict[str, FixedSignal]:
+    """The mode's position, and each of the block's other signals."""
+    listed = ", ".join(f"{position} {mode.name}" for position, mode in enumerate(block.modes))
+    mode = step.memory.cell(block.name, "mode", counter_type(len(block.modes) - 1), meaning=listed).slot
+    step.body.comment(f"The modes of {block.name}: {listed}.")
+    if not step.tracking:
+        with step.body.when(step.pending.equals(0)):
+            _switch(step, block, mode)
+    now = step.body.let(block.name, mode.value)
+    return {block.name: FixedSignal(now, 1.0)} | {name: _output(step, block, now, name) for name in block.writes[1:]}
+
+
+def _switch(step: StepWriter, block: Modes, mode: Slot) -> None:
+    body, positions = step.body, {own.name: position for position, own in enumerate(block.modes)}
+    waits = [transition.after for own in block.modes for transition in own.transitions]
+    longest = max([0.0, *(step.signals[wait].range[1] if isinstance(wait, str) else wait for wait in waits)])
+    top = math.ceil(longest / step.dt)
+    if top > _LONGEST:
+        cause = f"'{block.name}' may wait for {longest:g} s, and its timer counts only {_LONGEST:,} samples"
+        raise FuzzyctlError(cause, "Shorten the wait or its range, or lengthen sample_time.")
+    timer = (
+        step.memory.cell(block.name, "samples", counter_type(top), meaning="in the present mode").slot if top else None
+    )
+    present = body.let("present", mode.value)
+    samples = body.let("samples", timer.value if timer else 0)
+    if timer:
+        body.assign(timer, minimum(samples, top - 1) + 1)
+    for position, own in enumerate(block.modes):
+        with body.when(present.equals(position)), ExitStack() as earlier_closed:
+            opens = [_is_open(step, block, transition, samples) for transition in own.transitions]
+            for transition, is_open in zip(own.transitions, opens, strict=True):
+                with body.when(is_open):
+                    body.comment(f"From {own.name} to {transition.to}{_in_words(transition)}.")
+                    body.assign(mode, positions[transition.to])
+                    if timer:
+                        body.assign(timer, 1)
+                earlier_closed.enter_context(body.otherwise())
+
+
+def _in_words(transition: Transition) -> str:
+    guards = " and ".join(f"{guard.signal} {guard.comparison} {guard.threshold}" for guard in transition.when)
+    return f" when {guards}" * bool(guards) + f" after {transition.after} s" * bool(transition.after)
+
+
+def _is_open(step: StepWriter, block: Modes, transition: Transition, samples: Value) -> Value:
+    guards = [_holds(step, block, guard) for guard in transition.when]
+    if not isinstance(transition.after, str):
+        return all_of([*guards, samples >= math.ceil(transition.after / step.dt - 0.5)])
+    wait, half_sample = transition.after, step.dt / 2
+    left = step.sum([(1.0, step.signals[wait]), (-step.dt, FixedSignal(samples, 1.0))])
+    # The export tries first steps, in which no time has passed.
+    _add_band(step, block, f"{wait} (the time to wait)", left, half_sample, lambda signals: signals[wait])
+    return all_of([*guards, _compared(left, "<=", half_sample)])
+
+
+def _holds(step: StepWriter, block: Modes, guard: Guard) -> Value:
+    name, threshold = guard.signal, guard.threshold
+    signal, text = step.signals[name], f"{name} {guard.comparison} {threshold}"
+    if not isinstance(threshold, str):
+        _add_band(step, block, text, signal, threshold, lambda signals: signals[name])
+        return _compared(signal, guard.comparison, threshold)
+    gap = step.sum([(1.0, signal), (-1.0, step.signals[threshold])])
+    _add_band(step, block, text, gap, 0.0, lambda signals: signals[name] - signals[threshold])
+    return _compared(gap, guard.comparison, 0.0)
+
+
+def _add_band(
+    step: StepWriter,
+    block: Modes,
+    text: str,
+    signal: FixedSignal,
+    threshold: float,
+    in_model: Callable[[Signals], Values],
+) -> None:
+    """State the band around a threshold. `in_model` gives the signal's values in floating point."""
+    # On a threshold that has a code, the model's own rounding decides a tie.
+    width = signal.error + (0.0 if signal.constant(threshold).error else SNAP * signal.scale)
+    step.bands.append(Band(block.name, text, width, lambda signals: np.abs(in_model(signals) - threshold) <= width))
+
+
+def _compared(signal: FixedSignal, comparison: str, threshold: float) -> Value:
+    code, position = signal.code, signal.position(threshold)
+    below, above = math.floor(position), math.ceil(position)
+    return {"<": code < above, "<=": code <= below, ">": code > below, ">=": code >= above}[comparison]
+
+
+def _output(step: StepWriter, block: Modes, now: Value, name: str) -> FixedSignal:
+    sources = {position: dict(mode.outputs).get(name) for position, mode in enumerate(block.modes)}
+    keeps = None in sources.values()
+    numbers = [source for source in sources.values() if isinstance(source, float)] + [0.0] * keeps
+    signals = [step.signals[source] for source in sources.values() if isinstance(source, str)]
+    like = _common_codes(numbers, signals)
+    choices = {
+        position: step.rescaled(step.signals[source], like.scale) if isinstance(source, str) else like.constant(source)
+        for position, source in sources.items()
+        if source is not None
+    }
+    ends = [end for choice in choices.values() for end in (choice.code.low, choice.code.high)] + [0] * keeps
+    room = fixed_type(Coding(like.scale, 0.0, min(ends), max(ends)))
+    # A signal that some mode leaves alone needs a memory.
+    slot = (
+        step.memory.cell(name, "result", room).slot
+        if keeps
+        else step.body.variable(name, min(ends), (min(ends), max(ends)))
+    )
+    groups: dict[float | str | None, list[int]] = {}
+    for position in choices:
+        groups.setdefault(sources[position], []).append(position)
+    for positions in groups.values():
+        choice = choices[positions[0]].code
+        if keeps or choice.high > slot.low:
+            with step.body.when(any_of([now.equals(position) for position in positions])):
+                step.body.assign(slot, choice)
+    slot.fixed = not keeps
+    return FixedSignal(
+        slot.value, like.scale, 0.0, max(choice.error for choice in choices.values()), sources_of(signals)
+    )
+
+
+def _common_codes(numbers: list[float], signals: list[FixedSignal]) -> FixedSignal:
+    if not signals:
+        return FixedSignal(Constant(0), Coding.of_values(numbers).scale)
+    size = max([*map(abs, numbers), *(signal.size for signal in signals)])
+    largest = max(signals, key=lambda signal: signal.size).centred()
+    exact = all(signal.scale == largest.scale and not signal.centred().offset for signal in signals)
+    if exact and size / largest.scale < 2**28 and not any(largest.constant(number).error for number in numbers):
+        return largest
+    return FixedSignal(Constant(0), largest.widened(size).scale)

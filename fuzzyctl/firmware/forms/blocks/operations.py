@@ -1,0 +1,226 @@
+"""The signal operations in integers."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from fuzzyctl.firmware.codes import Coding, Mask
+from fuzzyctl.firmware.fixed_point import (
+    ANGLE_ERROR,
+    HALF_TURN,
+    SNAP,
+    WIDE_BITS,
+    Constant,
+    FixedSignal,
+    absolute,
+    angle,
+    clamp,
+    fixed_type,
+    known,
+    maximum,
+    minimum,
+    sources_of,
+)
+from fuzzyctl.firmware.forms.blocks.bands import Band, Signals
+from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter, counter_type
+from fuzzyctl.model import Angle, Difference, Integrator, Limit, LowPass, Magnitude, Operation, Product, Status, Sum
+from fuzzyctl.model.tracking import tracking_path
+
+_CARRY_BELOW_BITS = 12
+"""With fewer bits than this in a memory's largest increment, rounding would swallow whole codes of a 12-bit input."""
+
+
+def write_operation(step: StepWriter, block: Operation) -> FixedSignal:
+    inputs = [step.signals[name] for name in block.reads]
+    step.body.comment(f"{block.name} {_in_words(block)}.")
+    match block:
+        case Sum():
+            return step.sum(_terms(step, block), block.bias)
+        case Product():
+            return reduce(step.product, inputs)
+        case Magnitude():
+            centred = step.without_offset(inputs[0])
+            return replace(centred, code=absolute(centred.code))
+        case Angle():
+            return _angle(step, block, *inputs)
+        case LowPass() | Difference():
+            return _filter(step, block, inputs[0])
+        case Integrator():
+            return _integrate(step, block, *inputs)
+        case Limit():
+            return _limit(step, block, inputs[0])
+    raise NotImplementedError(f"there is no integer form of a {type(block).__name__} block")
+
+
+def _in_words(block: Operation) -> str:
+    match block:
+        case Sum():
+            terms = [f"{gain:g} * {name}".removeprefix("1 * ") for name, gain in block.gains]
+            terms += [f"{block.bias:g}"] if block.bias else []
+            return "= " + (" + ".join(terms) or "0").replace("+ -", "- ").replace("- 1 * ", "- ")
+        case Product():
+            return "= " + " * ".join(block.inputs)
+        case Angle():
+            return f"is the angle with the cosine {block.cos} and the sine {block.sin}"
+        case LowPass() | Difference():
+            lag = f", through a lag of {block.time_constant:g} s" * (block.time_constant > 0)
+            return f"is {'the change per second of ' * isinstance(block, Difference)}{block.input}{lag}"
+        case Integrator():
+            plus = f", plus {block.plus}" if block.plus else ""
+            low, high = block.limits
+            return f"integrates {block.gain:g} * {block.input}{plus}, from {low:g} to {high:g}, without wind-up"
+        case Limit():
+            rate = f", and to {block.rate:g} a second" if block.rate else ""
+            return f"is {block.input}, limited to {block.limits[0]:g} to {block.limits[1]:g}{rate}"
+    return f"is the magnitude of {block.reads[0]}"
+
+
+def _scaled(step: StepWriter, gain_name: str, gain: float, signal: FixedSignal) -> tuple[float, FixedSignal]:
+    tunable = step.gain(gain_name)
+    return (gain, signal) if tunable is None else (1.0, step.named("tuned", step.product(tunable, signal)))
+
+
+def _terms(step: StepWriter, block: Sum, without: str | None = None) -> list[tuple[float, FixedSignal]]:
+    own = [(name, gain) for name, gain in block.gains if name != without]
+    return [_scaled(step, f"{block.name}.{name}", gain, step.signals[name]) for name, gain in own]
+
+
+def _angle(step: StepWriter, block: Angle, cosine: FixedSignal, sine: FixedSignal) -> FixedSignal:
+    cosine, sine = step.without_offset(cosine), step.without_offset(sine)
+    if not math.isclose(cosine.scale, sine.scale, rel_tol=1e-12):
+        cosine = cosine.widened(sine.size)
+        sine = step.rescaled(sine, cosine.scale)
+    input_error = math.hypot(cosine.error, sine.error)
+    shortest = math.hypot(*(max(own.range[0] - own.error, -own.range[1] - own.error, 0.0) for own in (cosine, sine)))
+    # Inexact inputs turn a short vector by any angle, so the error holds for vectors beyond some length.
+    length = max(shortest, input_error / (2 * math.pi * step.word_sizes.band_error))
+    error = ANGLE_ERROR + (math.asin(input_error / length) if input_error else 0.0)
+
+    def is_short(signals: Signals) -> Mask:
+        return np.asarray(np.hypot(signals[block.cos], signals[block.sin]) <= length)
+
+    def is_at_half_turn(signals: Signals) -> Mask:
+        rounding = SNAP * sine.scale
+        return (signals[block.cos] <= input_error + rounding) & (np.abs(signals[block.sin]) <= input_error + rounding)
+
+    step.bands.append(Band(block.name, f"{block.cos}, {block.sin}", input_error, is_at_half_turn))
+    if length > shortest:
+        step.bands.append(Band(block.name, f"the length of ({block.cos}, {block.sin})", length, is_short))
+    result = FixedSignal(angle(cosine.code, sine.code), math.pi / HALF_TURN, 0.0, error, sources_of([cosine, sine]))
+    # In a computed input, even the model's own rounding can decide between π and −π.
+    certain = not input_error and set(block.reads) <= set(step.controller.input_names)
+    return result if certain else replace(result, sources=result.sources | {block.name})
+
+
+def _increment(step: StepWriter, owner: str, x: FixedSignal, scale: float, gain: float) -> tuple[FixedSignal, float]:
+    """gain × x in codes of this scale, for a memory to add up; and how far that sum may drift in a step.
+
+    Rounding would stop a slow memory for good, so there what it drops is carried into the next step.
+    """
+    rounded, largest = step.rescaled(x, scale, gain=gain), abs(gain) * x.size / scale
+    if largest >= 2**_CARRY_BELOW_BITS or rounded.error <= abs(gain) * x.error:
+        return rounded, rounded.error
+    bits = WIDE_BITS - _CARRY_BELOW_BITS if largest >= 1 else WIDE_BITS
+    fine, meaning = step.rescaled(x, scale / 2**bits, gain=gain), "what rounding has left over"
+    carry = step.memory.cell(owner, "carry", counter_type((1 << bits) - 1), 1 << bits - 1, meaning).slot
+    owed = step.body.let(f"{owner}_owed", fine.code + carry.value)
+    step.body.assign(carry, owed.low_bits(bits))
+    return FixedSignal(owed >> bits, scale, 0.0, fine.error + scale, x.sources), fine.error
+
+
+def _filter(step: StepWriter, block: LowPass | Difference, x: FixedSignal) -> FixedSignal:
+    if isinstance(block, LowPass) and not block.time_constant:
+        return x
+    body, period = step.body, block.time_constant + step.dt
+    x = step.named(f"{block.name}_input", x.widened() if block.time_constant else x)
+    cell = step.memory.cell(block.name, "lagging", x, x.code.low)
+    lagging = step.primed(cell, x.code, goes_stale=True)
+    gap = body.let(f"{block.name}_gap", x.code - lagging)
+    move, drift = _increment(step, block.name, FixedSignal(gap, x.scale), x.scale, step.dt / period)
+    # The move is a share of the gap, so the filter stays between its last value and its input.
+    following = known(lagging + move.code, x.code.low, x.code.high) if block.time_constant else x.code
+    following = body.let(f"{block.name}_next", following)
+    body.assign(cell.slot, following)
+    if drift:
+        step.notes[block.name] = {"drift_per_step": drift / (1.0 if isinstance(block, LowPass) else period)}
+    if isinstance(block, LowPass):
+        return replace(x, code=following, error=x.error + move.error)
+    return FixedSignal(gap, x.scale / period, 0.0, x.error / period, x.sources)
+
+
+def _integrate(step: StepWriter, block: Integrator, x: FixedSignal, plus: FixedSignal | None = None) -> FixedSignal:
+    body = step.body
+    gain, x = _scaled(step, block.name, block.gain, x)
+    size = max(*map(abs, block.limits), abs(block.initial)) + abs(gain) * step.dt * x.size
+    if plus:
+        wide = plus.centred().widened(size + plus.size)
+        plus = step.named(f"{block.name}_plus", step.rescaled(wide, wide.scale))
+    else:
+        # A scale that divides the input's makes the steps exact.
+        unit = abs(gain) * step.dt * x.scale or size
+        plus = FixedSignal(Constant(0), unit / 2.0 ** math.floor(WIDE_BITS - math.log2(size / unit)))
+    rise, drift = _increment(step, block.name, x, plus.scale, gain * step.dt)
+    rise = step.named(f"{block.name}_rise", rise)
+    low, high, initial = (plus.constant(value) for value in (*block.limits, block.initial))
+    floor, ceiling = low.code - plus.code, high.code - plus.code
+    room = fixed_type(Coding(plus.scale, 0.0, floor.low, ceiling.high))
+    cell = step.memory.cell(block.name, "total", room, initial.code.low)
+    before = body.let(f"{block.name}_before", cell.slot.value)
+    free = body.let(f"{block.name}_free", before + rise.code)
+    step.notes[block.name] = {"drift_per_step": drift}
+    error = rise.error + plus.error + max(low.error, high.error) + initial.error
+    result = step.clamped_code(block.name, free + plus.code, low.code, high.code, step.flag(Status.SATURATED))
+    # A total beyond the limits is only kept from moving farther out.
+    within_limits = not block.plus and (before.low, before.high) == (floor.low, ceiling.high)
+    body.assign(cell.slot, result if within_limits else clamp(free, minimum(before, floor), maximum(before, ceiling)))
+    return FixedSignal(result, plus.scale, 0.0, error, sources_of([rise, plus]))
+
+
+def _limit(step: StepWriter, block: Limit, x: FixedSignal) -> FixedSignal:
+    flag = step.flag(Status.SATURATED)
+    inside = step.clamped(block.name if block.rate is None else f"{block.name}_wanted", x, block.limits, flag)
+    if block.rate is None:
+        return inside
+    # Tracking may put the memory anywhere within the limits.
+    inside = step.named(f"{block.name}_fine", inside.widened(max(abs(limit - inside.offset) for limit in block.limits)))
+    low, high = (inside.constant(limit).code.low for limit in block.limits)
+    room = fixed_type(Coding(inside.scale, inside.offset, min(low, inside.code.low), max(high, inside.code.high)))
+    cell = step.memory.cell(block.name, "last", room, low)
+    last = step.primed(cell, inside.code)
+    reach = inside.constant(inside.offset + min(block.rate * step.dt, block.limits[1] - block.limits[0]))
+    moved = step.clamped_code(block.name, inside.code, last - reach.code, last + reach.code, flag)
+    # It lies between the last value and the wanted one.
+    moved = known(moved, cell.slot.low, cell.slot.high)
+    step.body.assign(cell.slot, moved)
+    step.notes[block.name] = {"drift_per_step": reach.error}
+    return replace(inside, code=moved, error=inside.error + reach.error)
+
+
+def hold(step: StepWriter, name: str, applied: FixedSignal) -> None:
+    """Let the applied value be the last one of an output that holds its last value."""
+    step.store(name, "result", applied)
+    step.store(name, "output", applied)
+
+
+def follow(step: StepWriter, name: str, applied: FixedSignal) -> None:
+    """Set the memories behind an output so that it continues from the applied value."""
+    hold(step, name, applied)
+    path, target = tracking_path(step.controller, name), applied
+    for block, behind in zip(path, [*path[1:], None], strict=False):
+        if isinstance(block, Sum):
+            assert behind is not None
+            gain = dict(block.gains)[behind.name]
+            rest = [(-own / gain, signal) for own, signal in _terms(step, block, without=behind.name)]
+            target = step.named("target", step.sum([(1 / gain, target), *rest], -block.bias / gain))
+            continue
+        if isinstance(block, LowPass):
+            step.store(block.name, "lagging", target)
+            continue
+        target = step.clamped("target", target, block.limits, Constant(0))
+        if isinstance(block, Integrator):
+            rest = [(-1.0, step.signals[block.plus])] if block.plus else []
+            step.store(block.name, "total", step.sum([(1.0, target), *rest]))
+        else:
+            step.store(block.name, "last", target)

@@ -1,0 +1,90 @@
+"""Writing a signal as an output: its codes, the last rounding, and what it gives when an input is invalid."""
+
+import math
+from dataclasses import asdict, dataclass
+
+from fuzzyctl.firmware.codes import Coding, Field
+from fuzzyctl.firmware.fixed_point import WIDE_BITS, FixedSignal, Slot, Value, clamp, fixed_type
+from fuzzyctl.firmware.forms.blocks.interface import INT16_MAX, Interface, c_type_for, member
+from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter
+from fuzzyctl.model import Range, Status
+
+
+@dataclass(frozen=True)
+class LoweredOutput:
+    """An output of the program."""
+
+    field: Field
+    slot: Slot
+    #: What the output reaches.
+    range: Range
+    error: float
+    #: The part of the error that writing the signal has added.
+    rounding: float
+    sources: frozenset[str]
+    fallback: Value
+    fallback_error: float
+
+
+def write_output(step: StepWriter, interface: Interface, name: str, field_name: str, reach: Range) -> LoweredOutput:
+    body, signal = step.body, step.signals[name]
+    fallback, hold = step.controller.fallback(name)
+    reach, limited = _inside(reach, signal.range), signal
+    body.comment(f"Write {name}.")
+    if limits := interface.actuator_ranges.get(name):
+        limited = step.clamped(f"{name}_driven", signal, limits, step.flag(Status.SATURATED))
+        reach, fallback = _inside(reach, limits), min(max(fallback, limits[0]), limits[1])
+    coding = interface.converters.get(name) or _coding(limited, reach, fallback, interface.output_bits)
+    field = Field(
+        **asdict(coding), name=name, field=field_name, c_type=c_type_for([coding]), unit=step.controller.unit(name)
+    )
+    written, slot = step.rescaled(limited, coding.scale, coding.offset), member(field)
+    value = body.let(f"{name}_code", clamp(written.code, coding.min_code, coding.max_code))
+    body.assign(slot, value)
+    # A range that holds 0 may end between two codes.
+    cut = max(coding.value(coding.min_code) - reach[0], reach[1] - coding.value(coding.max_code), 0.0)
+    fallback_code = clamp(written.constant(fallback).code, coding.min_code, coding.max_code)
+    fallback_error = abs(coding.value(fallback_code.low) - fallback)
+    if hold:
+        cell = step.memory.cell(name, "output", fixed_type(coding), fallback_code.low).slot
+        body.assign(cell, value)
+        fallback_code = cell.value
+    error = max(written.error, cut + limited.error)
+    return LoweredOutput(
+        field, slot, reach, error, error - signal.error, written.sources, fallback_code, fallback_error
+    )
+
+
+def _inside(span: Range, limits: Range) -> Range:
+    return min(max(span[0], limits[0]), limits[1]), min(max(span[1], limits[0]), limits[1])
+
+
+def _coding(signal: FixedSignal, reach: Range, fallback: float, bits: int | None) -> Coding:
+    if bits is None and (own := _own_codes(signal, fallback)):
+        return own
+    # Without a word size, cover every code of the signal, and not only those that a search has seen.
+    low, high = reach if bits else signal.range
+    low, high = min(low, fallback), max(high, fallback)
+    high = high if high > low else low + (abs(low) or 1.0)
+    if bits:
+        return Coding.spanning((low, high), 2**bits - 1)
+    # A fallback far from all else would leave the output few of 16 bits' codes.
+    crowding = (high - low) / (reach[1] - reach[0] or high - low)
+    top = INT16_MAX if crowding < 16 else min(math.ceil(crowding) << 15, 2**WIDE_BITS)
+    return Coding.spanning((low, high), math.floor(top * (high - low) / max(-low, high)) if low < 0 <= high else top)
+
+
+def _own_codes(signal: FixedSignal, fallback: float) -> Coding | None:
+    """The signal's codes, or a multiple that also suits the fallback, if those fit 16 bits and keep 0 exact."""
+    signal = signal.centred() if signal.centred().code.magnitude <= INT16_MAX else signal
+    if signal.offset and signal.range[0] <= 0 <= signal.range[1]:
+        return None
+    for bits in range(16):
+        finer = signal.shifted(bits)
+        fallback_code = finer.constant(fallback)
+        low, high = min(finer.code.low, fallback_code.code.low), max(finer.code.high, fallback_code.code.high)
+        if max(-low, high) > INT16_MAX:
+            return None
+        if not fallback_code.error or high - low > 2**13:
+            return Coding(finer.scale, finer.offset, low, high)
+    return None

@@ -1,0 +1,250 @@
+"""The centroid of a Mamdani output in integers: two closed forms, and a sum over samples for everything else."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+
+import numpy as np
+
+from fuzzyctl.firmware.fixed_point import (
+    Body,
+    Call,
+    Constant,
+    Function,
+    Table,
+    Value,
+    clamp,
+    divide_signed,
+    known,
+    minimum,
+    parameter,
+    total,
+)
+from fuzzyctl.firmware.forms.engines.defuzzifiers import DefuzzifierSetup, IntegerDefuzzifier, centred
+from fuzzyctl.firmware.forms.engines.rules import FireRule
+from fuzzyctl.firmware.forms.engines.slabs import OutputSet, Slab, slabs
+from fuzzyctl.firmware.forms.surface import NoForm
+from fuzzyctl.model import Operator, Range
+from fuzzyctl.model.operators import hedged
+
+
+def even_spacing(sets: Sequence[OutputSet], span: Range) -> float | None:
+    """The distance between peaks, if the sets are an even partition of whole triangles, in order."""
+    if not 2 <= len(sets) <= EvenCentroid.MOST_SETS or any(
+        term.shape != "triangle" or term.height != 1 or hedges for term, hedges in sets
+    ):
+        return None
+    corners = np.array([term.parameters for term, _ in sets])
+    spacing = float(corners[-1, 1] - corners[0, 1]) / (len(sets) - 1)
+    ideal = corners[0, 1] + spacing * (np.arange(len(sets))[:, None] + [-1, 0, 1])
+    slack = 2e-4 * spacing
+    whole = span[0] <= corners[0, 0] + slack and corners[-1, 2] - slack <= span[1]
+    return spacing if spacing > 0 and whole and np.abs(corners - ideal).max() <= slack else None
+
+
+@cache
+def _clipped_area(spare_bits: int) -> Function:
+    body, level = Body(), parameter("level", 0, 0xFFFF)
+    rest = body.let("rest", 0xFFFF - level.value)
+    area = body.let("area", 0xFFFF - ((rest * rest + 0xFFFF) >> 16))
+    comment = f"The area of a triangle clipped at a level, 1 - (1 - level)^2; {0xFFFF >> spare_bits} stands for 1."
+    return body.function("clipped_area", comment, (level,), area >> spare_bits)
+
+
+class EvenCentroid(IntegerDefuzzifier):
+    """Two neighbours overlap in a triangle of half their height and width, clipped at the lower of their levels."""
+
+    description = "closed-form centroid of even triangles"
+    MOST_SETS = 11
+    _BITS = 13
+    """Of the result, between two peaks."""
+
+    def __init__(self, setup: DefuzzifierSetup, first_peak: float, spacing: float) -> None:
+        super().__init__(setup)
+        self.lowest: Value = Constant(0)
+        self.half_width = (self.count - 1 << self._BITS) // 2
+        self.unit = spacing / 2**self._BITS
+        self.centre = first_peak + self.half_width * self.unit
+
+    def start_window(self, lowest: Value, width: int) -> FireRule:
+        """Only `width` conclusions, from the lowest on, can fire."""
+        self.lowest, self.count = lowest, width
+        return self.start()
+
+    def accumulate(self) -> Value:
+        body, levels = self.body, self.levels
+        # On partitions, three sets have an area of under 2 and never a small one, so 16-bit sums will do.
+        compact = self.on_partitions and self.count <= 3
+        clipped, self.middle = _clipped_area(2 * compact), (self.count - 1) // 2
+        body.comment("Aggregate: the sets, less the overlaps of neighbours, which are a quarter of their size.")
+        areas = [body.let(f"area {k}", Call(clipped, [levels[k]])) for k in range(self.count)]
+        overlaps = [
+            body.let(f"overlap {k}", Call(clipped, [minimum(minimum(levels[k], levels[k + 1]), 0x7FFF) << 1]))
+            for k in range(self.count - 1)
+        ]
+        self.area = body.let("area", known(total(areas) - (total(overlaps) >> 2), 0, 0x7FFF if compact else None))
+        shared = _moment(overlaps, [2 * (k - self.middle) + 1 for k in range(self.count - 1)])
+        self.moment = body.let("moment", _moment(areas, range(-self.middle, self.count - self.middle)) - (shared >> 3))
+        return self.area > 0
+
+    def finish(self) -> Value:
+        self.body.comment("Defuzzify.")
+        spread = max(self.count - 2 - self.middle, 0).bit_length()
+        shift = self.body.let("shift", divide_signed(self.body, self.moment, self.area << spread, self._BITS + spread))
+        peak = self.body.let("peak", (self.lowest << self._BITS) + ((self.middle << self._BITS) - self.half_width))
+        return clamp(peak + shift, -self.half_width, self.half_width)
+
+
+def _moment(areas: Sequence[Value], levers: Sequence[int]) -> Value:
+    pairs = list(zip(areas, levers, strict=True))
+    above = total([area * lever for area, lever in pairs if lever > 0])
+    return above - total([area * -lever for area, lever in pairs if lever < 0])
+
+
+class SlabCentroid(IntegerDefuzzifier):
+    """Any straight-edged sets under min implication; see `slabs`."""
+
+    description = "closed-form centroid"
+
+    def __init__(self, setup: DefuzzifierSetup, sets: Sequence[OutputSet], overlapping: bool) -> None:
+        super().__init__(setup)
+        span = self.surface.output.range
+        self.centre, radius = centred(*span)
+        self.unit = radius / 2**self.quotient_bits
+        self.slabs = sorted(slabs(sets, span, self.centre, radius, overlapping), key=lambda slab: slab.members)
+        if not self.slabs:
+            raise NoForm("its output sets have no area")
+
+    def _coefficients(self) -> tuple[list[Table], list[Table]]:
+        """Scaled so that no step of Horner's rule leaves the word, and raised by what its shifts drop."""
+        rows = [(slab.height, own) for slab in self.slabs for own in (slab.area, slab.moment)]
+        steps = [np.polyval(own[k:][::-1], np.linspace(0, height, 33)) for height, own in rows for k in range(len(own))]
+        self.word = (1 << self.precision.bits - 1) - 1
+        scale = 0.998 * self.word / np.abs(steps).max()
+
+        def tables(what: str, coefficients: list[np.ndarray]) -> list[Table]:
+            return [
+                Table(
+                    f"{self.name}_{what}_{power}",
+                    np.rint(column * scale + 0.499 * (power < len(coefficients[0]))),
+                    f"Its {what}: the factor of depth^{power}.",
+                )
+                for power, column in enumerate(np.transpose(coefficients), 1)
+            ]
+
+        areas, moments = [slab.area for slab in self.slabs], [slab.moment for slab in self.slabs]
+        return tables("area", areas), tables("moment", moments)
+
+    def accumulate(self) -> Value:
+        body, name, one = self.body, self.name, self.precision.one
+        counts = np.bincount([slab.members[0] for slab in self.slabs], minlength=self.count)
+        comment = "Each set, and its overlaps with later sets, is a few slabs with straight sides. Its first slab:"
+        firsts = Table(f"{name}_first_slab", np.cumsum([0, *counts]), comment)
+        partners = [
+            Table(
+                f"{name}_slab_partner",
+                [(*slab.members[k:], slab.members[0])[0] for slab in self.slabs],
+                "Each slab's next set, or else its first again.",
+            )
+            for k in range(1, max(len(slab.members) for slab in self.slabs))
+        ]
+        floors = Table(
+            f"{name}_slab_floors", [round(slab.floor * one) for slab in self.slabs], "The level at its floor."
+        )
+        heights = Table(f"{name}_slab_heights", [round(self._height(slab) * one) for slab in self.slabs], "Its height.")
+        polynomials = self._coefficients()
+        body.comment(
+            "Aggregate: each slab is filled up to the least level of its sets. Overlaps count against the sum."
+        )
+        sums = body.variable("area", 0), body.variable("moment", 0)
+        with body.repeat("set", self.count) as which:
+            own = body.let("own", self.levels[which])
+            with body.when(own > 0):
+                end = body.let("end", firsts[which + 1])
+                with body.repeat("slab", int(counts.max()), firsts[which], end) as slab:
+                    level = body.let("level", reduce(minimum, [self.levels[table[slab]] for table in partners], own))
+                    floor = body.let("floor", floors[slab])
+                    with body.when(level > floor):
+                        depth = body.let("depth", minimum(known(level - floor, 0), heights[slab]))
+                        for into, tables in zip(sums, polynomials, strict=True):
+                            coefficients = [table[slab] for table in tables]
+                            body.add(into, self._polynomial(into.name, coefficients, depth, int(counts.max())))
+        self.area, self.moment = (slot.value for slot in sums)
+        return self.area > 0
+
+    def _height(self, slab: Slab) -> float:
+        """On partitions only one rule can pass ½, so an overlap that high never overflows, and needs no limit."""
+        unreached = self.on_partitions and len(slab.members) > 1 and slab.floor + slab.height > 0.4999
+        return 1.0 if unreached else slab.height
+
+    def _polynomial(self, name: str, coefficients: Sequence[Value], depth: Value, most_slabs: int) -> Value:
+        body, (linear, quadratic, *cubic) = self.body, coefficients
+
+        def horner(lower: Value, higher: Value) -> Value:
+            # `_coefficients` scaled them to stay within the word.
+            return known(lower + ((higher * depth) >> self.precision.bits), -self.word, self.word)
+
+        if cubic:
+            slot = body.variable(f"{name}_slope", quadratic, (-self.word, self.word))
+            skew = body.let("skew", cubic[0])
+            with body.when(skew.differs(0)):
+                body.assign(slot, horner(slot.value, skew))
+            quadratic = slot.value
+        else:
+            quadratic = body.let(f"{name}_slope", quadratic)
+        factor = body.let(f"{name}_factor", horner(linear, quadratic))
+        return (factor * depth) >> self.spare_bits(depth * self.word, self.count * most_slabs)
+
+    def finish(self) -> Value:
+        return self.quotient(self.moment, self.area)
+
+
+class SampledCentroid(IntegerDefuzzifier):
+    """Any sets, implication and aggregation."""
+
+    def __init__(
+        self, setup: DefuzzifierSetup, sets: Sequence[OutputSet], implication: Operator, aggregation: Operator
+    ) -> None:
+        super().__init__(setup)
+        low, high = self.surface.output.range
+        count = self.precision.samples
+        self.description = f"centroid of {count} samples"
+        self.implication, self.aggregation = implication, aggregation
+        self.relative = implication.name == "product" and aggregation.name in ("max", "sum")
+        self.centre, self.unit = (low + high) / 2, (high - low) / 2 / 2**self.quotient_bits
+        distinct = list(dict.fromkeys(sets))
+        # The mean over each sample's width keeps the area of a set with a vertical edge.
+        positions = low + (high - low) * (np.arange(count)[:, None] + (np.arange(8) + 0.5) / 8) / count
+        degrees = np.array([hedged(term.degree(positions), hedges).mean(axis=1) for term, hedges in distinct])
+        comment = "A row for each sample of the output's range: its degree in each set."
+        self.shapes = Table(f"{self.name}_shapes", np.rint(degrees.T * self.precision.one), comment)
+        self.columns = (
+            None
+            if len(distinct) == len(sets)
+            else Table(f"{self.name}_sets", [distinct.index(own) for own in sets], "Each conclusion's set.")
+        )
+
+    def accumulate(self) -> Value:
+        body, precision, (count, width) = self.body, self.precision, self.shapes.entries.shape
+        adds = self.aggregation.name == "sum"
+        body.comment("Aggregate at each sample.")
+        area, moment = body.variable("area", 0), body.variable("moment", 0)
+        with body.repeat("sample", count) as sample:
+            height = body.variable("height", 0, None if adds else (0, precision.one))
+            with body.repeat("conclusion", self.count) as which:
+                level = body.let("level", self.levels[which])
+                with body.when(level > 0):
+                    degree = body.let(
+                        "degree", self.shapes[sample * width + (self.columns[which] if self.columns else which)]
+                    )
+                    implied = body.let("implied", precision.combine(body, self.implication, [level, degree]))
+                    if adds:
+                        body.add(height, implied)
+                    else:
+                        body.assign(height, precision.combine(body, self.aggregation, [height.value, implied]))
+            body.add(area, height.value)
+            body.add(moment, height.value * (sample * 2 - (count - 1)))
+        self.area, self.moment = area.value, moment.value
+        return self.area > 0
+
+    def finish(self) -> Value:
+        return self.quotient(self.moment, self.area * self.precision.samples)

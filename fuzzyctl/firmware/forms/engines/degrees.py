@@ -1,0 +1,252 @@
+"""Fuzzification in integers (design step 6)."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzyctl.firmware.codes import Values
+from fuzzyctl.firmware.fixed_point import (
+    I32,
+    OCTAVE_BITS,
+    Body,
+    Call,
+    Function,
+    Slot,
+    Table,
+    Value,
+    absolute,
+    all_of,
+    clamp,
+    known,
+    minimum,
+    octaves_below_one,
+    parameter,
+    rounded_shift,
+    upper_product,
+)
+from fuzzyctl.firmware.forms.engines.norms import Precision
+from fuzzyctl.firmware.forms.surface import CodedSurface, NoForm
+from fuzzyctl.model import Term
+
+MAX_SEGMENTS = 20_000
+
+ABSENT = 1074 << OCTAVE_BITS
+"""The remoteness of a set that does not hold. It is also where floating point runs out."""
+
+_NEG_LOG = "-log2 of the degree to which an input, in steps above its least code, belongs to a set; Q16."
+
+
+@dataclass(frozen=True, eq=False)
+class MembershipCurve:
+    """A condition on one input, as its degree at every code."""
+
+    axis: int
+    text: str
+    degrees: Values
+    straight: bool
+    #: The set itself, if the condition is nothing but a set.
+    term: Term | None
+
+    @property
+    def holds(self) -> Values:
+        return (self.degrees > 0).astype(float)
+
+
+def _segments(heights: Values, holds: Values, allowed: Values, slope_error: float) -> list[tuple[int, int]]:
+    """The first and last step of straight pieces, from the first step that holds to the last.
+
+    `holds` is 0 where the set does not hold, and no piece spans a change in it. A slope is stored to within
+    `slope_error`, which adds up along a piece. So pieces get shorter towards a foot, where a small degree may have
+    to be weighed against another.
+    """
+
+    def fits(start: int, end: int) -> bool:
+        if (end - start) * slope_error > max(allowed[end], heights[end] / 4096, 1.0):
+            return False
+        part = slice(start, end + 1)
+        line = np.linspace(heights[start], heights[end], end + 1 - start)
+        return bool((np.abs(line - heights[part]) <= allowed[part]).all())
+
+    inside = np.flatnonzero(holds)
+    if not len(inside):
+        return [(0, 0)]
+    run_ends = [*(inside[0] + np.flatnonzero(np.diff(holds[inside[0] : inside[-1] + 1]))), inside[-1]]
+    segments, start = [], int(inside[0])
+    for run_end in run_ends:
+        while start <= run_end:
+            good, bad = start, int(run_end) + 1
+            while bad - good > 1:
+                middle = min((good + bad) // 2, start + 4 * (good - start) + 64)
+                good, bad = (middle, bad) if fits(start, middle) else (good, middle)
+            segments.append((start, good))
+            start = good + 1
+    return segments
+
+
+class _Polylines:
+    """A function of a set and an input's steps, from straight pieces. It is 0 exactly where the set does not hold."""
+
+    def __init__(self, surface: CodedSurface, curves: Sequence[tuple[Values, Values, Values]], bits: int) -> None:
+        """Each curve is its heights of `bits` bits, where it holds, and how far a piece may stray, at every step."""
+        self.name, self.bits = surface.output.name, bits
+        self.pieces = [_segments(*curve, slope_error=0.25 if bits == 30 else 0.0) for curve in curves]
+        if sum(map(len, self.pieces)) > MAX_SEGMENTS:
+            raise NoForm(f"its sets would need more than {MAX_SEGMENTS:,} straight pieces")
+        self.curves = curves
+        self.body, self.parameters = Body(), _set_parameters(surface, len(curves))
+
+    def per_piece(self, name: str, comment: str, entry: Callable[[Values, Values, int, int], float]) -> Table:
+        """A table from each piece's heights, holds, first step and last step."""
+        pairs = zip(self.curves, self.pieces, strict=True)
+        entries = [entry(heights, holds, *piece) for (heights, holds, _), pieces in pairs for piece in pieces]
+        return Table(f"{self.name}_piece_{name}", np.rint(entries), comment)
+
+    def function(self, name: str, comment: str, absent: int, convert: Callable[[Value, Value], Value]) -> Function:
+        """`convert` takes the height and the piece's number."""
+        body, (which, steps), shift = self.body, (slot.value for slot in self.parameters), 31 - self.bits
+        counts = [len(own) for own in self.pieces]
+        firsts = Table(f"{self.name}_first_piece", np.cumsum([0, *counts]), "For each set, its first straight piece.")
+        lasts = Table(f"{self.name}_set_ends", [own[-1][1] for own in self.pieces], "The last step at which it holds.")
+        starts = self.per_piece("starts", "For each piece, its first step.", lambda _, __, start, end: start)
+        bases = self.per_piece(
+            "heights", "Its height there; 0 in a gap.", lambda y, holds, start, _: max(y[start], 1) * (holds[start] > 0)
+        )
+
+        def slope(heights: Values, _: Values, start: int, end: int) -> float:
+            # Rounded up, the slope of a long piece could carry its rise past 32 bits.
+            length = max(end - start, 1)
+            steepest = I32.high // length
+            return float(np.clip((heights[end] - heights[start]) * 2**shift / length, -steepest, steepest))
+
+        slopes = self.per_piece("slopes", f"Its rise in {2**shift} steps.", slope)
+        piece = body.variable("piece", firsts[which], (0, sum(counts) - 1))
+        result = body.variable("result", absent)
+        with body.when(all_of([steps >= starts[piece.value], steps <= lasts[which]])):
+            last = body.let("last", firsts[which + 1] - 1)
+            for stride in reversed([1 << power for power in range((max(counts) - 1).bit_length())]):
+                ahead = body.let("ahead", minimum(piece.value + stride, last))
+                with body.when(steps >= starts[ahead]):
+                    body.assign(piece, ahead)
+            base = body.let("base", bases[piece.value])
+            with body.when(base > 0):
+                # The search leaves the step within its piece, over which the height changes by less than its range.
+                into = body.let("into", known(steps - starts[piece.value], 0))
+                rise = body.let("rise", known(into * slopes[piece.value], -I32.high, I32.high))
+                change = (rise >> 16) * 2 if shift == 15 else rise >> shift
+                height = body.let("height", clamp(base + change, 1, (1 << self.bits) - 1))
+                body.assign(result, convert(height, piece.value))
+        return body.function(f"{self.name}_{name}", comment, self.parameters, result.value)
+
+
+def _set_parameters(surface: CodedSurface, count: int) -> tuple[Slot, Slot]:
+    return parameter("set", 0, count - 1), parameter("steps", 0, max(coding.count for coding in surface.codings) - 1)
+
+
+def _allowed(curve: MembershipCurve, loose: Values) -> Values:
+    return np.full(len(loose), 1e-9) if curve.straight else loose
+
+
+def degree_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
+    """degree(set, steps), for any shape: exact for straight sets, and close for curved ones."""
+    # Beside a set that fires well, a weak one need not be followed closely.
+    floors = [degrees.max(axis=1, initial=0) / (8 if precision.bits == 16 else 256) for degrees in surface.degrees]
+    one, lines = precision.one, []
+    for curve in curves:
+        allowed = _allowed(curve, precision.tolerance * np.maximum(curve.degrees, floors[curve.axis]))
+        lines.append((curve.degrees * (one - 0.25), curve.holds, allowed * one))
+    comment = f"How far an input, in steps above its least code, belongs to a set; {one} stands for 1."
+    return _Polylines(surface, lines, precision.bits).function("degree", comment, 0, lambda height, _: height)
+
+
+def neg_log_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
+    """As `degree_function`, but giving −log2 of the degree, which no tail or product can underflow."""
+    narrow = max(coding.count for coding in surface.codings) <= 1 << 16
+    gaussian = [bool(curve.term and curve.term.shape == "gaussian" and curve.term.height == 1) for curve in curves]
+    if narrow and all(own or curve.degrees.min() == 1 for own, curve in zip(gaussian, curves, strict=True)):
+        return _gaussian_function(surface, curves, precision)
+    with np.errstate(divide="ignore"):
+        octaves = [np.where(curve.degrees > 0, -np.log2(curve.degrees), 0.0) for curve in curves]
+    if not all(curve.straight for curve in curves):
+        # Curved sets are straighter as logarithms.
+        unit = 2**OCTAVE_BITS
+        lines = [
+            (own * unit + 1, curve.holds, unit * precision.tolerance * np.maximum(1, own / 8))
+            for curve, own in zip(curves, octaves, strict=True)
+        ]
+        bits = int(max(heights.max() for heights, _, _ in lines) + 1).bit_length()
+        return _Polylines(surface, lines, bits).function("remoteness", _NEG_LOG, ABSENT, lambda height, _: height - 1)
+    # A code that all but lies on a foot has a minute degree. It gets a piece of its own, raised by some octaves.
+    lifts = [np.where(own > 16, np.floor(own), 0.0) for own in octaves]
+    lines = [
+        (curve.degrees * 2**lift * (2**30 - 2), (lift + 1) * curve.holds, np.full(len(lift), 1.0))
+        for curve, lift in zip(curves, lifts, strict=True)
+    ]
+    polylines = _Polylines(surface, lines, 30)
+    raised = polylines.per_piece(
+        "lifts", "Octaves by which it is raised.", lambda _, holds, at, __: max(holds[at] - 1, 0)
+    )
+    return polylines.function(
+        "remoteness",
+        _NEG_LOG,
+        ABSENT,
+        lambda height, piece: octaves_below_one(height) + (raised[piece] << OCTAVE_BITS),
+    )
+
+
+def _gaussian_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
+    bits, farthest = (12, 16) if precision.bits == 16 else (16, 64)
+    rows = []
+    for curve in curves:
+        if curve.term is None or curve.term.shape != "gaussian":
+            # The condition of a default rule holds everywhere, as an infinitely wide set does.
+            rows.append((0, 0))
+            continue
+        centre, sigma = curve.term.parameters
+        middle = surface.code_of(curve.axis, centre)
+        gain = 2**bits * math.sqrt(math.log2(math.e) / 2) / (surface.code_of(curve.axis, centre + sigma) - middle)
+        rows.append((round(gain * 2**16), round(gain * (middle - surface.codings[curve.axis].min_code))))
+    if np.abs(np.array(rows, dtype=float)).max() > I32.high:
+        raise NoForm("a Gaussian set is too narrow for its input's codes")
+    name = surface.output.name
+    gains = Table(
+        f"{name}_set_gains", [gain for gain, _ in rows], "For each Gaussian set, the distance in 65536 steps."
+    )
+    centres = Table(f"{name}_set_centres", [centre for _, centre in rows], "Its centre, as such a distance.")
+    body, (which, steps) = Body(), _set_parameters(surface, len(curves))
+    offset = body.let("offset", upper_product(gains[which.value], steps.value) - centres[which.value])
+    distance = body.let("distance", minimum(absolute(offset), (farthest << bits) - 1))
+    neg_log = rounded_shift(distance * distance, 2 * bits - OCTAVE_BITS)
+    return body.function(f"{name}_remoteness", _NEG_LOG, (which, steps), neg_log)
+
+
+def fuzzify(body: Body, function: Function, curves: Sequence[MembershipCurve], inputs: Sequence[Slot]) -> Slot:
+    """An array of the function's result for each curve. The curves are sorted by their input."""
+    assert function.result is not None
+    degrees = body.variable("degrees", 0, (0, function.result.high), len(curves))
+    for axis, slot in enumerate(inputs):
+        own = [position for position, curve in enumerate(curves) if curve.axis == axis]
+        if own:
+            listed = ", ".join(curves[position].text for position in own[:12])
+            body.comment(f"Fuzzify {slot.name}: {listed}{', ...' * (len(own) > 12)}.")
+            steps = body.let(f"{slot.name}_steps", slot.value - slot.low)
+            with body.repeat("set", len(own)) as which:
+                body.assign(degrees, Call(function, (which + own[0], steps)), which + own[0])
+    return degrees
+
+
+def partition_peaks(surface: CodedSurface, curves: Sequence[MembershipCurve]) -> Values | None:
+    """The peaks in codes, if these sets of one input, in this order, are triangles that add up to 1."""
+    tops = [[x for x, y in (curve.term and curve.term.corners) or () if y >= 1] for curve in curves]
+    if len(curves) < 2 or not all(tops):
+        return None
+    coding = surface.codings[curves[0].axis]
+    peaks = surface.code_of(curves[0].axis, np.array([tops[0][-1], *(own[0] for own in tops[1:])], dtype=float))
+    codes = np.clip(np.arange(coding.min_code, coding.max_code + 1), *surface.corners[curves[0].axis][[0, -1]])
+    if np.diff(peaks).min() <= 0:
+        return None
+    hats = [np.interp(codes, peaks, row) for row in np.eye(len(curves))]
+    # Files round their corners to a few digits.
+    close = max(np.abs(hat - curve.degrees).max() for hat, curve in zip(hats, curves, strict=True)) < 5e-4
+    return peaks if close and np.ptp(peaks) < 4 * coding.count else None

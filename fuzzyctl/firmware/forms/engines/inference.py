@@ -1,0 +1,190 @@
+"""The engine form: fuzzify, infer, aggregate and defuzzify on the chip, visiting only the active rules."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from fuzzyctl.firmware.codes import Values
+from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, clamp
+from fuzzyctl.firmware.forms.engines.centroids import EvenCentroid, SampledCentroid, SlabCentroid, even_spacing
+from fuzzyctl.firmware.forms.engines.defuzzifiers import (
+    DefuzzifierSetup,
+    IntegerDefuzzifier,
+    WeightedPositions,
+    WinnerTakesAll,
+)
+from fuzzyctl.firmware.forms.engines.norms import Precision
+from fuzzyctl.firmware.forms.engines.rule_grids import RuleGrid
+from fuzzyctl.firmware.forms.engines.rule_lists import RuleList
+from fuzzyctl.firmware.forms.engines.rules import Clause, Conditions
+from fuzzyctl.firmware.forms.engines.slabs import OutputSet, is_straight
+from fuzzyctl.firmware.forms.surface import CodedSurface, Form, NoForm
+from fuzzyctl.model import Operator, Term, phrase
+from fuzzyctl.model.operators import hedged
+from fuzzyctl.model.shapes import SHAPES
+
+_MAX, _SUM = Operator("max"), Operator("sum")
+
+
+def engine_form(surface: CodedSurface, precision: Precision) -> Form:
+    system, output = surface.system, surface.output
+    if len(system.outputs) > 1 or any(base.activation.name != "general" for base in system.rule_bases):
+        raise NoForm("the engine has no integer form of an activation method, or of outputs that read each other")
+    body, inputs = Body(), surface.parameters()
+    if not system.rules:
+        function = body.function(f"infer_{output.name}", f"{surface.title}: no rule concludes it.", inputs, Constant(1))
+        return Form("engine", "no rules", function, surface.span / 2**15, output.fallback_value, 1)
+    sets, clauses = _clauses(surface)
+    defuzzifier = _defuzzifier(body, surface, precision, sets, inputs, len(clauses))
+    if (
+        precision.logarithmic
+        and not defuzzifier.relative
+        and (precision.bits == 16 or output.defuzzifier.name.endswith("-sum"))
+    ):
+        raise NoForm("its strengths cannot be scaled")
+    if RuleGrid.suits(surface, clauses) and not precision.logarithmic:
+        grid = RuleGrid(surface, clauses, precision)
+        defuzzifier.on_partitions = grid.all_partitions
+        if isinstance(defuzzifier, EvenCentroid) and grid.all_partitions and len(inputs) <= 2:
+            grid.run_windowed(body, inputs, defuzzifier.start_window)
+        else:
+            grid.run(body, inputs, defuzzifier.start)
+    else:
+        RuleList(surface, clauses, precision).run(body, inputs, defuzzifier.start, defuzzifier.relative)
+    result, no_result = surface.where_covered(body, defuzzifier.accumulate(), lambda: _within_reach(defuzzifier))
+    scale, offset = output.scale * defuzzifier.unit, output.offset + output.scale * defuzzifier.centre
+    comment = f"{surface.title}: {len(clauses)} rules, {defuzzifier.description}. A code of the result is {scale:.7g}."
+    function = body.function(f"infer_{output.name}", comment, inputs, result)
+    description = f"{precision.bits}-bit{' logarithmic' * precision.logarithmic} engine, {defuzzifier.description}"
+    return Form(
+        "engine", description, function, scale, offset, no_result, slow=isinstance(defuzzifier, SampledCentroid)
+    )
+
+
+def _within_reach(defuzzifier: IntegerDefuzzifier) -> Value:
+    """Linear consequents and sums can span far more than the output does, and would waste the codes of later blocks.
+
+    The reach is only what a search has found, so nothing else is held to it.
+    """
+    result, surface = defuzzifier.finish(), defuzzifier.surface
+    linear = any(term.shape == "linear" for term in surface.output.terms)
+    if not linear and not surface.output.defuzzifier.name.endswith("-sum"):
+        return result
+    margin = (surface.reach[1] - surface.reach[0]) / 16
+    ends = (np.add(surface.reach, (-margin, margin)) - surface.output.offset) / surface.output.scale
+    low, high = (ends - defuzzifier.centre) / defuzzifier.unit
+    if result.high - result.low < 1.5 * (high - low):
+        return result
+    return clamp(result, math.floor(low), math.ceil(high))
+
+
+def _counts_each_rule(surface: CodedSurface) -> bool:
+    """Whether two rules on one set cannot be merged into one level."""
+    output = surface.output
+    has_area = output.reads == "area" and not all(term.is_singleton for term in output.terms)
+    merges = output.aggregation == _MAX or (output.defuzzifier.name == "centre-of-sums" and output.aggregation != _SUM)
+    return has_area and not merges and not _adds_scaled_sets(surface)
+
+
+def _adds_scaled_sets(surface: CodedSurface) -> bool:
+    adds = surface.output.aggregation == _SUM or surface.output.defuzzifier.name == "centre-of-sums"
+    return adds and _implication(surface).name == "product"
+
+
+def _implication(surface: CodedSurface) -> Operator:
+    implications = {base.implication for base in surface.system.rule_bases if base.rules}
+    if len(implications) > 1:
+        raise NoForm("the engine has no integer form of rule bases with different implications")
+    return implications.pop()
+
+
+def _clauses(surface: CodedSurface) -> tuple[list[OutputSet], list[Clause]]:
+    output, conditions = surface.output, Conditions(surface)
+    parts = [(base, rule, c) for base in surface.system.rule_bases for rule in base.rules for c in rule.conclusions]
+    if any(conclusion.strength_hedges for _, _, conclusion in parts):
+        raise NoForm("the engine has no integer form of a hedge on a rule's strength")
+    keys = [(output.index[conclusion.term], conclusion.hedges) for _, _, conclusion in parts]
+    separate = _counts_each_rule(surface)
+    distinct = keys if separate else sorted(set(keys))
+    numbers = {key: number for number, key in enumerate(distinct)}
+    clauses = [
+        Clause(
+            conditions.joined(rule.condition, base),
+            f"If {phrase(rule.condition) or 'anything'} then {output.name} is {' '.join((*c.hedges, c.term))}.",
+            rule.weight,
+            position if separate else numbers[keys[position]],
+        )
+        for position, (base, rule, c) in enumerate(parts)
+    ]
+    return [(output.terms[index], hedges) for index, hedges in distinct], clauses
+
+
+def _defuzzifier(
+    body: Body,
+    surface: CodedSurface,
+    precision: Precision,
+    sets: Sequence[OutputSet],
+    inputs: Sequence[Slot],
+    rules: int,
+) -> IntegerDefuzzifier:
+    output, method = surface.output, surface.output.defuzzifier.name
+    merge = None if output.aggregation == _SUM or _counts_each_rule(surface) else output.aggregation
+    setup = DefuzzifierSetup(body, surface, precision, len(sets), merge)
+    if any(term.formula for term, _ in sets):
+        raise NoForm("the engine has no integer form of a formula in an output")
+    if output.reads == "area" and method not in ("centroid", "centre-of-sums"):
+        raise NoForm(f"the engine has no integer form of the defuzzifier {method}")
+    if output.reads != "area" or all(term.is_singleton and not hedges for term, hedges in sets):
+        positions = np.array([_position(surface, term) for term, _ in sets])
+        if method == "winner-takes-all":
+            return WinnerTakesAll(replace(setup, merge=output.aggregation), positions[:, -1])
+        return WeightedPositions(setup, inputs, positions, np.ones(len(sets)), rules)
+    if any(term.is_singleton for term, _ in sets):
+        raise NoForm("the engine has no integer form of singletons among other sets")
+    if _adds_scaled_sets(surface):
+        return WeightedPositions(setup, inputs, *_centroids(surface, sets), rules)
+    aggregation, implication = _SUM if method == "centre-of-sums" else output.aggregation, _implication(surface)
+    if implication.name == "min" and aggregation in (_MAX, _SUM) and is_straight(sets):
+        if aggregation == _MAX and precision.bits == 16 and (spacing := even_spacing(sets, output.range)):
+            return EvenCentroid(setup, sets[0][0].parameters[1], spacing)
+        with suppress(NoForm):
+            return SlabCentroid(setup, sets, overlapping=aggregation == _MAX)
+    return SampledCentroid(setup, sets, implication, aggregation)
+
+
+def _position(surface: CodedSurface, term: Term) -> Values:
+    """On the universe: a gain for each input's code, one for the rule's strength, and a constant."""
+    row, reads = np.zeros(len(surface.codings) + 2), surface.output.reads
+    shape = SHAPES.get(term.shape)
+    if shape is None:
+        for axis, (coding, variable) in enumerate(zip(surface.codings, surface.system.inputs, strict=True)):
+            row[axis] = term.parameters[axis] * coding.scale / variable.scale
+            row[-1] += term.parameters[axis] * (coding.offset - variable.offset) / variable.scale
+        row[-1] += term.parameters[-1]
+    elif term.shape == "constant" or reads == "area":
+        row[-1] = term.parameters[0]
+    elif reads == "peak" and shape.peak:
+        row[-1] = shape.peak(*term.parameters)
+    elif term.height == 1 and term.shape == "ramp":
+        row[-2:] = term.parameters[1] - term.parameters[0], term.parameters[0]
+    elif term.height == 1 and reads == "cut":
+        a, b, c, d = term.parameters[:2] + term.parameters[-2:]
+        row[-2:] = (b + c - a - d) / 2, (a + d) / 2
+    else:
+        raise NoForm(f"the engine has no integer form of the inverse of the {term.shape} '{term.name}'")
+    return row
+
+
+def _centroids(surface: CodedSurface, sets: Sequence[OutputSet]) -> tuple[Values, Values]:
+    """Under product and sum, a set counts only by its centroid and its area."""
+    low, high = surface.output.range
+    positions = low + (high - low) * (np.arange(1 << 16) + 0.5) / (1 << 16)
+    degrees = np.array([hedged(term.degree(positions), hedges) for term, hedges in sets])
+    areas, rows = degrees.sum(axis=1), np.zeros((len(sets), len(surface.codings) + 2))
+    if not areas.all():
+        raise NoForm("an output set has no area")
+    rows[:, -1] = degrees @ positions / areas
+    return rows, areas

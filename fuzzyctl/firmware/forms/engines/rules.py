@@ -1,0 +1,112 @@
+"""Rules as the engine form sees them: conditions over curves, each of which is about one input."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzyctl.firmware.fixed_point import Value
+from fuzzyctl.firmware.forms.engines.degrees import MembershipCurve
+from fuzzyctl.firmware.forms.surface import CodedSurface, NoForm
+from fuzzyctl.model import And, Condition, Is, Not, Operator, Or, RuleBase, phrase, propositions
+from fuzzyctl.model.operators import combine, hedged
+
+FireRule = Callable[[Value, Value], None]
+"""Takes a rule's strength and the number of its conclusion."""
+
+
+@dataclass(frozen=True)
+class Compound:
+    """Conditions under a norm; without a norm, the negation of one."""
+
+    norm: Operator | None
+    operands: tuple["MembershipCurve | Compound", ...]
+
+
+@dataclass(frozen=True)
+class Clause:
+    """A rule with one conclusion."""
+
+    condition: Compound
+    text: str
+    weight: float
+    conclusion: int
+
+    @property
+    def curves(self) -> list[MembershipCurve] | None:
+        """The operands, if each is about one input."""
+        own = [operand for operand in self.condition.operands if isinstance(operand, MembershipCurve)]
+        return own if self.condition.norm and len(own) == len(self.condition.operands) else None
+
+
+class Conditions:
+    """Turns every part of a condition that is about one input into a curve, whatever its hedges and norms."""
+
+    def __init__(self, surface: CodedSurface) -> None:
+        self.surface = surface
+        self._curves: dict[object, MembershipCurve] = {}
+
+    def joined(self, condition: Condition, base: RuleBase) -> Compound:
+        part = self._part(condition, base)
+        return part if isinstance(part, Compound) else Compound(base.conjunction, (part,))
+
+    def _part(self, condition: Condition, base: RuleBase) -> MembershipCurve | Compound:
+        leaves = list(propositions(condition))
+        names = {leaf.variable for leaf in leaves} or {self.surface.input_names[0]}
+        if not names <= set(self.surface.input_names):
+            raise NoForm("the engine has no integer form of a rule that reads an output")
+        if len(names) == 1:
+            key = condition if isinstance(condition, Is) else (condition, base.conjunction, base.disjunction)
+            if key not in self._curves:
+                self._curves[key] = self._curve(condition, base, self.surface.input_names.index(names.pop()))
+            return self._curves[key]
+        if isinstance(condition, Not):
+            return Compound(None, (self._part(condition.operand, base),))
+        assert isinstance(condition, And | Or)
+        return Compound(_norm(condition, base), tuple(self._part(operand, base) for operand in condition.operands))
+
+    def _curve(self, condition: Condition, base: RuleBase, axis: int) -> MembershipCurve:
+        variable, leaves = self.surface.system.inputs[axis], list(propositions(condition))
+        terms = [variable.term(leaf.term) for leaf in leaves if leaf.term is not None]
+        if any(set(term.formula.variables) - {"x", variable.name} for term in terms if term.formula):
+            raise NoForm("the engine has no integer form of a set that moves with another input")
+
+        def degrees(part: Condition) -> np.ndarray:
+            every = self.surface.degrees[axis]
+            if isinstance(part, Is):
+                own = np.ones(len(every)) if part.term is None else every[:, variable.index[part.term]]
+                return np.asarray(hedged(own, part.hedges))
+            if isinstance(part, Not):
+                return np.asarray(1 - degrees(part.operand))
+            return np.asarray(combine(_norm(part, base), [degrees(o) for o in part.operands] or [np.ones(len(every))]))
+
+        plain = isinstance(condition, Is) and not condition.hedges and bool(terms)
+        straight = all(term.corners for term in terms) and all(set(leaf.hedges) <= {"not"} for leaf in leaves)
+        straight &= len(leaves) < 2 or {base.conjunction.name, base.disjunction.name} == {"min", "max"}
+        text = terms[0].name if plain else phrase(condition)
+        with np.errstate(all="ignore"):
+            values = degrees(condition)
+        if values.max() > 1 + 1e-9:
+            raise NoForm("the engine has no integer form of a degree above 1")
+        return MembershipCurve(axis, text, values, straight, terms[0] if plain else None)
+
+
+def _norm(condition: And | Or, base: RuleBase) -> Operator:
+    return base.conjunction if isinstance(condition, And) else base.disjunction
+
+
+def _curves_in(condition: MembershipCurve | Compound) -> list[MembershipCurve]:
+    if isinstance(condition, MembershipCurve):
+        return [condition]
+    return [curve for operand in condition.operands for curve in _curves_in(operand)]
+
+
+def in_order(clauses: Sequence[Clause]) -> list[MembershipCurve]:
+    """The rules' curves, by input and then from left to right."""
+
+    def position(curve: MembershipCurve) -> tuple[int, float]:
+        corners = (curve.term and curve.term.corners) or []
+        tops = [x for x, y in corners if y >= 1] or [0.0]
+        return curve.axis, (tops[0] + tops[-1]) / 2
+
+    return sorted(dict.fromkeys(curve for clause in clauses for curve in _curves_in(clause.condition)), key=position)

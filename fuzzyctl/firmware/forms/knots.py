@@ -1,0 +1,128 @@
+"""Finding an input between two knots: the first step of a table, and of an engine on a partition."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzzyctl.firmware.codes import Values
+from fuzzyctl.firmware.fixed_point import (
+    Body,
+    Constant,
+    Table,
+    Value,
+    clamp,
+    known,
+    last_at_most,
+    maximum,
+    minimum,
+    select,
+    total,
+)
+
+MAX_EVEN_CELLS = 256
+_SLACK = 1e-6
+"""Codes by which a knot may miss a whole code, or an even spacing, through a file's rounding."""
+
+
+@dataclass(frozen=True)
+class CellPosition:
+    """Where an input lies: in which cell, and how far through it."""
+
+    cell: Value
+    fraction: Value
+    #: The fraction is a share of 2**bits.
+    bits: int = 16
+    #: Whether it is the upper cell, if there are two and one comparison tells.
+    upper: Value | None = None
+
+    @property
+    def fraction_q16(self) -> Value:
+        return self.fraction << 16 - self.bits
+
+
+def is_even(knots: Values) -> bool:
+    spaced = np.linspace(knots[0], knots[-1], len(knots))
+    return len(knots) <= MAX_EVEN_CELLS + 1 and bool(np.abs(knots - spaced).max() <= 2e-5 * (spaced[1] - spaced[0]))
+
+
+def locate(body: Body, name: str, x: Value, knots: Values, bits: int = 16) -> CellPosition:
+    """Knots are in codes, and need not be whole. The fraction is as fine as suits values of 8, 16 or 32 `bits`."""
+    first, last = math.floor(knots[0] + _SLACK), math.ceil(knots[-1] - _SLACK)
+    steps = body.let(f"{name}_steps", clamp(x, first, last) - first)
+    knots = np.where(np.abs(knots - np.rint(knots)) <= _SLACK, np.rint(knots), knots)
+    if bits == 16 and (halves := _on_binary_halves(body, name, x, knots)):
+        return halves
+    if is_even(knots) and bits <= 16 and steps.high <= 0xFFFF:
+        return _on_even_knots(body, name, steps, knots - first, min(max(-first, 0), last - first), coarse=bits == 8)
+    return _on_stored_knots(body, name, steps, knots - first)
+
+
+def first_entry(body: Body, axes: Sequence[tuple[CellPosition, int]]) -> Value:
+    """The number of a cell's first entry, from the place and the stride along each input."""
+    first = body.variable(
+        "first", total([position.cell * stride for position, stride in axes if position.upper is None])
+    )
+    for position, stride in axes:
+        if position.upper is not None:
+            with body.when(position.upper):
+                body.add(first, Constant(stride))
+    return first.value
+
+
+def _on_even_knots(body: Body, name: str, steps: Value, knots: Values, origin: int, coarse: bool) -> CellPosition:
+    cells, width = len(knots) - 1, knots[-1] - knots[0]
+    bits = round(math.log2(width / cells))
+    if knots[0] == 0 and width == cells * 2**bits and 0 <= bits <= 16 and steps.high < width and not coarse:
+        position = steps
+    else:
+        bits = 8 if coarse else 15
+        while bits > 8 and cells * 2**bits / width * 2 ** (steps.high + 1).bit_length() >= 1 << 16:
+            bits -= 1
+        scaled = _scaled(body, name, steps, cells * 2**bits / width, origin, origin - knots[0])
+        position = body.let(f"{name}_position", minimum(scaled, (cells << bits) - 1))
+    cell = body.let(f"{name}_cell", position >> bits)
+    if coarse:
+        return CellPosition(cell, body.let(f"{name}_fraction", position.low_bits(8)), 8)
+    return CellPosition(cell, body.let(f"{name}_fraction", position.low_bits(bits) << 16 - bits))
+
+
+def _on_binary_halves(body: Body, name: str, x: Value, knots: Values) -> CellPosition | None:
+    """Two cells that meet at 0 and are a power of two wide: the sign is the cell, and the low bits are the fraction."""
+    bits = x.magnitude.bit_length()
+    if bits > 15 or knots.tolist() != [-(1 << bits), 0, 1 << bits]:
+        return None
+    fraction = body.let(f"{name}_fraction", x.low_bits(bits) << 16 - bits)
+    return CellPosition(select(x >= 0, 1, 0), fraction, upper=x >= 0)
+
+
+def _scaled(body: Body, name: str, steps: Value, ratio: float, origin: int, origin_position: float) -> Value:
+    """ratio × the distance from the first knot, at least 0. It is exact at the origin, so a knot there is met."""
+    if steps.high < 256 and ratio < 256 and origin == origin_position:
+        # Two products of bytes.
+        whole, part = divmod(round(ratio * 256), 256)
+        constant = round(origin * ratio * 256) - origin * (256 * whole + part) + 128
+        return steps * whole + ((steps * part + constant) >> 8)
+    lift = max(0, min(math.floor(math.log2(ratio)) + 1, 16 - (steps.high + 1).bit_length()))
+    factor = round(ratio * 2.0 ** (16 - lift))
+    constant = round(origin_position * ratio * 2**16) - (origin << lift) * factor + (1 << 15)
+    return (maximum(body.let(f"{name}_lifted", steps << lift) * factor, -constant) + constant) >> 16
+
+
+def _on_stored_knots(body: Body, name: str, steps: Value, knots: Values) -> CellPosition:
+    whole = np.array_equal(knots, np.rint(knots))
+    lift = 0 if whole else max(16 - steps.high.bit_length(), 0)
+    positions = np.rint(knots * 2**lift).astype(np.int64)
+    starts = Table(f"{name}_starts", positions[:-1], f"Where each cell of {name} starts.")
+    # Wide cells need more bits in their inverses.
+    bits = max(32, 16 + int(np.diff(positions).max()).bit_length())
+    bits = min(bits, 31 + int(np.diff(positions).min()).bit_length()) if np.diff(positions).min() else 32
+    inverses = ((1 << bits) - 1) // np.maximum(np.diff(positions), 1)
+    inverse_widths = Table(f"{name}_inverse_widths", inverses, f"2^{bits} / the width of each of those cells.")
+    x = body.let(f"{name}_lifted", clamp(steps << lift, int(positions[0]), int(positions[-1])))
+    cell = last_at_most(body, f"{name}_cell", starts, x)
+    # The search leaves x between the cell's start and its end.
+    into = body.let(f"{name}_into", known(x - starts[cell], 0))
+    share = known(into * inverse_widths[cell], 0, (1 << bits) - 1)
+    return CellPosition(cell, body.let(f"{name}_fraction", share >> bits - 16))

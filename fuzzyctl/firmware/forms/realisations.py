@@ -1,0 +1,202 @@
+"""Choosing a form, a word size and a grid for one surface, within a budget of error."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from fuzzyctl.firmware.codes import Codes, Values
+from fuzzyctl.firmware.fixed_point import tables_in
+from fuzzyctl.firmware.forms.accuracy import Accuracy, FormTrial, ignores_ties, is_winner_takes_all
+from fuzzyctl.firmware.forms.engines.inference import engine_form
+from fuzzyctl.firmware.forms.engines.norms import Precision
+from fuzzyctl.firmware.forms.sensitivity import Sensitivity
+from fuzzyctl.firmware.forms.surface import CodedSurface, Form, NoForm
+from fuzzyctl.firmware.forms.tables.grids import GridSearch, TableGrid, corner_grid
+from fuzzyctl.firmware.forms.tables.lookup import rounding_error, table_form
+from fuzzyctl.firmware.search import SAMPLED_MARGIN, can_enumerate
+
+FORMS = {
+    "auto": ("auto", "engine", "fast table", "small table"),
+    "table": ("table", "fast table", "small table"),
+    "engine": ("engine",),
+}
+"""For each `--form`, the styles to try for a surface: the first, then the others if a budget is missed."""
+
+_PRECISIONS = [
+    Precision(bits, 2.0**-word_sizes, samples, logarithmic)
+    for bits, word_sizes, samples in ((16, 8, 32), (16, 10, 64), (30, 9, 64), (30, 11, 128), (30, 14, 512))
+    for logarithmic in (False, True)
+]
+_MODEST_BYTES = 8192
+"""A table up to this size is preferred to an engine that samples its output or needs 64-bit products."""
+_TABLE_CODE_BYTES = 500
+_TRIES = 8
+
+# An export asks the same for `step` and for `track`, and again in each round of its budgets.
+_sensitivity = lru_cache(maxsize=16)(Sensitivity)
+
+
+@dataclass(frozen=True)
+class Realisation:
+    surface: CodedSurface
+    form: Form
+    accuracy: Accuracy
+
+    @property
+    def table_bytes(self) -> int:
+        return sum(table.size for table in tables_in([self.form.function]))
+
+    @cached_property
+    def jumps(self) -> bool:
+        return self.surface.has_holes or self.surface.largest_jump()[0] > self.accuracy.error
+
+    def errors(self, codes: Codes) -> Values:
+        """The form's absolute errors at these rows of input codes."""
+        return FormTrial(self.surface, self.form, thorough=False).errors(codes)
+
+    def sensitivity(self, input_errors: Sequence[float], aim: float) -> Sensitivity:
+        """What these errors of the inputs, each in its own units, do to the output."""
+        return _sensitivity(self.surface, tuple(input_errors), aim)
+
+    @property
+    def ignores_ties(self) -> bool:
+        return ignores_ties(self.surface, self.form)
+
+
+@dataclass(frozen=True)
+class _TableOption:
+    cost: float
+    search: GridSearch
+    bits: int
+    target: float
+
+
+class RealisationSearch:
+    """Remembers what it has tried, because an export may ask again with another budget or style."""
+
+    def __init__(self, surface: CodedSurface, max_bytes: int, thorough: bool) -> None:
+        self.surface, self.max_bytes, self.thorough = surface, max_bytes, thorough
+        #: The least error of the forms that missed their budget.
+        self.nearest = math.inf
+        self._reasons: dict[str, str] = {}
+        self._realisations: dict[tuple[float, str], Realisation] = {}
+        self._engines: dict[Precision, FormTrial] = {}
+        self._searches: dict[tuple[float, bool, int], GridSearch] = {}
+
+    def realisation(self, budget: float, style: str) -> Realisation:
+        if (budget, style) not in self._realisations:
+            self._reasons.clear()
+            found = next(self._candidates(budget, style), None)
+            if found is None:
+                raise NoForm("; ".join(self._reasons.values()))
+            self._realisations[budget, style] = found
+        return self._realisations[budget, style]
+
+    def _candidates(self, budget: float, style: str) -> Iterator[Realisation]:
+        for trial in self._exact_tables if style != "engine" else ():
+            yield from self._accepted(trial, budget)
+        if style == "auto":
+            yield from self._engine(budget, quick=True)
+            yield from self._table(budget, style, min(_MODEST_BYTES, self.max_bytes))
+        if style in ("auto", "engine"):
+            yield from self._engine(budget, quick=False)
+        if style != "engine":
+            yield from self._table(budget, style, self.max_bytes)
+
+    @cached_property
+    def _exact_tables(self) -> list[FormTrial]:
+        grid = corner_grid(self.surface, self.max_bytes // 2)
+        sizes = [bits for bits in (16, 32) if grid and grid.nodes.size * bits // 8 <= self.max_bytes]
+        return [FormTrial(self.surface, table_form(self.surface, grid, bits), self.thorough) for bits in sizes if grid]
+
+    def _accepted(self, trial: FormTrial, budget: float) -> Iterator[Realisation]:
+        accuracy = trial.against(budget)
+        if accuracy.error <= budget:
+            yield Realisation(self.surface, trial.form, accuracy)
+        else:
+            self.nearest = min(self.nearest, accuracy.error)
+
+    def _engine(self, budget: float, quick: bool) -> Iterator[Realisation]:
+        best = math.inf
+        for precision in self._precisions(quick):
+            try:
+                if precision not in self._engines:
+                    self._engines[precision] = FormTrial(
+                        self.surface, engine_form(self.surface, precision), self.thorough
+                    )
+            except (NoForm, OverflowError) as reason:
+                self._reasons.setdefault("engine", str(reason))
+                continue
+            trial = self._engines[precision]
+            if quick and trial.form.slow:
+                return
+            yield from self._accepted(trial, budget)
+            best = min(best, trial.against(budget).error)
+            weak = "some rules fire too weakly for the engine"
+            self._reasons["engine"] = f"the engine's error is {best:.3g}" if best < math.inf else weak
+
+    def _precisions(self, quick: bool) -> list[Precision]:
+        if is_winner_takes_all(self.surface):
+            # Comparing costs little more in 30 bits, and makes ties rare.
+            return [precision for precision in _PRECISIONS if precision.bits == 30]
+        precisions = [precision for precision in _PRECISIONS if precision.bits == 16 or not quick]
+        gaussian = all(term.shape == "gaussian" for variable in self.surface.system.inputs for term in variable.terms)
+        return sorted(precisions, key=lambda p: (p.bits, p.samples, p.logarithmic != gaussian))
+
+    def _table(self, budget: float, style: str, max_bytes: int) -> Iterator[Realisation]:
+        for option in sorted(self._table_options(budget, style, max_bytes), key=lambda option: option.cost):
+            with suppress(NoForm):
+                yield from self._refined(option, budget, max_bytes)
+
+    def _table_options(self, budget: float, style: str, max_bytes: int) -> list[_TableOption]:
+        aim = budget / (
+            1.0 if can_enumerate(self.surface.codings, self.surface.effort) and self.thorough else SAMPLED_MARGIN
+        )
+        options: list[_TableOption] = []
+        self._reasons["table"] = "a table's 16-bit nodes are too coarse"
+        for even, bits in ((True, 16), (True, 8), (False, 16), (False, 8)):
+            target, weight = 0.99 * aim - rounding_error(self.surface, bits), _weight(style, even, bits)
+            if target <= (0.3 * aim if bits == 8 else 0):
+                continue
+            # A later option must beat the best so far, which also ends a hopeless search early.
+            limit = min([max_bytes, *(option.cost / weight - _TABLE_CODE_BYTES for option in options)])
+            search = self._searches.get((budget, even, bits))
+            try:
+                search = self._searches[budget, even, bits] = search or GridSearch(self.surface, even)
+                size = _bytes(search.grid_for(target, int(limit) * 8 // bits), even, bits)
+            except NoForm as reason:
+                self._reasons["table"] = str(reason)
+                # No budget excuses a grid that misses the edge of a hole, and a search does not test for that.
+                if search and not self.surface.has_holes:
+                    error = search.plain_error + rounding_error(self.surface, bits)
+                    self.nearest = min(self.nearest, error if error > budget else math.inf)
+                continue
+            options.append(_TableOption((size + _TABLE_CODE_BYTES) * weight, search, bits, target))
+        return options
+
+    def _refined(self, option: _TableOption, budget: float, max_bytes: int) -> Iterator[Realisation]:
+        """The fit sees a sample of each cell. Where the twin finds more, sample there too and aim lower."""
+        target = option.target
+        for _ in range(_TRIES):
+            grid = option.search.grid_for(target, max_bytes * 8 // option.bits)
+            trial = FormTrial(self.surface, table_form(self.surface, grid, option.bits), self.thorough)
+            yield from self._accepted(trial, budget)
+            accuracy = trial.against(budget)
+            if math.isinf(accuracy.error):
+                self._reasons["table"] = "the edges of the region where no rule fires follow no grid"
+                return
+            self._reasons["table"] = f"a table's error is {accuracy.error:.3g}"
+            option.search.add_sample(accuracy.at)
+            target *= max(0.98 * budget / accuracy.error, 0.85)
+
+
+def _bytes(grid: TableGrid, even: bool, bits: int) -> int:
+    return grid.nodes.size * bits // 8 + (0 if even else 6 * sum(map(len, grid.knots)))
+
+
+def _weight(style: str, even: bool, bits: int) -> float:
+    """What a byte of such a table counts for: about its relative time on an 8-bit core, to a power."""
+    time = (1.0 if even else 2.0) * (1.0 if bits == 8 else 1.4)
+    return float(time ** {"small table": 0, "fast table": 8}.get(style, 1))

@@ -1,0 +1,135 @@
+"""The table form: the surface at the crossings of a grid, interpolated along each input in turn."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fuzzyctl.firmware.codes import Coding
+from fuzzyctl.firmware.fixed_point import (
+    Body,
+    Call,
+    Function,
+    Slot,
+    Table,
+    Value,
+    interpolate,
+    known,
+    minimum,
+    parameter,
+)
+from fuzzyctl.firmware.forms.knots import CellPosition, first_entry, is_even, locate
+from fuzzyctl.firmware.forms.surface import CodedSurface, Form
+from fuzzyctl.firmware.forms.tables.grids import TableGrid
+
+_STEPS = {8: 254, 16: 32760, 32: 32760 << 8}
+"""Between the least and the greatest node; 32760 has exact halves and thirds. The next code marks a hole."""
+
+
+@dataclass(frozen=True)
+class _TableAxis:
+    name: str
+    position: CellPosition
+    #: From a node to the next along this input.
+    stride: int
+
+
+def rounding_error(surface: CodedSurface, bits: int) -> float:
+    """About what the nodes' word size and the interpolation's rounding add to a grid's own error."""
+    return surface.span * (0.5 / _STEPS[bits] + len(surface.codings) / 2 / _STEPS[16])
+
+
+def table_form(surface: CodedSurface, grid: TableGrid, bits: int) -> Form:
+    low, high = min(surface.reach[0], np.nanmin(grid.nodes, initial=np.inf)), surface.reach[1]
+    high = max(high, np.nanmax(grid.nodes, initial=-np.inf))
+    coding = Coding.spanning((low, high if surface.varies else max(high, low + surface.span)), _STEPS[bits])
+    codes = np.clip(np.rint(coding.code(grid.nodes)), coding.min_code, coding.max_code) - coding.min_code
+    hole = coding.count
+    shape = " x ".join(str(len(knots)) for knots in grid.knots)
+    comment = f"{surface.output.name} on a grid of {shape} over {', '.join(surface.input_names)}: "
+    comment += f"{coding.value(coding.min_code):.7g} + {coding.scale:.7g} * node."
+    comment += f" At {hole}, no rule fires." * surface.has_holes
+    table = Table(f"{surface.output.name}_nodes", np.nan_to_num(codes, nan=hole), comment)
+
+    body, parameters = Body(), surface.parameters()
+    body.comment("The cell of the grid that holds the inputs, and how far through it they lie.")
+    axes = [
+        _TableAxis(
+            slot.name, locate(body, slot.name, slot.value, knots, bits), math.prod(grid.nodes.shape[number + 1 :])
+        )
+        for number, (slot, knots) in enumerate(zip(parameters, grid.knots, strict=True))
+    ]
+    first = first_entry(body, [(axis.position, axis.stride) for axis in axes])
+    gain = 256 if bits == 8 else 1
+
+    def interpolated() -> Value:
+        body.comment("Interpolate along one input after another.")
+        point = body.let("point", _blend(body, table, first, axes, bits))
+        # Next to a hole whose edge follows no grid line, the hole's own code weighs on the point.
+        return minimum(point, (coding.count - 1) * gain) + coding.min_code * gain
+
+    result, no_result = surface.where_covered(body, table[first].differs(hole), interpolated)
+    function = body.function(f"look_up_{surface.output.name}", f"{surface.title}, from a table.", parameters, result)
+    spacing = "even" if all(map(is_even, grid.knots)) else "uneven"
+    description = f"{bits}-bit table, {shape}, {spacing}"
+    return Form("table", description, function, coding.scale / gain, coding.offset, no_result, grid=grid, nodes=table)
+
+
+def _blend(body: Body, table: Table, first: Value, axes: Sequence[_TableAxis], bits: int) -> Value:
+    """One or two inputs are written out, for speed. Each further one is a loop around them, for size."""
+    *outer, last = axes
+    if not outer:
+        return _along_row(body, table, first, last.position, bits)
+    if len(outer) == 1:
+        return _across_rows(body, first, outer[0], lambda at: _along_row(body, table, at, last.position, bits))
+    plane = _plane_function(table, outer[-1], last, bits)
+
+    def blended(at: Value, around: Sequence[_TableAxis]) -> Value:
+        if not around:
+            return Call(plane, (at, outer[-1].position.fraction, last.position.fraction))
+        axis, span = around[0], (0, table.high << 8 * (bits == 8))
+        lower, upper = (body.variable(f"{axis.name}_{side}", 0, span) for side in ("lower", "upper"))
+        with body.repeat(f"{axis.name}_side", 2) as side:
+            body.assign(lower, upper.value)
+            body.assign(upper, blended(at + side * axis.stride, around[1:]))
+        return interpolate(lower.value, upper.value, axis.position.fraction_q16)
+
+    return blended(first, axes[:-2])
+
+
+def _along_row(body: Body, table: Table, at: Value, position: CellPosition, bits: int) -> Value:
+    if bits > 8:
+        return interpolate(table[at], table[at + 1], position.fraction)
+    start, end = body.let("start", table[at]), body.let("end", table[at + 1])
+    share = body.let("share", position.fraction >> position.bits - 8)
+    # The two shares add up to 256.
+    rest = body.let("rest", known((start << 8) - start * share, 0))
+    return known(rest + end * share, 0, table.high << 8)
+
+
+def _across_rows(body: Body, at: Value, rows: _TableAxis, along_row: Callable[[Value], Value]) -> Value:
+    lower = body.let("lower", along_row(at))
+    upper = body.let("upper", along_row(body.let("next", at + rows.stride)))
+    return interpolate(lower, upper, rows.position.fraction_q16)
+
+
+def _fraction(name: str, position: CellPosition) -> Slot:
+    return parameter(name, 0, (1 << position.bits) - 1)
+
+
+def _row_function(table: Table, position: CellPosition, bits: int) -> Function:
+    body, at, across = Body(), parameter("at", 0, table.entries.size - 2), _fraction("across", position)
+    point = _along_row(body, table, at.value, replace(position, fraction=across.value), bits)
+    return body.function(f"{table.name}_row", "Interpolate along the last input.", (at, across), point)
+
+
+def _plane_function(table: Table, rows: _TableAxis, columns: _TableAxis, bits: int) -> Function:
+    body, at = Body(), parameter("at", 0, table.entries.size - rows.stride - 2)
+    down, across = _fraction("down", rows.position), _fraction("across", columns.position)
+    row, own = (
+        _row_function(table, columns.position, bits),
+        replace(rows, position=replace(rows.position, fraction=down.value)),
+    )
+    point = _across_rows(body, at.value, own, lambda start: Call(row, (start, across.value)))
+    return body.function(f"{table.name}_plane", "Interpolate along the last two inputs.", (at, down, across), point)

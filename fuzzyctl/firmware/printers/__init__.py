@@ -1,0 +1,14 @@
+"""Printing an integer program as C, and the files that go with it: a self-test, an Arduino library, CMake."""
+
+from fuzzyctl.firmware.printers.c_files import header_text, source_text
+from fuzzyctl.firmware.printers.c_functions import listing
+from fuzzyctl.firmware.printers.packaging import arduino_library, cmake_target, self_test_files
+
+__all__ = [
+    "arduino_library",
+    "cmake_target",
+    "header_text",
+    "listing",
+    "self_test_files",
+    "source_text",
+]

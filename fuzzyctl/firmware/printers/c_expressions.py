@@ -1,0 +1,133 @@
+"""Integer expressions as C text, with the casts that make them mean the same whatever the width of `int`."""
+
+from dataclasses import dataclass
+
+from fuzzyctl.firmware.fixed_point import (
+    U8,
+    Call,
+    Constant,
+    CType,
+    Function,
+    Known,
+    Operation,
+    Read,
+    Slot,
+    Table,
+    Value,
+)
+
+_CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
+
+
+@dataclass(frozen=True)
+class CText:
+    text: str
+    #: The operator at the top, or "" for what needs no brackets.
+    symbol: str = ""
+    #: Whether C has promoted an 8- or 16-bit result to a signed `int`.
+    promoted: bool = False
+
+    @property
+    def bracketed(self) -> str:
+        return f"({self.text})" if self.symbol else self.text
+
+
+class Expressions:
+    """Prints expressions, and notes the small helpers and table readers that they use."""
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.names: dict[Slot | Function, str] = {}
+        self.helpers: set[tuple[str, CType]] = set()
+        self.readers: set[CType] = set()
+
+    def condition(self, value: Value) -> str:
+        return self._text(value).text
+
+    def stored(self, value: Value, c_type: CType) -> str:
+        """The value as it is assigned, passed or returned."""
+        text = self._text(value)
+        widens = value.type.signed == c_type.signed and value.type.bits <= c_type.bits
+        if isinstance(value, Constant) and not value.name:
+            return literal(value.low, c_type)
+        if not text.symbol and widens:
+            return text.text
+        if value.type == c_type and c_type.bits >= 32:
+            return text.text
+        return f"({c_type.name}){text.bracketed}"
+
+    def lvalue(self, slot: Slot, index: Value | None) -> str:
+        return self.names[slot] if index is None else f"{self.names[slot]}[{self._text(index).text}]"
+
+    def _operand(self, value: Value, working: CType, may_be_narrower: bool = False) -> CText:
+        if isinstance(value, Constant):
+            return CText(value.name or literal(value.low, working))
+        text = self._text(value)
+        if value.type == working and (working.signed or not text.promoted):
+            return text
+        narrower = value.type.signed == working.signed and value.type.bits < working.bits
+        if may_be_narrower and narrower and not text.symbol:
+            return text
+        return CText(f"({working.name}){text.bracketed}")
+
+    def _text(self, value: Value) -> CText:
+        match value:
+            case Constant():
+                return CText(value.name or literal(value.low, value.type))
+            case Known():
+                return self._text(value.operands[0])
+            case Read(slot=Table()):
+                self.readers.add(value.type)
+                index = self._text(value.operands[0]).text
+                return CText(f"ROM_{value.type.suffix.upper()}({self.names[value.slot]}, {index})")
+            case Read():
+                return CText(self.lvalue(value.slot, value.operands[0] if value.operands else None))
+            case Call():
+                pairs = zip(value.operands, value.function.parameters, strict=True)
+                arguments = [self.stored(argument, slot.type) for argument, slot in pairs]
+                return CText(f"{self.names[value.function]}({', '.join(arguments)})")
+        assert isinstance(value, Operation)
+        return self._operation(value)
+
+    def _operation(self, value: Operation) -> CText:
+        symbol, working, (first, second, *_) = value.symbol, value.type, value.operands
+        if symbol in ("min", "max"):
+            return self._extreme(value)
+        if symbol == "?:":
+            yes, no = (self._operand(choice, working).bracketed for choice in value.operands[1:])
+            return CText(f"{self._text(first).bracketed} ? {yes} : {no}", symbol, working.bits < 32)
+        if symbol in ("&&", "||"):
+            left, right = self._text(first), self._text(second)
+            return CText(f"{left.text if left.symbol == symbol else left.bracketed} {symbol} {right.bracketed}", symbol)
+        if symbol == "&" and second.high == working.high and not first.type.signed and self._text(first).symbol:
+            return CText(f"({working.name})({self._text(first).bracketed} & {second.high}u)")
+        if symbol == "&" and second.high == working.high:
+            return CText(f"({working.name}){self._text(first).bracketed}")
+        if symbol == "-" and isinstance(first, Constant) and first.low == 0:
+            return CText(f"-{self._operand(second, working).bracketed}", "negative", working.bits < 32)
+        left = self._operand(first, working)
+        if symbol in ("<<", ">>"):
+            count = str(second.low) if isinstance(second, Constant) else self._operand(second, U8).bracketed
+            return CText(f"{left.bracketed} {symbol} {count}", symbol, working.bits < 32)
+        right = self._operand(second, working, may_be_narrower=not isinstance(first, Constant))
+        chained = left.symbol in ("+", "-") and symbol in ("+", "-")
+        literals = isinstance(first, Constant) or isinstance(second, Constant)
+        promoted = working.bits < 32 and not literals and symbol not in _CONDITIONS
+        return CText(f"{left.text if chained else left.bracketed} {symbol} {right.bracketed}", symbol, promoted)
+
+    def _extreme(self, value: Operation) -> CText:
+        name, operands, working = value.symbol, value.operands, value.type
+        inner = operands[0]
+        raised = name == "min" and isinstance(inner, Operation) and inner.symbol == "max"
+        if raised and inner.type.low <= operands[1].low and operands[1].high <= inner.type.high:
+            name, operands, working = "clamp", (*inner.operands, operands[1]), inner.type
+        self.helpers.add((name, working))
+        arguments = ", ".join(self.stored(operand, working) for operand in operands)
+        call = f"{self.prefix}_{name}_{working.suffix}({arguments})"
+        return CText(call if working == value.type else f"({value.type.name}){call}")
+
+
+def literal(number: int, c_type: CType) -> str:
+    if not c_type.signed:
+        return f"{number}u"
+    return f"INT{c_type.bits}_MIN" if number == c_type.low else str(number)

@@ -1,0 +1,47 @@
+"""The header and the source file of an export."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fuzzyctl.firmware.evidence import rounded_up
+from fuzzyctl.firmware.fixed_point import IntegerProgram
+from fuzzyctl.firmware.identifiers import Identifiers, comment_text
+from fuzzyctl.firmware.printers.c_functions import Listing
+from fuzzyctl.firmware.targets import code_templates
+
+TEMPLATES = code_templates(Path(__file__).parent / "templates")
+
+
+def _meaning(entry: Mapping[str, Any]) -> str:
+    """What a field's codes stand for."""
+    low, high = (entry["offset"] + entry["scale"] * entry[end] for end in ("min_code", "max_code"))
+    codes = f"codes {entry['min_code']} to {entry['max_code']}"
+    return comment_text(f"{entry['name']}: {codes} are {low:.6g} to {high:.6g} {entry['unit']}")
+
+
+def _inputs_text(inputs: Mapping[str, float]) -> str:
+    return comment_text(", ".join(f"{name} = {value:.6g}" for name, value in inputs.items()))
+
+
+TEMPLATES.filters.update(
+    text=comment_text,
+    meaning=_meaning,
+    inputs_text=_inputs_text,
+    bound=lambda error: f"{rounded_up(error):g}",
+    real=lambda number: f"({float(number)!r})" if number < 0 else repr(float(number)),
+    whole=lambda number: f"({number})" if number < 0 else str(number),
+)
+
+
+def header_text(manifest: Mapping[str, Any], program: IntegerProgram) -> str:
+    # The widest members come first, so that the struct has no padding.
+    state = sorted(program.state, key=lambda slot: -slot.type.bits)
+    names = Identifiers()
+    stems = [(entry, names.claim(entry["field"])) for entry in (*manifest["inputs"], *manifest["outputs"])]
+    stems += [(entry, names.claim(f"{entry['field']} gain")) for entry in manifest["gains"]]
+    return TEMPLATES.get_template("header.h.j2").render(**manifest, state=state, stems=stems)
+
+
+def source_text(manifest: Mapping[str, Any], listing: Listing) -> str:
+    return TEMPLATES.get_template("source.c.j2").render(**manifest, listing=listing)

@@ -1,0 +1,197 @@
+"""A program's tables and functions as C text."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fuzzyctl.firmware.fixed_point import (
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    Assign,
+    Comment,
+    CType,
+    Declare,
+    Function,
+    If,
+    IntegerProgram,
+    Operation,
+    Repeat,
+    Statement,
+    Table,
+    result_type,
+    slots_used,
+    tables_in,
+    with_callees,
+)
+from fuzzyctl.firmware.identifiers import Identifiers, comment_text
+from fuzzyctl.firmware.printers.c_expressions import Expressions, literal
+
+WIDTH = 110
+INDENT = "    "
+_HELPER_NAMES = [f"{name}_{t.suffix}" for name in ("min", "max", "clamp") for t in (U8, U16, I16, U32, I32, I64)]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The parts of the source file."""
+
+    tables: dict[str, Table]
+    #: The tables' definitions, then the private functions'.
+    definitions: list[str]
+    #: The bodies of `init`, `step` and `track`.
+    entries: list[str]
+    helpers: list[tuple[str, CType]]
+    readers: list[CType]
+
+
+def listing(program: IntegerProgram, prefix: str) -> Listing:
+    """Print a program. Every name outside a function starts with the prefix."""
+    printer = _Printer(program, prefix)
+    tables = {printer.name(table): table for table in tables_in(program.entries)}
+    private = [function for function in with_callees(program.entries) if function not in program.entries]
+    for function in private:
+        printer.name(function)
+    definitions = [_table(name, table) for name, table in tables.items()] + [printer.function(f) for f in private]
+    entries = [printer.entry(function) for function in program.entries]
+    helpers = sorted(printer.text.helpers, key=lambda helper: (helper[0], helper[1].bits, helper[1].signed))
+    return Listing(tables, definitions, entries, helpers, sorted(printer.text.readers, key=lambda t: t.suffix))
+
+
+def comment(text: str, indent: str = "") -> list[str]:
+    lines = textwrap.wrap(comment_text(text), WIDTH - len(indent) - 6, break_on_hyphens=False) or [""]
+    return (f"{indent}/* " + f"\n{indent} * ".join(lines) + " */").split("\n")
+
+
+def _table(name: str, table: Table) -> str:
+    width = max(len(literal(end, table.type)) for end in (table.low, table.high))
+    per_line = (WIDTH - len(INDENT)) // (width + 2)
+    lines = [*comment(table.comment), f"static const {table.type.name} {name}[{table.length}] ROM = {{"]
+    for row in table.entries.reshape(-1, table.entries.shape[-1]).tolist():
+        cells = [f"{literal(entry, table.type):>{width}}," for entry in row]
+        lines += [INDENT + " ".join(cells[at : at + per_line]) for at in range(0, len(cells), per_line)]
+    return "\n".join([*lines, "};"])
+
+
+class _Printer:
+    def __init__(self, program: IntegerProgram, prefix: str) -> None:
+        self.program, self.prefix = program, prefix
+        self.text = Expressions(prefix)
+        self.shared = Identifiers([*_HELPER_NAMES, *(function.name for function in program.entries)])
+        self.scope = Identifiers([*(f"{prefix}_{name}" for name in self.shared.taken), "state", "in", "out", "applied"])
+        self.owners = {
+            "state": [*program.state, *program.gains],
+            "in": program.inputs,
+            "out": program.outputs,
+            "applied": program.applied,
+        }
+        for owner, slots in self.owners.items():
+            self.text.names |= {slot: f"{owner}->{slot.name}" for slot in slots}
+        self.text.names |= {slot: f"state->gains.{slot.name}" for slot in program.gains}
+
+    def name(self, part: Function | Table) -> str:
+        name = self.text.names[part] = f"{self.prefix}_{self.shared.claim(part.name)}"
+        self.scope.taken.add(name)
+        return name
+
+    def function(self, function: Function) -> str:
+        outer, self.scope = self.scope, Identifiers(self.scope.taken)
+        self.text.names |= {slot: self.scope.claim(slot.name) for slot in function.parameters}
+        parameters = function.parameters
+        declared = ", ".join(f"{slot.type.name} {self.text.names[slot]}" for slot in parameters)
+        unused = [self.text.names[slot] for slot in parameters if slot not in slots_used(function)]
+        signature = _wrapped(f"static {result_type(function).name} {self.text.names[function]}({declared})", "")
+        body = self._body(function, unused, result_type(function))
+        self.scope = outer
+        return "\n".join([*comment(function.comment), *signature, body])
+
+    def entry(self, function: Function) -> str:
+        given = {"init": ["state"], "step": ["state", "in"], "track": ["state", "in", "applied"]}[function.name]
+        used = slots_used(function)
+        return self._body(function, [owner for owner in given if used.isdisjoint(self.owners[owner])], U8)
+
+    def _body(self, function: Function, unused: Sequence[str], returned: CType) -> str:
+        outer, self.scope = self.scope, Identifiers(self.scope.taken)
+        lines = [f"{INDENT}(void){name};" for name in unused] + list(self._statements(function.body, INDENT))
+        if function.result is not None:
+            lines += _wrapped(f"return {self.text.stored(function.result, returned)};", INDENT)
+        self.scope = outer
+        return "\n".join(["{", *lines, "}"])
+
+    def _nested(self, statements: Sequence[Statement], indent: str) -> list[str]:
+        outer, self.scope = self.scope, Identifiers(self.scope.taken)
+        lines = list(self._statements(statements, indent + INDENT))
+        self.scope = outer
+        return lines
+
+    def _statements(self, statements: Sequence[Statement], indent: str) -> Iterator[str]:
+        for position, statement in enumerate(statements):
+            match statement:
+                case Comment(text):
+                    yield from [""] * (position > 0) + comment(text, indent)
+                case Declare():
+                    yield from self._declaration(statement, indent)
+                case Assign():
+                    yield from _wrapped(self._assignment(statement), indent)
+                case If():
+                    yield from self._branches(statement, indent)
+                case Repeat(counter, start, stop, _, body):
+                    name = self.text.names[counter] = self.scope.claim(counter.name)
+                    first, last = (self.text.stored(end, counter.type) for end in (start, stop))
+                    yield f"{indent}for ({counter.type.name} {name} = {first}; {name} < {last}; ++{name}) {{"
+                    yield from [*self._nested(body, indent), f"{indent}}}"]
+                    self.scope.taken.remove(name)
+
+    def _declaration(self, statement: Declare, indent: str) -> list[str]:
+        slot = statement.slot
+        values = [self.text.stored(value, slot.type) for value in statement.values]
+        name = self.text.names[slot] = self.scope.claim(slot.name)
+        if slot.length is None:
+            return _wrapped(f"{'const ' * statement.constant}{slot.type.name} {name} = {values[0]};", indent)
+        entries = "0" if set(values) <= {"0", "0u"} else ", ".join(values)
+        return _wrapped(f"{slot.type.name} {name}[{slot.length}] = {{{entries}}};", indent)
+
+    def _assignment(self, statement: Assign) -> str:
+        slot, symbol = statement.slot, statement.symbol
+        lvalue = self.text.lvalue(slot, statement.index)
+        if symbol == "+" and statement.value.low == statement.value.high == 1:
+            return f"++{lvalue};"
+        if symbol == "|" or (symbol and slot.type.bits >= 32):
+            return f"{lvalue} {symbol}= {self.text.stored(statement.value, slot.type)};"
+        value = statement.value
+        if symbol:
+            # Compilers warn of narrowing in `+=` on a type that they promote to int.
+            value = Operation(symbol, (slot.value, value), slot.low, slot.high, slot.type)
+        return f"{lvalue} = {self.text.stored(value, slot.type)};"
+
+    def _branches(self, branch: If, indent: str) -> Iterator[str]:
+        condition = self.text.condition(branch.condition)
+        if not branch.then:
+            yield from _wrapped(f"if (!({condition})) {{", indent)
+            yield from [*self._nested(branch.otherwise, indent), f"{indent}}}"]
+            return
+        yield from _wrapped(f"if ({condition}) {{", indent)
+        yield from self._nested(branch.then, indent)
+        chained = False
+        while len(rest := branch.otherwise) == 1 and isinstance(rest[0], If) and rest[0].then:
+            branch, chained = rest[0], True
+            yield from _wrapped(f"}} else if ({self.text.condition(branch.condition)}) {{", indent)
+            yield from self._nested(branch.then, indent)
+        if rest or chained:
+            yield f"{indent}}} else {{"
+            yield from self._nested(rest, indent) or [f"{indent}{INDENT}/* Nothing to do. */"]
+        yield f"{indent}}}"
+
+
+def _wrapped(line: str, indent: str) -> list[str]:
+    return textwrap.wrap(
+        line,
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent + 2 * INDENT,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,74 @@
+"""More files around an export: a self-test, an Arduino library, a CMake target.
+
+Each function gives texts by their paths inside the export's folder.
+"""
+
+import csv
+import io
+
+import numpy as np
+
+from fuzzyctl.firmware.printers.c_files import TEMPLATES
+from fuzzyctl.firmware.targets import Sources, Vectors
+
+#: Bytes of flash for the vectors of a self-test, which leaves a small chip room for the rest.
+SELF_TEST_BYTES = 4096
+
+
+def self_test_files(sources: Sources, vectors: Vectors) -> dict[str, str]:
+    """All vectors as CSV, and the function NAME_selftest, which runs as many of the first as suit a small chip."""
+    return {f"{sources.name}_vectors.csv": _vector_table(sources, vectors), **_self_test_code(sources, vectors)}
+
+
+def _vector_table(sources: Sources, vectors: Vectors) -> str:
+    names = [f"in.{field.field}" for field in sources.inputs] + [f"out.{field.field}" for field in sources.outputs]
+    columns = [vectors.restart, vectors.track, vectors.inputs, vectors.outputs, vectors.status]
+    text = io.StringIO()
+    rows = [["restart", "track", *names, "status"], *np.column_stack(columns).tolist()]
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def _self_test_code(sources: Sources, vectors: Vectors) -> dict[str, str]:
+    vector_bytes = 4 + sum(
+        np.dtype(field.c_type.removesuffix("_t")).itemsize for field in sources.inputs + sources.outputs
+    )
+    invalid = sources.inputs[0].invalid_code
+    rows = [
+        {
+            "inputs": [f"{sources.name}_INVALID" if code == invalid else code for code in vectors.inputs[row]],
+            **{column: getattr(vectors, column)[row] for column in ("outputs", "status", "restart", "track")},
+        }
+        for row in range(min(len(vectors), SELF_TEST_BYTES // vector_bytes))
+    ]
+    return {
+        f"{sources.name}_selftest.{suffix}": _render(sources, f"selftest.{suffix}.j2", rows=rows)
+        for suffix in ("h", "c")
+    }
+
+
+def cmake_target(sources: Sources) -> dict[str, str]:
+    """NAME.cmake, which defines fuzzyctl::NAME. It is no CMakeLists.txt, which might replace the user's own."""
+    return {f"{sources.name}.cmake": _render(sources, "target.cmake.j2")}
+
+
+def arduino_library(sources: Sources, vectors: Vectors | None = None) -> dict[str, str]:
+    """The library arduino/NAME with an example of a control loop, and with vectors also one of the self-test."""
+    name = sources.name
+    files = {
+        "library.properties": _render(sources, "library.properties.j2"),
+        f"src/{name}.h": sources.header,
+        f"src/{name}.c": sources.code,
+        "examples/ControlLoop/ControlLoop.ino": _render(
+            sources,
+            "ControlLoop.ino.j2",
+        ),
+    }
+    if vectors is not None:
+        files |= {f"src/{file}": text for file, text in _self_test_code(sources, vectors).items()}
+        files["examples/SelfTest/SelfTest.ino"] = _render(sources, "SelfTest.ino.j2")
+    return {f"arduino/{name}/{path}": text for path, text in files.items()}
+
+
+def _render(sources: Sources, template: str, **values: object) -> str:
+    return TEMPLATES.get_template(template).render({**sources.interface, "name": sources.name, **values})

@@ -1,0 +1,90 @@
+"""Searching the input codes for the greatest value of a score: all of them, or a seeded sample and a climb."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fuzzyctl.engine.threads import in_parallel
+from fuzzyctl.firmware.codes import Codes, Coding, Values
+
+Score = Callable[[Codes], Values]
+"""From rows of codes to a number for each."""
+
+Maximum = tuple[float, tuple[int, ...]]
+"""A score and the codes that give it."""
+
+MAX_EXHAUSTIVE = 1 << 24
+"""Two inputs of 12 bits."""
+
+SAMPLED_MARGIN = 1.25
+"""A sampled figure is the worst that was found, times this."""
+
+_CHUNK = 1 << 15
+_CLIMBERS, _TRIES, _ROUNDS = 48, 16, 12
+
+
+def can_enumerate(codings: Sequence[Coding], effort: float = 1.0) -> bool:
+    """Whether every input can be tried in seconds, if one takes `effort` times as long as for a 7×7 controller."""
+    return math.prod(coding.count for coding in codings) <= MAX_EXHAUSTIVE / max(effort / 4, 1.0)
+
+
+def random_codes(codings: Sequence[Coding], landmarks: Sequence[Codes], count: int) -> Codes:
+    """Random rows. In half of them, most codes are landmarks."""
+    random = np.random.default_rng(0)
+    columns = []
+    for coding, marks in zip(codings, landmarks, strict=True):
+        anywhere = random.integers(coding.min_code, coding.max_code, count, endpoint=True)
+        marked = (np.arange(count) % 2 == 0) & (random.random(count) < 0.7)
+        columns.append(np.where(marked, random.choice(marks, count), anywhere))
+    return np.column_stack(columns)
+
+
+def climb(score: Callable[[Any], Values], limits: Codes | Values, start: Codes | Values) -> Maximum:
+    """The greatest score that a seeded hill climb finds, and the row that gives it.
+
+    Args:
+        score: Gives a number for each of some rows.
+        limits: A row of the least values of the inputs, and a row of the greatest.
+        start: The climb begins at the best of these rows. If they are integers, it keeps to integers.
+    """
+    random, scores = np.random.default_rng(1), score(start)
+    best = np.argsort(-scores, kind="stable")[:_CLIMBERS]
+    rows, scores = start[best], scores[best]
+    (lows, highs), whole = limits, start.dtype.kind == "i"
+
+    def keep_best(tried: Any) -> None:
+        found = score(tried.reshape(-1, len(lows))).reshape(tried.shape[:2])
+        better = found.max(axis=1) > scores
+        rows[better] = tried[np.arange(len(rows)), found.argmax(axis=1)][better]
+        np.maximum(scores, found.max(axis=1), out=scores)
+
+    # With many inputs, neither a sample nor small steps come near the corner where a linear trend peaks.
+    for axis in 2 * list(range(len(lows))):
+        ends = np.repeat(rows[:, None], 2, axis=1)
+        ends[:, :, axis] = lows[axis], highs[axis]
+        keep_best(ends)
+    for radius in np.geomspace((highs - lows + 1) / 16, 1.0 if whole else 0.25, _ROUNDS):
+        shape = (len(rows), _TRIES, len(lows))
+        steps = random.normal(0, radius, shape) * (random.random(shape) < 0.7)
+        keep_best(np.clip(rows[:, None] + (np.rint(steps).astype(np.int64) if whole else steps), lows, highs))
+    return float(scores.max()), tuple(rows[scores.argmax()].tolist())
+
+
+def exhaustive_maximum(score: Score, codings: Sequence[Coding]) -> Maximum:
+    *outer, last = codings
+    lines, per_job = math.prod(coding.count for coding in outer), max(_CHUNK // last.count, 1)
+
+    def job(first: int) -> Maximum:
+        line = np.arange(first, min(first + per_job, lines))
+        columns = np.empty((len(codings), len(line), last.count), np.int64)
+        columns[-1] = np.arange(last.min_code, last.max_code + 1)
+        for axis in reversed(range(len(outer))):
+            line, position = np.divmod(line, outer[axis].count)
+            columns[axis] = position[:, None] + outer[axis].min_code
+        codes = columns.reshape(len(codings), -1).T
+        scores = score(codes)
+        return float(scores.max()), tuple(codes[scores.argmax()].tolist())
+
+    return max(in_parallel(job, range(0, lines, per_job)), key=lambda peak: peak[0])
