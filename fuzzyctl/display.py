@@ -49,17 +49,32 @@ def notebook_html(body: str, plot: Callable[[], Any] | None, description: str) -
 
 
 def number(value: float, sign: str = "") -> str:
-    """Four significant digits, or a dash where there is no value."""
+    """Write a number with four significant digits, or a dash if it is not finite.
+
+    Args:
+        value: The number.
+        sign: "+" to show the sign of a positive number too.
+    """
     if not math.isfinite(value):
         return "-"
     return f"{value:{sign},.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:{sign}.4g}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Write a count with its noun, such as "1 rule" or "1,200 rules".
+
+    Args:
+        count: The count.
+        noun: The singular, whose plural adds an s.
+    """
+    return f"{count:,} {noun}{'s' if count != 1 else ''}"
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
-    """Rows of cells as columns of text."""
+    """Arrange cells as columns of text.
+
+    Args:
+        rows: The rows, all of the same length.
+    """
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

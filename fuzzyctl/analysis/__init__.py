@@ -1,19 +1,29 @@
-"""Questions about a rule base: what is wrong with it, why it gave an answer, and how small it can be."""
+"""Questions about a rule base: what is wrong with it, why it gave an answer, and how small it can be.
 
-from fuzzyctl.analysis.checking import check
-from fuzzyctl.analysis.crossings import crossing_rows
-from fuzzyctl.analysis.explanation import Explanation, explain
-from fuzzyctl.analysis.findings import Check, Finding
-from fuzzyctl.analysis.holes import find_hole
+The figures are in `fuzzyctl.analysis.figures`, which is not imported here because Matplotlib is slow to load.
+"""
+
+from fuzzyctl.analysis.checking.checker import check
+from fuzzyctl.analysis.checking.findings import Check, Finding
+from fuzzyctl.analysis.explaining.explanation import Explanation, explain
+from fuzzyctl.analysis.explaining.steps import DesignStep
+from fuzzyctl.analysis.geometry.conditions import table_row
+from fuzzyctl.analysis.geometry.gaps import find_hole
+from fuzzyctl.analysis.geometry.intervals import key_positions
 from fuzzyctl.analysis.overview import design_html, signal_table
-from fuzzyctl.analysis.simplification import Simplification, simplify
-from fuzzyctl.analysis.tree import Tree, decision_tree
+from fuzzyctl.analysis.search.crossings import crossing_rows
+from fuzzyctl.analysis.search.surface import Surface
+from fuzzyctl.analysis.simplifying.simplification import Simplification, simplify
+from fuzzyctl.analysis.simplifying.tree import Tree, decision_tree
+from fuzzyctl.analysis.wording import listed, plain_number
 
 __all__ = [
     "Check",
+    "DesignStep",
     "Explanation",
     "Finding",
     "Simplification",
+    "Surface",
     "Tree",
     "check",
     "crossing_rows",
@@ -21,6 +31,10 @@ __all__ = [
     "design_html",
     "explain",
     "find_hole",
+    "key_positions",
+    "listed",
+    "plain_number",
     "signal_table",
     "simplify",
+    "table_row",
 ]

@@ -3,7 +3,7 @@
 from html import escape
 from typing import TYPE_CHECKING
 
-from fuzzyctl.analysis.wording import listed, stretch, weighted_sum
+from fuzzyctl.analysis.wording import listed, range_text, weighted_sum
 from fuzzyctl.display import counted, notebook_html, number
 from fuzzyctl.model import (
     Block,
@@ -63,7 +63,7 @@ def signal_table(controller: Controller) -> str:
 def _range_and_unit(controller: Controller, name: str) -> str:
     limits, unit = controller.limits(name), controller.unit(name)
     if limits:
-        return f", {stretch(limits)} {unit}".rstrip()
+        return f", {range_text(limits)} {unit}".rstrip()
     return f", in {unit}" if unit else ""
 
 
@@ -77,13 +77,13 @@ def _definition(block: Block) -> str:
         case Integrator():
             plus = f", plus {block.plus}" if block.plus else ""
             integral = f"the integral of {weighted_sum([(block.input, block.gain)], 0)} from {number(block.initial)}"
-            return f"{integral}{plus}, held to {stretch(block.limits)}"
+            return f"{integral}{plus}, held to {range_text(block.limits)}"
         case Difference() | LowPass():
             source = f"the change of {reads} per second" if isinstance(block, Difference) else reads
             return f"{source}, filtered over {number(block.time_constant)} s" if block.time_constant else source
         case Limit():
             rate = f" and to {number(block.rate)} a second" if block.rate else ""
-            return f"{reads}, held to {stretch(block.limits)}{rate}"
+            return f"{reads}, held to {range_text(block.limits)}{rate}"
         case Modes():
             return f"the modes {listed([mode.name for mode in block.modes], 24)}"
     return f"the {type(block).__name__.lower()} of {reads}"

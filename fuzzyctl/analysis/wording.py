@@ -1,70 +1,109 @@
-"""Numbers, counts and spans as the analyses' reports write them."""
+"""Numbers, lists and intervals as the analyses write them."""
 
 from collections.abc import Iterable, Sequence
 
-from fuzzyctl.analysis.spans import above, below
+from fuzzyctl.analysis.geometry.intervals import next_above, next_below
 from fuzzyctl.model import FuzzySystem, Range, Term, Variable
 
 
-def number(value: float, digits: int = 4) -> str:
-    """A few significant digits, with no exponent for everyday sizes and no negative zero."""
+def plain_number(value: float, digits: int = 4) -> str:
+    """Write a number so that it can be typed back in: with no thousands separator and no negative zero.
+
+    Args:
+        value: The number.
+        digits: How many significant digits to show. A whole number below 1e9 keeps all of its own.
+    """
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
 
 
-def denoised(value: float, scale: float) -> float:
-    """0 in place of what is only rounding error on this scale."""
+def without_rounding_error(value: float, scale: float) -> float:
+    """Replace a value by 0 if it is only rounding error.
+
+    Args:
+        value: The value.
+        scale: The size of the numbers that it was computed from.
+    """
     return 0.0 if abs(value) < 1e-9 * scale else value
 
 
-def stretch(ends: Range) -> str:
-    return " to ".join(number(denoised(end, ends[1] - ends[0])) for end in ends)
+def range_text(ends: Range) -> str:
+    """Write a range, such as "0 to 100".
+
+    Args:
+        ends: The lower and the upper end.
+    """
+    return " to ".join(plain_number(without_rounding_error(end, ends[1] - ends[0])) for end in ends)
 
 
 def listed(words: Sequence[object], most: int = 8, joint: str = "and") -> str:
-    """Such as "a, b and c"."""
+    """Write a list, such as "a, b and c".
+
+    Args:
+        words: The items, of which there is at least one.
+        most: Items beyond this many are only counted.
+        joint: The word before the last item.
+    """
     texts = [*map(str, words[:most]), *([f"{len(words) - most:,} more"] if len(words) > most else [])]
     return f" {joint} ".join(filter(None, [", ".join(texts[:-1]), texts[-1]]))
 
 
-def within(variable: Variable, span: Range) -> str:
-    """A span of a universe in the signal's units, such as "4 <= a < 6". Past the range, signals are clamped into it."""
-    (low, after), (high, before) = _bound(variable, span[0], below(span[0])), _bound(variable, span[1], above(span[1]))
-    if span[0] == variable.range[0]:
+def interval_text(variable: Variable, interval: Range) -> str:
+    """Write an interval in the signal's units, such as "4 <= a < 6".
+
+    One that touches an end of the range is open on that side, because signals beyond the range are clamped into it.
+
+    Args:
+        variable: The input.
+        interval: The interval, on its universe.
+    """
+    (low, after), (high, before) = (
+        _bound(variable, interval[0], next_below(interval[0])),
+        _bound(variable, interval[1], next_above(interval[1])),
+    )
+    if interval[0] == variable.range[0]:
         return f"{variable.name} {before} {high}"
-    if span[1] == variable.range[1]:
+    if interval[1] == variable.range[1]:
         return f"{variable.name} {'>' if after == '<' else '>='} {low}"
-    if span[0] == span[1]:
+    if interval[0] == interval[1]:
         return f"{variable.name} = {low}"
     return (
-        f"{variable.name} is within a hair of {low}"
-        if low == high
-        else f"{low} {after} {variable.name} {before} {high}"
+        f"{variable.name} is very close to {low}" if low == high else f"{low} {after} {variable.name} {before} {high}"
     )
 
 
 def _bound(variable: Variable, end: float, beyond: float) -> tuple[str, str]:
-    """An end whose neighbouring float is much the rounder number is an open end at that number."""
+    """An end's number and comparison. If the next float beyond it has far fewer digits, the end is open there."""
     is_open = len(repr(beyond)) + 2 < len(repr(end))
-    return number(variable.offset + variable.scale * (beyond if is_open else end), 6), "<" if is_open else "<="
+    return plain_number(variable.offset + variable.scale * (beyond if is_open else end), 6), "<" if is_open else "<="
 
 
 def weighted_sum(gains: Iterable[tuple[str, float]], constant: float) -> str:
-    """Such as "2 a - b + 1"."""
-    terms = [(gain, name if abs(gain) == 1 else f"{number(abs(gain))} {name}") for name, gain in gains if gain]
+    """Write a weighted sum, such as "2 a - b + 1".
+
+    Args:
+        gains: Each signal's name and its gain.
+        constant: The constant term.
+    """
+    terms = [(gain, name if abs(gain) == 1 else f"{plain_number(abs(gain))} {name}") for name, gain in gains if gain]
     if constant or not terms:
-        terms.append((constant, number(abs(constant))))
+        terms.append((constant, plain_number(abs(constant))))
     text = " ".join(f"{'-' if gain < 0 else '+'} {words}" for gain, words in terms)
     return text[2:] if text[0] == "+" else f"-{text[2:]}"
 
 
 def consequent(system: FuzzySystem, term: Term) -> str:
-    """A term's definition: a Sugeno function as its formula, and a set as its shape and parameters."""
+    """Write a term's definition: a Sugeno function as its formula, and a set as its shape and parameters.
+
+    Args:
+        system: The fuzzy system, which names the inputs of a linear function.
+        term: The term.
+    """
     if term.formula:
         return term.formula.text
     if term.shape == "constant":
-        return number(term.parameters[0])
+        return plain_number(term.parameters[0])
     if term.shape == "linear":
         *slopes, constant = term.parameters
         return weighted_sum(zip(system.reads, slopes, strict=True), constant)
-    height = f" of height {number(term.height)}" * (term.height != 1)
-    return f"{term.shape}({', '.join(map(number, term.parameters))}){height}"
+    height = f" of height {plain_number(term.height)}" if term.height != 1 else ""
+    return f"{term.shape}({', '.join(map(plain_number, term.parameters))}){height}"

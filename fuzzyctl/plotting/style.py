@@ -82,7 +82,13 @@ class _PlainTextFigure(Figure):
 
 
 def new_figure(width: float = 8.0, height: float = 4.5, title: str = "") -> Figure:
-    """An empty figure, sized in inches, that lays itself out. Fill it with `add_axes_grid`."""
+    """Make an empty figure that lays itself out. Fill it with `add_axes_grid`.
+
+    Args:
+        width: In inches.
+        height: In inches.
+        title: The title, if any.
+    """
     figure = _PlainTextFigure(figsize=(width, height), layout="constrained", facecolor="white")
     FigureCanvasAgg(figure)
     if title:
@@ -91,7 +97,14 @@ def new_figure(width: float = 8.0, height: float = 4.5, title: str = "") -> Figu
 
 
 def add_axes_grid(parent: Any, rows: int = 1, columns: int = 1, **options: Any) -> Any:
-    """A 2-D array of axes in the house style, on a figure or a subfigure. Options are those of `Figure.subplots`."""
+    """Add axes in the house style, and give them as a 2-D array.
+
+    Args:
+        parent: A figure or a subfigure.
+        rows: The number of rows.
+        columns: The number of columns.
+        **options: Those of Matplotlib's `Figure.subplots`.
+    """
     with matplotlib.rc_context(_STYLE):
         return parent.subplots(rows, columns, squeeze=False, **options)
 
@@ -99,22 +112,44 @@ def add_axes_grid(parent: Any, rows: int = 1, columns: int = 1, **options: Any) 
 def subplots(
     rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None, title: str = "", **options: Any
 ) -> tuple[Figure, Any]:
-    """A figure and its axes, always as a 2-D array. `size` is in inches, and by default grows with the grid."""
+    """Make a figure, and give it with a 2-D array of its axes.
+
+    Args:
+        rows: The number of rows.
+        columns: The number of columns.
+        size: The width and the height in inches. By default they grow with the grid.
+        title: The title, if any.
+        **options: Those of Matplotlib's `Figure.subplots`.
+    """
     figure = new_figure(*(size or (3.6 + 3.6 * columns, 1.8 + 2.0 * rows)), title=title)
     return figure, add_axes_grid(figure, rows, columns, **options)
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """Colour and dashes for one of several compared lines, which then also differ in black and white."""
+    """Give the colour and dashes for one of several compared lines, so that they also differ in black and white.
+
+    Args:
+        index: Which of the lines it is, from 0.
+    """
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
 
 
 def axis_label(name: str, unit: str = "") -> str:
+    """Write an axis label, such as "time [s]".
+
+    Args:
+        name: The quantity.
+        unit: Its unit, if it has one.
+    """
     return f"{name} [{unit}]" if unit else name
 
 
 def image_format(path: PathLike) -> str:
-    """The format that a file's extension names. Call it before long work, to refuse a bad path early."""
+    """Give the format that a file's extension names. Call it before long work, to refuse a bad path early.
+
+    Args:
+        path: Where a figure is to be saved.
+    """
     extension = Path(path).suffix.lower().removeprefix(".")
     if extension not in _METADATA:
         cause = f"cannot draw a figure as '.{extension}'" if extension else "the figure's file name has no extension"
@@ -125,7 +160,12 @@ def image_format(path: PathLike) -> str:
 
 
 def render(figure: Figure, kind: str) -> bytes:
-    """The figure as the bytes of a "png", "svg" or "pdf" file."""
+    """Give a figure as the bytes of a file.
+
+    Args:
+        figure: The figure.
+        kind: "png", "svg" or "pdf".
+    """
     buffer = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "fuzzyctl"}):
         figure.savefig(buffer, format=kind, dpi=_DPI, metadata=_METADATA[kind])
@@ -133,7 +173,12 @@ def render(figure: Figure, kind: str) -> bytes:
 
 
 def save_figure(figure: Figure, path: PathLike) -> None:
-    """Write the figure in the format of the path's extension. A failure leaves an earlier file whole."""
+    """Write a figure to a file. A failure leaves an earlier file whole.
+
+    Args:
+        figure: The figure.
+        path: The file, whose extension names the format.
+    """
     write_file(path, render(figure, image_format(path)))
 
 
@@ -149,6 +194,12 @@ def _compact_png(figure: Figure) -> bytes:
 
 
 def inline_image(figure: Figure, description: str, compact: bool = True) -> str:
-    """A self-contained `<img>` element. A compact one suits a single panel, whose colours are few."""
+    """Give a figure as a self-contained `<img>` element.
+
+    Args:
+        figure: The figure.
+        description: The alternative text.
+        compact: Whether to reduce it to 256 colours, which suits a single panel.
+    """
     data = base64.b64encode(_compact_png(figure) if compact else render(figure, "png")).decode("ascii")
     return f'<img alt="{html.escape(description)}" style="max-width: 100%" src="data:image/png;base64,{data}">'

@@ -12,15 +12,21 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike, check_replaceable, check_writable, write_file
 from fuzzyctl.firmware import check_export_options
 from fuzzyctl.formats import ControllerLike, open_controller
-from fuzzyctl.reporting import review_verdict
-from fuzzyctl.reporting.pages import render_page
-from fuzzyctl.reporting.review_commands import Request
-from fuzzyctl.reporting.review_firmware import Firmware, firmware_of
-from fuzzyctl.reporting.review_goals import MissedGoal, missed_goals
-from fuzzyctl.reporting.review_margins import Margin, margins, stresses
-from fuzzyctl.reporting.review_modes import ModesUsage, observe_modes
-from fuzzyctl.reporting.review_page import page
-from fuzzyctl.reporting.review_verdict import Point
+from fuzzyctl.reporting import verdict
+from fuzzyctl.reporting.commands import ReportOptions
+from fuzzyctl.reporting.evidence import (
+    FirmwareEvidence,
+    Margin,
+    MissedGoal,
+    ModesUsage,
+    export_firmware,
+    measure_margins,
+    missed_goals,
+    observe_modes,
+    stresses,
+)
+from fuzzyctl.reporting.page import render_page, report_html
+from fuzzyctl.reporting.verdict import VerdictPoint
 from fuzzyctl.sim import ScenarioLike, Simulation, load_scenario, simulate
 from fuzzyctl.sim.experiment import Progress
 from fuzzyctl.sim.simulation import DEFAULT_EPISODES
@@ -29,7 +35,9 @@ from fuzzyctl.sim.wiring import connections
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Displayed):
-    request: Request
+    """The evidence on one controller in one scenario, and the verdict on it."""
+
+    options: ReportOptions
     simulation: Simulation
     #: The same episodes under the baseline, if there is one.
     baseline: Simulation | None
@@ -37,7 +45,7 @@ class Report(Displayed):
     margins: list[Margin]
     baseline_margins: list[Margin]
     check: Check
-    firmware: Firmware
+    firmware: FirmwareEvidence
     #: One for each block of modes.
     modes: list[ModesUsage]
     missed_goals: list[MissedGoal]
@@ -50,16 +58,16 @@ class Report(Displayed):
         return next((f"{one.signal} oscillates" for one in self.simulation.oscillations if not one.minor), "")
 
     @cached_property
-    def points(self) -> list[Point]:
+    def points(self) -> list[VerdictPoint]:
         """The verdict on each kind of evidence."""
         return [
-            review_verdict.on_episodes(self.simulation),
-            review_verdict.on_settling(self.simulation, self.missed_goals),
-            review_verdict.on_baseline(self.simulation, self.baseline),
-            review_verdict.on_margins(self.margins, self.flaw),
-            *([review_verdict.on_modes(self.modes)] if self.modes else []),
-            review_verdict.on_rules(self.check),
-            review_verdict.on_firmware(self.firmware),
+            verdict.on_episodes(self.simulation),
+            verdict.on_settling(self.simulation, self.missed_goals),
+            verdict.on_baseline(self.simulation, self.baseline),
+            verdict.on_margins(self.margins, self.flaw),
+            *([verdict.on_modes(self.modes)] if self.modes else []),
+            verdict.on_rules(self.check),
+            verdict.on_firmware(self.firmware),
         ]
 
     @property
@@ -74,12 +82,12 @@ class Report(Displayed):
     @cached_property
     def html(self) -> str:
         """The whole page."""
-        return page(self)
+        return report_html(self)
 
     def summary(self) -> dict[str, Any]:
         return {
             "ok": self.ok,
-            "verdict": review_verdict.headline(self.points)[1],
+            "verdict": verdict.headline(self.points)[1],
             "points": [asdict(point) for point in self.points],
             "simulation": self.simulation.summary(),
             "baseline": self.baseline.summary() if self.baseline else None,
@@ -97,7 +105,7 @@ class Report(Displayed):
             textwrap.fill(f"{point.grade:9}{point.topic:10}{point.text}", 100, subsequent_indent=" " * 19)
             for point in self.points
         ]
-        return "\n".join([f"{self.title}. {review_verdict.headline(self.points)[1]}", *lines])
+        return "\n".join([f"{self.title}. {verdict.headline(self.points)[1]}", *lines])
 
     def _repr_html_(self) -> str:
         return render_page("frame.html.j2", title=self.title, page=self.html)
@@ -117,42 +125,51 @@ def report(
     force: bool = False,
     progress: Progress | None = None,
 ) -> Report:
-    """Simulate, stress, check and export a controller, and write the evidence to the HTML file `out`.
+    """Simulate, stress, check and export a controller, and gather the evidence for a design review.
 
-    The controller and the baseline are by default the scenario's own. `target`, `form` and `max_error` are as for
-    `export`, but the default target is the smallest chip that holds the C and whose tools are installed.
-    With `force`, `out` may be a file that is not an earlier report.
+    Args:
+        scenario: A scenario, a file's path, a built-in name, or a scenario's tables as a dictionary.
+        out: The HTML file to write. Without it, the page is drawn only when `html` is read.
+        controller: The controller under review. By default, the scenario's own.
+        baseline: The controller to compare it with. By default, the scenario's baseline.
+        episodes: The number of random episodes.
+        seed: Decides the episodes.
+        target: As for `export`. By default, the smallest chip that holds the C and whose tools are installed.
+        form: As for `export`.
+        max_error: As for `export`.
+        force: Whether `out` may replace a file that is not an earlier report.
+        progress: Is called with the share of the work that is done, and a short remark.
     """
     _check_arguments(out, target, form, max_error)
     if out is not None and not force:
         check_replaceable(out, "report")
     opened = load_scenario(scenario)
     model = opened.open_controller(controller)
-    rival = opened.open_baseline() if baseline is None else open_controller(baseline)
-    rival = None if rival == model else rival
-    if rival:
-        connections(opened, rival)
-    tell = progress or (lambda share, remark: None)
+    other_model = opened.open_baseline() if baseline is None else open_controller(baseline)
+    other_model = None if other_model == model else other_model
+    if other_model:
+        connections(opened, other_model)
+    show_progress = progress or (lambda share, remark: None)
 
-    tell(0.0, "simulating")
+    show_progress(0.0, "simulating")
     ours = simulate(opened, model, episodes=episodes, seed=seed)
-    theirs = simulate(opened, rival, episodes=episodes, seed=seed) if rival else None
-    tell(0.15, "raising gain, delay and noise")
+    theirs = simulate(opened, other_model, episodes=episodes, seed=seed) if other_model else None
+    show_progress(0.15, "raising gain, delay and noise")
     ways = stresses(ours)
-    limits = margins(ours, ways), margins(theirs, ways) if theirs else []
-    tell(0.35, "checking and exporting")
-    request = Request(scenario, controller, baseline, episodes, seed, target, form, max_error)
-    firmware = firmware_of(ours, target, form, max_error)
-    result = Report(request, ours, theirs, *limits, check(model), firmware, observe_modes(ours), missed_goals(ours))
+    limits = measure_margins(ours, ways), measure_margins(theirs, ways) if theirs else []
+    show_progress(0.35, "checking and exporting")
+    options = ReportOptions(scenario, controller, baseline, episodes, seed, target, form, max_error)
+    firmware = export_firmware(ours, target, form, max_error)
+    result = Report(options, ours, theirs, *limits, check(model), firmware, observe_modes(ours), missed_goals(ours))
     if out is not None:
-        tell(0.55, "drawing")
+        show_progress(0.55, "drawing")
         write_file(out, result.html)
-    tell(1.0, "")
+    show_progress(1.0, "")
     return result
 
 
 def _check_arguments(out: PathLike | None, target: str | None, form: str, max_error: float | str | None) -> None:
-    """A mistyped option must not pass for a refused export."""
+    """Refuse a mistyped option now. Later it would be reported as a refused export."""
     if out is not None:
         if Path(out).is_dir() or Path(out).suffix.lower() not in (".html", ".htm"):
             fix = "Give a file name that ends in .html. For a PDF, print the page from a browser."

@@ -40,7 +40,7 @@ class Difference:
 
     @property
     def verdict(self) -> str:
-        """For a cost."""
+        """The difference in words, if it is one of costs, so that lower is better."""
         if self.mean == self.low == self.high == 0:
             return "the same"
         return "better" if self.high < 0 else "worse" if self.low > 0 else "no clear difference"
@@ -50,7 +50,12 @@ class Difference:
 
 
 def paired_difference(values: Floats, reference: Floats) -> Difference:
-    """Of `values − reference`, where both are finite."""
+    """Estimate the mean of `values − reference`, over the episodes in which both are finite.
+
+    Args:
+        values: One controller's value in each episode.
+        reference: Another's, in the same episodes.
+    """
     from scipy.special import stdtrit
 
     both = np.isfinite(values) & np.isfinite(reference)
@@ -74,7 +79,12 @@ class Comparison(Displayed):
         return next(iter(self.results))
 
     def difference(self, label: str, metric: str = "cost") -> Difference:
-        """This controller less the reference. The cost includes failed episodes; a metric does not."""
+        """Estimate by how much a controller's mean exceeds the reference's.
+
+        Args:
+            label: The controller.
+            metric: "cost", which includes failed episodes, or a metric's name, which covers those that both survived.
+        """
         values, reference = (
             look_up(metric, {"cost": result.costs, **result.metrics}, "a metric of both controllers")
             for result in (self[label], self[self.reference])
@@ -182,7 +192,11 @@ class Comparison(Displayed):
         )
 
     def write_csv(self, path: PathLike) -> None:
-        """A row for each episode: its seed, and each controller's cost and whether it failed."""
+        """Write a row for each episode, with its seed, and each controller's cost and whether it failed.
+
+        Args:
+            path: The CSV file.
+        """
         columns: dict[str, Any] = {"seed": self[self.reference].seeds}
         for label, result in self.results.items():
             columns |= {f"cost of {label}": result.costs, f"failure of {label}": result.failed}
@@ -212,9 +226,19 @@ def compare(
     progress: Progress | None = None,
     runner: Runner | None = None,
 ) -> Comparison:
-    """Compare controllers, listed or by label, with the first of them. The options are those of `simulate`.
+    """Run controllers on the same random episodes, and compare each with the first.
 
-    With fewer than two, the scenario's own controller and its baseline come first.
+    Args:
+        scenario: A scenario, a file's path, a built-in name, or a scenario's tables as a dictionary.
+        controllers: A list, or a dictionary by label. With fewer than two, the scenario's own controller and its
+            baseline come first.
+        episodes: The number of random episodes.
+        seed: Decides the episodes.
+        stream: As for `simulate`.
+        traces: For how many of the first episodes the signals are kept. By default, up to 32.
+        threads: By default, one for each core.
+        progress: Is called with the share of the work that is done, and the label of the running controller.
+        runner: Runs the episodes elsewhere, such as on a cluster.
     """
     scenario = load_scenario(scenario)
     steppers = {label: open_stepper(scenario, one) for label, one in contestants(scenario, controllers).items()}
@@ -237,7 +261,12 @@ def compare(
 def contestants(
     scenario: Scenario, controllers: Sequence[Contestant] | Mapping[str, Contestant] = ()
 ) -> dict[str, Contestant]:
-    """What `compare` runs, by label."""
+    """Give the controllers that `compare` runs, by label.
+
+    Args:
+        scenario: The scenario, whose own controllers fill up a list of fewer than two.
+        controllers: A list, or a dictionary by label.
+    """
     if isinstance(controllers, Mapping):
         pairs = list(controllers.items())
     else:

@@ -33,7 +33,7 @@ MAX_TRACE_VALUES = 250_000_000
 _DEFAULT_TRACES, _DEFAULT_TRACE_VALUES = 32, 20_000_000
 
 Runner = Callable[[Experiment, Stepper, Integers], Outcome]
-"""Runs one stepper on the episodes with these seeds, elsewhere than `Experiment.run` would."""
+"""Runs one stepper on the episodes with these seeds, somewhere else than in this process."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,11 +55,11 @@ class Simulation(Displayed):
     metrics: dict[str, Floats]
     #: (traces, samples) for the first episodes, NaN after an episode's end.
     signals: dict[str, Floats]
-    #: Of the signals and the metrics.
+    #: The unit of each signal and each metric.
     units: dict[str, str]
     #: The signal behind each input of the controller.
     input_signals: tuple[str, ...]
-    #: Seconds, as stated or chosen; None for a plant that needs no integration.
+    #: The integration step in seconds, as stated or chosen; None for a plant that needs no integration.
     integration_step: float | None
     #: What ran the controller, kept to replay episodes. None stands for the controller in floating point.
     stepper: Stepper | None
@@ -80,7 +80,11 @@ class Simulation(Displayed):
         return np.asarray(look_up(name, self._traces(), "a recorded signal")[0])
 
     def until_end(self, name: str) -> Floats:
-        """A signal of the first episode without the NaN after its end. The last sample repeats the last action."""
+        """Give a signal of the first episode, without the NaN after its end. An action repeats its last value.
+
+        Args:
+            name: The signal, or "time".
+        """
         values = self[name][: round(self.ends[0] / self.scenario.sample_time) + 1].copy()
         if name in self.scenario.actuators or name.endswith(".command"):
             values[-1] = values[-2]
@@ -110,7 +114,7 @@ class Simulation(Displayed):
 
     @property
     def worst_seed(self) -> int:
-        """Simulating one episode with this seed replays the costliest."""
+        """The seed of the costliest episode. Simulating one episode with this seed replays it."""
         return int(self.seeds[self.costs.argmax()])
 
     @cached_property
@@ -183,9 +187,9 @@ class Simulation(Displayed):
 
     def __str__(self) -> str:
         count, duration = len(self.seeds), self.scenario.duration
-        length = f"{'up to ' * bool(self.ends.min() < duration)}{duration:g} s"
+        length = f"{'up to ' if self.ends.min() < duration else ''}{duration:g} s"
         lines = [
-            f"{self.controller.name} on {self.scenario.name}: {count:,} episode{'s' * (count > 1)} of {length}",
+            f"{self.controller.name} on {self.scenario.name}: {counted(count, 'episode')} of {length}",
             f"cost {number(self.cost)}, failures {self.failures:,}",
         ]
         if 0 < self.failures < count:
@@ -206,7 +210,11 @@ class Simulation(Displayed):
         return [name, *(number(metric[key]) for key in ("mean", "min", "max")), metric["unit"], never]
 
     def write_csv(self, path: PathLike) -> None:
-        """The first episode's signals, a row for each sample up to its end."""
+        """Write the first episode's signals, with a row for each sample.
+
+        Args:
+            path: The CSV file.
+        """
         names = ["time", *self._traces()]
         write_table(path, names, np.column_stack([self.until_end(name) for name in names]))
 
@@ -217,26 +225,47 @@ class Simulation(Displayed):
         return plot_responses({self.controller.name: self})
 
     def animate(self, path: PathLike) -> None:
-        """Write the first episode as a GIF."""
+        """Write the first episode as an animation.
+
+        Args:
+            path: The GIF file.
+        """
         from fuzzyctl.sim.figures import write_animation
 
         write_animation(self, path)
 
 
 def mean_of_finite(values: Floats) -> float:
+    """Compute the mean of the finite values, or NaN if there are none.
+
+    Args:
+        values: The values.
+    """
     finite = values[np.isfinite(values)]
     return float(finite.mean()) if len(finite) else math.nan
 
 
 def metric_statistics(values: Floats) -> dict[str, Any]:
-    """The "mean", "min" and "max" of a metric's finite values, and in "never" the count of times that never came."""
+    """Compute the "mean", "min" and "max" of a metric, and in "never" the count of times that never came.
+
+    Args:
+        values: The metric in each episode: NaN where it has no value, and infinite for a time that never came.
+    """
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (math.nan, math.nan)
     return {"mean": mean_of_finite(values), "min": low, "max": high, "never": int(np.isinf(values).sum())}
 
 
 def standard_metrics(scenario: Scenario, controller: Controller) -> list[str]:
-    """Those that the scenario lists, each goal's response and errors, the cost's terms, and each action's effort."""
+    """List the metrics that `simulate` reports.
+
+    They are those that the scenario lists, each goal's step response and errors, the terms of the cost, and each
+    action's effort and movement.
+
+    Args:
+        scenario: The scenario.
+        controller: The controller, which decides the actions that are driven.
+    """
     driven = [name for name in connections(scenario, controller)[1] if name in scenario.actuators]
     names = [
         *(f"{name}.{measure}" for name in scenario.goals for measure in (*RESPONSE, "iae", "itae")),
@@ -247,6 +276,12 @@ def standard_metrics(scenario: Scenario, controller: Controller) -> list[str]:
 
 
 def open_stepper(scenario: Scenario, controller: ControllerLike | Stepper | None) -> Stepper:
+    """Compile a controller for the closed loop.
+
+    Args:
+        scenario: The scenario.
+        controller: A controller in any form, or a stepper, which is used as it is. None is the scenario's own.
+    """
     return controller if isinstance(controller, Stepper) else lower(scenario.open_controller(controller)).stepper()
 
 
@@ -262,10 +297,18 @@ def simulate(
     progress: Progress | None = None,
     runner: Runner | None = None,
 ) -> Simulation:
-    """Run a controller, by default the scenario's own, in closed loop.
+    """Run a controller in closed loop on random episodes.
 
-    Signals are kept for the first `traces` episodes, by default up to 32; metrics are kept for all.
-    No tuner or learner sees the episodes of stream 0.
+    Args:
+        scenario: A scenario, a file's path, a built-in name, or a scenario's tables as a dictionary.
+        controller: A controller, a file's path, a built-in name or a stepper. By default, the scenario's own.
+        episodes: The number of episodes.
+        seed: Decides the episodes. It is also the seed of the first.
+        stream: Each stream has episodes of its own for the same seed. No tuner or learner sees those of stream 0.
+        traces: For how many of the first episodes the signals are kept. By default, up to 32. Metrics are kept for all.
+        threads: By default, one for each core.
+        progress: Is called with the share of the work that is done, and a short remark.
+        runner: Runs the episodes elsewhere, such as on a cluster.
     """
     seeds = episode_seeds(episodes, seed, stream)
     scenario = load_scenario(scenario)

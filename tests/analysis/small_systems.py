@@ -15,7 +15,7 @@ def three(name, ends=(0, 10), **options):
 
 def values(name="y", **places):
     places = places or {"low": 0, "mid": 5, "high": 10}
-    return Output(name, (0, 10), [Term(term, "constant", (place,)) for term, place in places.items()])
+    return Output(name, (0, 10), [Term(term, "constant", (position,)) for term, position in places.items()])
 
 
 def areas(name="y", **options):

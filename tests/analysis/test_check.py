@@ -69,12 +69,12 @@ def test_a_partition_gap_that_other_rules_bridge_is_no_error():
 def test_a_result_that_equals_the_fallback_is_not_blamed_for_another_outputs_gap():
     model = system([three("a")], ["always y is mid", "if a is low then z is low"], [values(), values("z")])
     assert [gap.variable for gap in found(model, "gap")] == ["z"]
-    assert [output.fell_back for output in explain(model, [8]).walks[0].outputs] == [False, True]
+    assert [output.fell_back for output in explain(model, [8]).inferences[0].outputs] == [False, True]
 
 
 def test_a_point_that_no_float_scales_onto_is_still_a_gap():
     [gap] = found(table([two_sets("a", (0, 0, 1, 3), (3, 9, 10, 10), scale=0.1, offset=0.3)]), "gap")
-    assert "fixed point can land on it" in gap.message
+    assert "In fixed point they can hit it" in gap.message
 
 
 def test_a_result_that_is_no_number_is_a_gap():

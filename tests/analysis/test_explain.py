@@ -46,7 +46,7 @@ def test_the_drawn_area_has_its_centroid_at_the_engines_result(implication, aggr
     model = table([three("a"), three("b")], diagonal, areas(aggregation=aggregation), extra, implication=implication)
     places = np.linspace(-5, 15, 20_001)
     for row in np.random.default_rng(0).uniform(0, 10, (3, 2)):
-        [walk] = explain(model, row).walks
+        [walk] = explain(model, row).inferences
         area = walk.aggregated(walk.outputs[0], places)
         centroid = np.trapezoid(area * places, places) / np.trapezoid(area, places)
         assert centroid == pytest.approx(Evaluator(model)(row)[0], abs=1e-3)

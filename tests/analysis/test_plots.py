@@ -1,12 +1,16 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from analysis.small_systems import LEVELS, areas, diagonal, system, table, three, tipper, two_sets, values
 from matplotlib.text import Text
 
 from fuzzyctl import Controller, FuzzyctlError, Output, Term, Variable, explain, plot, save, simplify
-from fuzzyctl.analysis.figures import plot_rules, plot_sets, plot_surface
+from fuzzyctl.analysis.figures import plot_sets
 from fuzzyctl.model import Difference, Sum
 from fuzzyctl.plotting import inline_image, render, save_figure, subplots
+
+plot_rules, plot_surface = partial(plot, only="rules"), partial(plot, only="surface")
 
 
 def texts(figure):

@@ -19,10 +19,10 @@ from analysis.small_systems import (
 
 from fuzzyctl import Controller, Evaluator, FuzzyctlError, Term, Variable, load, partition, save, simplify
 from fuzzyctl.analysis import decision_tree, find_hole
-from fuzzyctl.analysis.change import GapGuard
-from fuzzyctl.analysis.compaction import compactions
-from fuzzyctl.analysis.edits import with_rule_edits
-from fuzzyctl.analysis.forms import table_row
+from fuzzyctl.analysis.geometry.conditions import table_row
+from fuzzyctl.analysis.simplifying.change import GapGuard
+from fuzzyctl.analysis.simplifying.compaction import compactions
+from fuzzyctl.analysis.simplifying.edits import with_rule_edits
 from fuzzyctl.model import Sum
 
 EXAMPLE = ["111", "121", "221", "321", "312", "122", "222", "322"]
@@ -119,7 +119,7 @@ def test_nearly_equal_values_merge():
     assert [term.parameters for term in after.outputs[0].terms] == [(0,), (9.95,)]
 
 
-def test_dead_duplicate_and_idle_rules_go():
+def test_dead_duplicate_and_weak_rules_go():
     extra = [
         "if a is low and a is high then y is mid",
         "if b is mid and a is mid then y is mid",
@@ -128,7 +128,7 @@ def test_dead_duplicate_and_idle_rules_go():
     sound = table([three("a"), three("b")], diagonal, areas())
     result = simplify(table([three("a"), three("b")], diagonal, areas(), extra))
     assert result.controller.systems[0].rules == sound.rules
-    assert result.systems[0].steps == ("dropped 1 dead rule", "dropped 1 duplicate rule", "dropped 1 idle rule")
+    assert result.systems[0].steps == ("dropped 1 dead rule", "dropped 1 duplicate rule", "dropped 1 weak rule")
 
 
 def test_a_duplicate_that_counts_twice_stays():

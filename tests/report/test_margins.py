@@ -5,8 +5,8 @@ import pytest
 
 import fuzzyctl
 from fuzzyctl.model import Sum
-from fuzzyctl.reporting.review_margins import margins, stresses
-from fuzzyctl.reporting.review_verdict import on_margins
+from fuzzyctl.reporting.evidence.margins import measure_margins, stresses
+from fuzzyctl.reporting.verdict import on_margins
 from fuzzyctl.sim import Action, Plant, State
 from fuzzyctl.sim.values import read_value
 from fuzzyctl.sim.variants import rescaled
@@ -23,7 +23,7 @@ def measured(gain, **tables):
     }
     controller = fuzzyctl.Controller("p", [Sum("u", {"y": -gain}, bias=gain)])
     result = fuzzyctl.simulate(scenario | tables, controller, episodes=8)
-    return {margin.stress.name: margin for margin in margins(result, stresses(result))}
+    return {margin.stress.name: margin for margin in measure_margins(result, stresses(result))}
 
 
 def test_the_gain_margin_is_where_the_pole_leaves_the_unit_circle():

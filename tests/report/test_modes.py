@@ -2,8 +2,8 @@
 
 import fuzzyctl
 from fuzzyctl.model import Guard, Mode, Modes, Transition
-from fuzzyctl.reporting.review_modes import observe_modes
-from fuzzyctl.reporting.review_verdict import on_modes
+from fuzzyctl.reporting.evidence.modes import observe_modes
+from fuzzyctl.reporting.verdict import on_modes
 
 
 def observed(*modes, **tables):

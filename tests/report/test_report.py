@@ -9,9 +9,10 @@ import fuzzyctl
 from fuzzyctl.firmware.targets import toolchains
 from fuzzyctl.model import Sum
 from fuzzyctl.plotting import subplots
-from fuzzyctl.reporting import pages, review_firmware
-from fuzzyctl.reporting.review_firmware import draw_error_map
-from fuzzyctl.reporting.review_goals import missed_goals
+from fuzzyctl.reporting.evidence import firmware
+from fuzzyctl.reporting.evidence.firmware import draw_error_map
+from fuzzyctl.reporting.evidence.goals import missed_goals
+from fuzzyctl.reporting.page import rendering
 
 QUICK = {"episodes": 8, "target": "host"}
 
@@ -19,7 +20,7 @@ QUICK = {"episodes": 8, "target": "host"}
 @pytest.fixture(autouse=True)
 def without_pictures(monkeypatch):
     """They take most of a report's time, and the browser's tests draw them."""
-    monkeypatch.setattr(pages, "inline_image", lambda figure, description: "<img>")
+    monkeypatch.setattr(rendering, "inline_image", lambda figure, description: "<img>")
 
 
 def point(report, topic):
@@ -84,12 +85,12 @@ def test_without_a_compiler_the_c_is_called_unchecked(monkeypatch, tmp_path):
 
 
 def test_a_chip_that_is_too_small_is_passed_over(monkeypatch):
-    monkeypatch.setattr(review_firmware, "_installed_targets", lambda: ["atmega328p", "host"])
+    monkeypatch.setattr(firmware, "_installed_targets", lambda: ["atmega328p", "host"])
 
     def export(*arguments, target, **options):
         return fuzzyctl.export(*arguments, target=target, max_flash=100 if target != "host" else None, **options)
 
-    monkeypatch.setattr(review_firmware, "export", export)
+    monkeypatch.setattr(firmware, "export", export)
     need("atmega328p")
     report = fuzzyctl.report("heater", controller="heater/pid", episodes=1)
     assert report.firmware.export and "For atmega328p" in report.html and "100 bytes" in report.firmware.refusal

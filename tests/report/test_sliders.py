@@ -10,7 +10,7 @@ import pytest
 import fuzzyctl
 from fuzzyctl.engine import probe
 from fuzzyctl.formats import builtin_controllers
-from fuzzyctl.reporting.review_sliders import sliders_for
+from fuzzyctl.reporting.page.sliders import sliders_for
 
 SYSTEMS = {
     f"{name} {system.name}": system

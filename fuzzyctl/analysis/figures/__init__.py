@@ -1,6 +1,6 @@
 """Figures of a controller's design, and of an explanation. Importing this package imports Matplotlib."""
 
-from fuzzyctl.analysis.figures.design import plot, plot_rules, plot_sets, plot_surface
+from fuzzyctl.analysis.figures.design import plot, plot_sets
 from fuzzyctl.analysis.figures.explanation import plot_explanation
 from fuzzyctl.analysis.figures.rules import rules_section, set_ranks, sets_in_order
 from fuzzyctl.analysis.figures.sets import colour_of, draw_sets, is_computed, outline, sets_section
@@ -14,9 +14,7 @@ __all__ = [
     "outline",
     "plot",
     "plot_explanation",
-    "plot_rules",
     "plot_sets",
-    "plot_surface",
     "rules_section",
     "set_ranks",
     "sets_in_order",

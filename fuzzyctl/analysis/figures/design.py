@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from fuzzyctl.analysis.figures.rules import rules_section
 from fuzzyctl.analysis.figures.sets import sets_section
 from fuzzyctl.analysis.figures.surface import surface_section
-from fuzzyctl.analysis.surface import input_ends
+from fuzzyctl.analysis.search.surface import input_ranges
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import ControllerLike, open_controller
 from fuzzyctl.model import Controller, FuzzySystem, as_controller
@@ -25,10 +25,15 @@ def plot(
     inputs: Sequence[str] = (),
     at: Mapping[str, float] | None = None,
 ) -> Figure:
-    """The sets, rules and surface of each fuzzy system, or `only` one of those three.
+    """Draw the sets, the rules and the control surface of each fuzzy system.
 
-    The surface runs over one or two `inputs`, by default the two that matter most. The others are held
-    `at` the given values, or in mid-range. A static chain of blocks also gets its surface from end to end.
+    A chain of blocks without memory also gets its surface from end to end.
+
+    Args:
+        controller: A controller, a fuzzy system, a file's path or a built-in name.
+        only: "sets", "rules" or "surface", to draw just that part.
+        inputs: The one or two inputs that the surface runs over. By default, the two that move each output most.
+        at: Where to hold the other inputs. By default, in the middle of their ranges.
     """
     controller = open_controller(controller)
     if only is not None:
@@ -45,14 +50,19 @@ def plot(
             limits = np.array([variable.limits for variable in system.inputs])
             heading = _heading("Control surface", controller, system)
             sections.append(surface_section(as_controller(system), limits, heading, inputs, at))
-    ends = input_ends(controller)
+    ends = input_ranges(controller)
     if "surface" in parts and ends is not None and (len(controller.blocks) > 1 or not sections):
         sections.append(surface_section(controller, ends, "Control surface, end to end", inputs, at))
     return _composed(controller, sections)
 
 
 def plot_sets(controller: ControllerLike, before: ControllerLike | None = None) -> Figure:
-    """Every variable's sets. Those of `before`, matched by variable name, lie dashed beneath them."""
+    """Draw the sets of every variable.
+
+    Args:
+        controller: A controller, a fuzzy system, a file's path or a built-in name.
+        before: An earlier version. Its sets are matched by their variable's name, and drawn dashed underneath.
+    """
     controller = open_controller(controller)
     if before is None:
         return plot(controller, "sets")
@@ -64,16 +74,6 @@ def plot_sets(controller: ControllerLike, before: ControllerLike | None = None) 
         )
         sections.append(sets_section(system, f"{_heading('Sets', controller, system)} (dashed: before)", match))
     return _composed(controller, sections)
-
-
-def plot_rules(controller: ControllerLike) -> Figure:
-    return plot(controller, "rules")
-
-
-def plot_surface(
-    controller: ControllerLike, *, inputs: Sequence[str] = (), at: Mapping[str, float] | None = None
-) -> Figure:
-    return plot(controller, "surface", inputs=inputs, at=at)
 
 
 def _composed(controller: Controller, sections: Sequence[Section]) -> Figure:
@@ -92,7 +92,7 @@ def _checked_view(
     controller: Controller, inputs: Sequence[str], at: Mapping[str, float]
 ) -> tuple[Sequence[str], dict[str, float]]:
     known = dict.fromkeys(name for system in controller.systems for name in system.reads)
-    if input_ends(controller) is not None:
+    if input_ranges(controller) is not None:
         known |= dict.fromkeys(controller.input_names)
     inputs = [name for word in inputs for name in respelled({word: None}, known, "an input of a surface")]
     at = respelled(at, known, "an input of a surface")

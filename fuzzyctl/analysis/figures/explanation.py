@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from fuzzyctl.analysis.explanation import Explanation
+from fuzzyctl.analysis.explaining.explanation import Explanation
+from fuzzyctl.analysis.explaining.inference import DefuzzifiedOutput, FiredConclusion, FuzzifiedInput, Inference
 from fuzzyctl.analysis.figures.sets import colour_of, draw_sets, outline
-from fuzzyctl.analysis.walk import Defuzzified, Fuzzified, Inferred, Walk
-from fuzzyctl.analysis.wording import number
+from fuzzyctl.analysis.wording import plain_number
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import sentence
 from fuzzyctl.plotting import GREY, INK, Section, axis_label, compose, even_columns, shortened, write_lines
@@ -20,18 +20,23 @@ _MOST_IMPLIED = 100
 
 
 def plot_explanation(explanation: Explanation) -> Figure:
+    """Draw the last four design steps of each fuzzy system.
+
+    Args:
+        explanation: The result of `explain`.
+    """
     controller = explanation.controller
-    if not explanation.walks:
+    if not explanation.inferences:
         raise FuzzyctlError(f"'{controller.name}' has no fuzzy system to draw", "Explain it as text.")
     sections = []
-    for walk in explanation.walks:
-        of = f" ({walk.system.name})" * (len(controller.systems) > 1)
-        fired = {inferred.number: inferred for output in walk.outputs for inferred in output.inferred}
-        strongest = sorted(fired.values(), key=lambda inferred: -inferred.strength)[:_MOST_RULES]
-        more = f", the strongest {_MOST_RULES} of {len(fired):,}" * (len(fired) > _MOST_RULES)
-        inputs = [partial(_draw_input, walk, each) for each in walk.inputs]
-        outputs = [partial(_draw_output, walk, each) for each in walk.outputs]
-        rules = [partial(_draw_strengths, walk, strongest)]
+    for inference in explanation.inferences:
+        of = f" ({inference.system.name})" if len(controller.systems) > 1 else ""
+        by_rule = {fired.number: fired for output in inference.outputs for fired in output.fired}
+        strongest = sorted(by_rule.values(), key=lambda fired: -fired.strength)[:_MOST_RULES]
+        more = f", the strongest {_MOST_RULES} of {len(by_rule):,}" if len(by_rule) > _MOST_RULES else ""
+        inputs = [partial(_draw_input, inference, each) for each in inference.inputs]
+        outputs = [partial(_draw_output, inference, each) for each in inference.outputs]
+        rules = [partial(_draw_strengths, inference, strongest)]
         sections += [
             Section(f"6. Fuzzify{of}", inputs, even_columns(len(inputs)), 2.6),
             Section(f"7. Infer each rule's output{of}{more}", rules, 1, 0.7 + 0.36 * len(strongest)),
@@ -40,10 +45,10 @@ def plot_explanation(explanation: Explanation) -> Figure:
     return compose(controller.name, sections)
 
 
-def _draw_input(walk: Walk, each: Fuzzified, axes: Any) -> None:
+def _draw_input(inference: Inference, each: FuzzifiedInput, axes: Any) -> None:
     variable = each.variable
-    draw_sets(walk.system, variable, axes, values=walk.places)
-    signal = variable.offset + variable.scale * each.place
+    draw_sets(inference.system, variable, axes, values=inference.positions)
+    signal = variable.offset + variable.scale * each.position
     axes.vlines(signal, 0, 1, color=INK, linewidth=1.2)
     shown = sorted((item for item in each.degrees.items() if item[1] >= 0.005), key=lambda item: -item[1])[:4]
     for name, degree in shown:
@@ -51,61 +56,63 @@ def _draw_input(walk: Walk, each: Fuzzified, axes: Any) -> None:
             signal, degree, "o", color=colour_of(variable, name), markeredgecolor="white", clip_on=False, zorder=5
         )
     degrees = ", ".join(f"{shortened(name, 14)} {degree:.2f}" for name, degree in shown) or "in no set"
-    axes.set_title(f"{number(each.signal)}{' (clamped)' * each.clamped}: {degrees}", fontsize=9)
+    axes.set_title(f"{plain_number(each.signal)}{' (clamped)' if each.clamped else ''}: {degrees}", fontsize=9)
 
 
-def _draw_strengths(walk: Walk, strongest: list[Inferred], axes: Any) -> None:
+def _draw_strengths(inference: Inference, strongest: list[FiredConclusion], axes: Any) -> None:
     if not strongest:
         write_lines(axes, ["No rule fires."])
         return
-    colours = [colour_of(walk.system.variables[i.conclusion.variable], i.conclusion.term) for i in strongest]
+    colours = [colour_of(inference.system.variables[i.conclusion.variable], i.conclusion.term) for i in strongest]
     bars = axes.barh(range(len(strongest)), [i.strength for i in strongest], height=0.6, color=colours)
-    axes.bar_label(bars, [number(i.strength, 3) for i in strongest], padding=3, fontsize=8.5)
+    axes.bar_label(bars, [plain_number(i.strength, 3) for i in strongest], padding=3, fontsize=8.5)
     texts = [textwrap.fill(f"{i.number}: {sentence(i.rule)}", 72, max_lines=2, placeholder=" …") for i in strongest]
     axes.set_yticks(range(len(strongest)), texts, fontsize=8.5)
     axes.set(xlabel="strength", ylim=(len(strongest) - 0.5, -0.5), xlim=(0, 1.1 * max(1.0, strongest[0].strength)))
     axes.grid(False, axis="y")
 
 
-def _draw_output(walk: Walk, output: Defuzzified, axes: Any) -> None:
+def _draw_output(inference: Inference, output: DefuzzifiedOutput, axes: Any) -> None:
     variable = output.variable
-    places = [inferred.place for inferred in output.inferred]
-    if variable.reads == "area" and (not places or None in places):
-        _draw_area(walk, output, axes)
+    positions = [fired.position for fired in output.fired]
+    if variable.reads == "area" and (not positions or None in positions):
+        _draw_area(inference, output, axes)
     else:
         _draw_values(output, axes)
     axes.axvline(output.signal, ymax=0.88, color=INK, linewidth=1.8, linestyle="--")
     how = "fallback" if output.fell_back else variable.defuzzifier.name
-    axes.set_title(f"{variable.name} = {number(output.signal)} {variable.unit}".rstrip() + f" ({how})", fontsize=10)
+    axes.set_title(
+        f"{variable.name} = {plain_number(output.signal)} {variable.unit}".rstrip() + f" ({how})", fontsize=10
+    )
 
 
-def _draw_area(walk: Walk, output: Defuzzified, axes: Any) -> None:
+def _draw_area(inference: Inference, output: DefuzzifiedOutput, axes: Any) -> None:
     variable = output.variable
-    draw_sets(walk.system, variable, axes, values=walk.places, fill=False)
-    terms = list({inferred.conclusion.term: None for inferred in output.inferred})[:_MOST_IMPLIED]
-    corners = [outline(variable, variable.term(name), walk.places)[0] for name in terms]
+    draw_sets(inference.system, variable, axes, values=inference.positions, fill=False)
+    terms = list({fired.conclusion.term: None for fired in output.fired})[:_MOST_IMPLIED]
+    corners = [outline(variable, variable.term(name), inference.positions)[0] for name in terms]
     signals = np.unique(np.concatenate([np.linspace(*variable.limits, 1001), *corners]))
-    total = walk.aggregated(output, (signals - variable.offset) / variable.scale)
+    total = inference.aggregated(output, (signals - variable.offset) / variable.scale)
     axes.fill_between(signals, total, facecolor=GREY, edgecolor=INK, alpha=0.45, linewidth=1.2, zorder=3)
     if total.max() > 1:
         axes.set_ylim(0, max(axes.get_ylim()[1], 1.05 * total.max()))
         axes.set_yticks(np.arange(0, total.max(), max(0.5, total.max() // 4)))
 
 
-def _draw_values(output: Defuzzified, axes: Any) -> None:
+def _draw_values(output: DefuzzifiedOutput, axes: Any) -> None:
     """Each rule's value as a stem as high as its weight."""
     variable = output.variable
-    ranked = sorted(output.inferred, key=lambda inferred: -inferred.level)[:_MOST_IMPLIED]
+    ranked = sorted(output.fired, key=lambda fired: -fired.level)[:_MOST_IMPLIED]
     named = set()
-    for rank, inferred in enumerate(ranked):
-        if inferred.place is not None and np.isfinite(inferred.place):
-            name, signal = inferred.conclusion.term, variable.offset + variable.scale * inferred.place
+    for rank, fired in enumerate(ranked):
+        if fired.position is not None and np.isfinite(fired.position):
+            name, signal = fired.conclusion.term, variable.offset + variable.scale * fired.position
             colour = colour_of(variable, name)
-            axes.plot([signal, signal], [0, inferred.level], color=colour, marker="o", markevery=[1])
+            axes.plot([signal, signal], [0, fired.level], color=colour, marker="o", markevery=[1])
             if rank < 6 and name not in named:
                 named.add(name)
                 where = {"xytext": (5, 4), "textcoords": "offset points", "in_layout": False}
-                axes.annotate(shortened(name, 18), (signal, inferred.level), color=colour, fontsize=8, **where)
+                axes.annotate(shortened(name, 18), (signal, fired.level), color=colour, fontsize=8, **where)
     if all(term.extent for term in variable.terms):
         axes.update_datalim([(end, 0) for end in variable.limits])
     axes.margins(x=0.08)

@@ -1,4 +1,4 @@
-"""A rule base as a grid of its inputs' sets or, where it is no table, as one row per rule."""
+"""A rule base drawn as a grid of its inputs' sets or, if it is not a table, with one row for each rule."""
 
 import math
 from collections import defaultdict
@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 
-from fuzzyctl.analysis.forms import alternatives, factors, table_row
+from fuzzyctl.analysis.geometry.conditions import alternatives, factors, table_row
 from fuzzyctl.model import FuzzySystem, Is, Output, Term, Variable, propositions, sentence
 from fuzzyctl.model.shapes import SHAPES
 from fuzzyctl.plotting import DIVERGING, GREY, INK, PALE, Section, shortened, write_lines
@@ -22,6 +22,12 @@ _MOST_LISTED = 60
 
 
 def rules_section(system: FuzzySystem, heading: str) -> Section:
+    """Make the panels that show a system's rules.
+
+    Args:
+        system: The fuzzy system.
+        heading: The section's heading.
+    """
     rows = [table_row(rule.condition) for rule in system.rules]
     table = [row for row in rows if row is not None and row.keys() <= set(system.reads)]
     inputs = [variable for variable in system.inputs if any(variable.name in row for row in table)]
@@ -34,15 +40,17 @@ def rules_section(system: FuzzySystem, heading: str) -> Section:
         narrow = math.prod(len(variable.terms) for variable in across) <= 7
         return Section(heading, panels, 2 if narrow and len(panels) > 1 else 1, height)
     height = 0.9 + 0.22 * min(len(rows), _MOST_LISTED)
-    if len(rows) <= _MOST_LISTED and not all(_is_flat(system, position) for position in range(len(rows))):
+    if len(rows) <= _MOST_LISTED and not all(_is_flat(system, index) for index in range(len(rows))):
         lines = [f"{number}. {sentence(rule)}" for number, rule in enumerate(system.rules, 1)]
         return Section(heading, [partial(write_lines, lines=lines, width=150, most=_MOST_LISTED)], 1, height - 0.7)
-    return Section(heading, [partial(_draw_list, system)] * bool(rows), 1, height if len(rows) <= _MOST_LISTED else 6)
+    return Section(
+        heading, [partial(_draw_list, system)] if rows else [], 1, height if len(rows) <= _MOST_LISTED else 6
+    )
 
 
-def _is_flat(system: FuzzySystem, position: int) -> bool:
-    """Whether a rule is all ANDs or all ORs, so that a cell for each variable says it all."""
-    condition = system.rules[position].condition
+def _is_flat(system: FuzzySystem, index: int) -> bool:
+    """Whether a rule joins its propositions only by AND or only by OR, so that one cell for each variable shows it."""
+    condition = system.rules[index].condition
     branches = [factors(branch) for branch in alternatives(condition)]
     parts = [part for branch in branches for part in branch]
     variables = {part.variable for part in parts if isinstance(part, Is) and part.variable in system.reads}
@@ -50,20 +58,28 @@ def _is_flat(system: FuzzySystem, position: int) -> bool:
 
 
 def sets_in_order(variable: Variable) -> list[str]:
-    """The sets from left to right, however the file lists them."""
+    """List a variable's sets from left to right, whatever their order in the file.
+
+    Args:
+        variable: An input or output.
+    """
     return sorted(variable.index, key=set_ranks(variable).__getitem__)
 
 
-def _place(term: Term) -> float:
+def _position(term: Term) -> float:
     peak = SHAPES[term.shape].peak
     return float(peak(*term.parameters) if peak else term.parameters[0])
 
 
 def set_ranks(variable: Variable) -> dict[str | None, float]:
-    """Each set's place from -1 to 1 among its variable's, for a colour that runs from blue to red."""
+    """Rank a variable's sets evenly from -1 for the leftmost to 1 for the rightmost, to colour them.
+
+    Args:
+        variable: An input or output.
+    """
     terms = variable.terms
-    places = [_place(term) for term in terms] if all(term.extent for term in terms) else list(range(len(terms)))
-    distinct, ranks = np.unique(places, return_inverse=True)
+    positions = [_position(term) for term in terms] if all(term.extent for term in terms) else list(range(len(terms)))
+    distinct, ranks = np.unique(positions, return_inverse=True)
     shades = (2 * ranks - (len(distinct) - 1)) / max(len(distinct) - 1, 1)
     return dict(zip(variable.index, shades.tolist(), strict=True))
 
@@ -96,19 +112,23 @@ def _draw_grid(
     rows, columns = (
         {labels: n for n, labels in enumerate(product(*map(sets_in_order, side)))} for side in (down, across)
     )
-    said: defaultdict[tuple[int, int], dict[str, float]] = defaultdict(dict)
+    concluded_text: defaultdict[tuple[int, int], dict[str, float]] = defaultdict(dict)
     shade_of = set_ranks(output)
     for rule, row in zip(system.rules, table, strict=True):
         for c in (conclusion for conclusion in rule.conclusions if conclusion.variable == output.name):
-            text = " ".join([*c.strength_hedges, *c.hedges, c.term]) + f" ×{rule.weight:.2g}" * (rule.weight != 1)
+            text = " ".join([*c.strength_hedges, *c.hedges, c.term]) + (
+                f" ×{rule.weight:.2g}" if rule.weight != 1 else ""
+            )
             for labels in product(*([row[v.name]] if v.name in row else v.index for v in (*down, *across))):
-                said[rows[labels[: len(down)]], columns[labels[len(down) :]]][text] = shade_of[c.term]
+                concluded_text[rows[labels[: len(down)]], columns[labels[len(down) :]]][text] = shade_of[c.term]
     shades = np.full((len(rows), len(columns)), np.nan)
-    for cell, conclusions in said.items():
+    for cell, conclusions in concluded_text.items():
         shades[cell] = sum(conclusions.values()) / len(conclusions)
     texts = {}
     if max(shades.shape) <= _MOST_LABELLED:
-        texts = {cell: " / ".join(said.get(cell, "–")) for cell in product(range(len(rows)), range(len(columns)))}
+        texts = {
+            cell: " / ".join(concluded_text.get(cell, "–")) for cell in product(range(len(rows)), range(len(columns)))
+        }
     _show(axes, shades, texts)
     _label_side(axes.yaxis, down, list(rows))
     _label_side(axes.xaxis, across, list(columns))
@@ -143,7 +163,10 @@ def _draw_list(system: FuzzySystem, axes: Any) -> None:
             for cell in (*(factor for branch in branches for factor in factors(branch)), *concluded):
                 if isinstance(cell, Is):
                     texts[row, column_of[cell.variable]] = " ".join([*cell.hedges, cell.term or "any"])
-            labels.append(f"{row + 1}{' (or)' * (len(branches) > 1)}" + f" ×{rule.weight:.2g}" * (rule.weight != 1))
+            labels.append(
+                f"{row + 1}{' (or)' if len(branches) > 1 else ''}"
+                + (f" ×{rule.weight:.2g}" if rule.weight != 1 else "")
+            )
     _show(axes, shades, texts if len(variables) <= _MOST_LABELLED else {})
     if labels:
         axes.set_yticks(range(len(labels)), labels)

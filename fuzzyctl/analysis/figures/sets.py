@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.analysis.spans import Array, trace
+from fuzzyctl.analysis.geometry.intervals import sample_positions
 from fuzzyctl.analysis.wording import consequent
+from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.model import FuzzySystem, Output, Term, Variable
 from fuzzyctl.plotting import COLOURS, GREY, Section, axis_label, even_columns, shortened, write_lines
 
@@ -16,30 +17,54 @@ _MOST_NAMED = 24
 
 
 def sets_section(system: FuzzySystem, heading: str, before: FuzzySystem | None = None) -> Section:
+    """Make a panel for the sets of each variable of a system.
+
+    Args:
+        system: The fuzzy system.
+        heading: The section's heading.
+        before: An earlier version of the system, whose sets are drawn dashed.
+    """
     earlier = before.variables if before else {}
     panels = [partial(draw_sets, system, v, before=earlier.get(v.name)) for v in system.variables.values()]
     return Section(heading, panels, even_columns(len(panels)), 2.4)
 
 
 def is_computed(variable: Variable, term: Term) -> bool:
-    """Whether a term is a Sugeno function of the inputs, which has no place on the universe."""
+    """Tell whether a term is a Sugeno function of the inputs, which has no fixed position to draw.
+
+    Args:
+        variable: An input or output.
+        term: One of its terms.
+    """
     weighted = isinstance(variable, Output) and variable.reads != "area"
     return term.shape == "linear" or (term.shape == "formula" and weighted)
 
 
-def outline(variable: Variable, term: Term, values: Mapping[str, float]) -> tuple[Array, Array]:
-    """Signals and degrees that draw a set. `values` serve a formula that reads other variables."""
+def outline(variable: Variable, term: Term, values: Mapping[str, float]) -> tuple[Floats, Floats]:
+    """Compute the signals and the degrees of the line that draws a set.
+
+    Args:
+        variable: An input or output.
+        term: One of its sets.
+        values: The positions of the other variables, for a formula that reads them.
+    """
     if term.shape == "constant":
         return variable.offset + variable.scale * np.repeat(term.parameters[0], 2), np.array([0.0, term.height])
-    places = trace(term, variable.range)
+    positions = sample_positions(term, variable.range)
     if term.corners:
         # A sample either side of each corner keeps vertical edges vertical.
-        hair = 1e-9 * np.ptp(variable.range)
-        places = np.unique(np.clip([places - hair, places, places + hair], *variable.range))
-    return variable.offset + variable.scale * places, term.degree(places, values)
+        nudge = 1e-9 * np.ptp(variable.range)
+        positions = np.unique(np.clip([positions - nudge, positions, positions + nudge], *variable.range))
+    return variable.offset + variable.scale * positions, term.degree(positions, values)
 
 
 def colour_of(variable: Variable, term: str) -> str:
+    """Give the colour that a set has in every figure.
+
+    Args:
+        variable: An input or output.
+        term: The set's name.
+    """
     return COLOURS[variable.index[term] % len(COLOURS)]
 
 
@@ -51,6 +76,16 @@ def draw_sets(
     values: Mapping[str, float] | None = None,
     fill: bool = True,
 ) -> None:
+    """Draw one variable's sets, or list its terms if they are Sugeno functions.
+
+    Args:
+        system: The fuzzy system.
+        variable: One of its inputs or outputs.
+        axes: The Matplotlib axes to draw on.
+        before: An earlier version of the variable, whose sets are drawn dashed.
+        values: The positions of the other variables, for formulas that read them. By default, mid-range.
+        fill: Whether to tint the area under each set.
+    """
     terms = [term for term in variable.terms if not is_computed(variable, term)]
     if len(terms) < len(variable.terms) or not terms:
         axes.set_title(axis_label(variable.name, variable.unit), fontsize=10, loc="left")
@@ -70,7 +105,7 @@ def draw_sets(
             axes.fill_between(signals, degrees, color=colour, alpha=0.08, linewidth=0)
         highest = signals[degrees >= degrees.max() * (1 - 1e-6)]
         tops.append((highest[len(highest) // 2], term.name, colour))
-    more = f" (the first {_MOST_DRAWN} of {len(terms):,} sets)" * (len(terms) > _MOST_DRAWN)
+    more = f" (the first {_MOST_DRAWN} of {len(terms):,} sets)" if len(terms) > _MOST_DRAWN else ""
     axes.set(xlabel=axis_label(shortened(variable.name, 40), variable.unit) + more, ylabel="degree")
     axes.update_datalim([(end, 0) for end in variable.limits])
     axes.margins(x=0.02)
@@ -93,6 +128,6 @@ def _name_sets(axes: Any, tops: list[tuple[float, str, str]]) -> int:
         middle = min(max((signal - low) / (high - low), half), 1 - half)
         line = next((line for line, end in enumerate(taken) if end <= middle - half), len(taken))
         taken[line : line + 1] = [middle + half]
-        place = low + middle * (high - low), 1.04 + 0.11 * line
-        axes.text(*place, name, color=colour, fontsize=8, ha="center", va="bottom", in_layout=False)
+        position = low + middle * (high - low), 1.04 + 0.11 * line
+        axes.text(*position, name, color=colour, fontsize=8, ha="center", va="bottom", in_layout=False)
     return len(taken)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.analysis import sampling
-from fuzzyctl.analysis.spans import Array
-from fuzzyctl.analysis.surface import Surface
-from fuzzyctl.analysis.wording import number
+from fuzzyctl.analysis.search import sampling
+from fuzzyctl.analysis.search.surface import Surface
+from fuzzyctl.analysis.wording import plain_number
+from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.model import Controller
 from fuzzyctl.plotting import BLUE, GREY, PALE, SEQUENTIAL, Draw, Section, axis_label, even_columns, shortened
 
@@ -22,23 +22,31 @@ class _Slice:
     """One output over one or two inputs; NaN where it has no result."""
 
     labels: list[str]
-    grid: list[Array]
+    grid: list[Floats]
     output: str
-    values: Array
+    values: Floats
 
 
 def surface_section(
-    controller: Controller, ends: Array, heading: str, inputs: Sequence[str], at: Mapping[str, float]
+    controller: Controller, ends: Floats, heading: str, inputs: Sequence[str], at: Mapping[str, float]
 ) -> Section:
-    """Over those of `inputs` that the controller has, else over the two that move each output the most."""
+    """Make the panels that show a control surface.
+
+    Args:
+        controller: A controller without memory.
+        ends: The range of each input, with the shape (inputs, 2).
+        heading: The section's heading.
+        inputs: The inputs to run over. If the controller has none of them, the two that move each output most are used.
+        at: Where to hold the other inputs. By default, in the middle of their ranges.
+    """
     surface, names = Surface(controller), controller.input_names
-    count = min((sampling.affordable(system, 121**2, 41**2) for system in controller.systems), default=121**2)
-    centre = np.array([at.get(name, sum(span) / 2) for name, span in zip(names, ends, strict=True)])
+    count = min((sampling.row_budget(system, 121**2, 41**2) for system in controller.systems), default=121**2)
+    centre = np.array([at.get(name, sum(interval) / 2) for name, interval in zip(names, ends, strict=True)])
     chosen = [names.index(name) for name in inputs if name in names]
     free = [axis for axis, name in enumerate(names) if name not in at] or list(range(len(names)))
     influence = influence_on_outputs(surface, ends) if not chosen and len(free) > 2 else None
     panels: list[Draw] = []
-    computed: dict[tuple[int, ...], tuple[list[Array], Array]] = {}
+    computed: dict[tuple[int, ...], tuple[list[Floats], Floats]] = {}
     for column, output in enumerate(controller.output_names):
         ranked = free if influence is None else sorted(sorted(free, key=lambda axis: -influence[axis, column])[:2])
         shown = tuple(chosen or ranked)
@@ -48,7 +56,7 @@ def surface_section(
         labels = [
             axis_label(shortened(name, 30), controller.unit(name)) for name in (*(names[a] for a in shown), output)
         ]
-        held = [f"{name} = {number(centre[axis])}" for axis, name in enumerate(names) if axis not in shown]
+        held = [f"{name} = {plain_number(centre[axis])}" for axis, name in enumerate(names) if axis not in shown]
         caption = shortened(f"with {', '.join(held)}", 70) if held else ""
         piece = _Slice(labels[:-1], grid, labels[-1], values[..., column])
         drawers = [_draw_curve] if len(shown) == 1 else [_draw_relief, _draw_map]
@@ -57,8 +65,16 @@ def surface_section(
     return Section(heading, panels, even_columns(len(panels)) if curves else 2, 3.0 if curves else 4.2)
 
 
-def influence_on_outputs(surface: Surface, ends: Array) -> Array:
-    """For each input and output, how much the output moves on average when that input alone is drawn anew."""
+def influence_on_outputs(surface: Surface, ends: Floats) -> Floats:
+    """Estimate how far each output moves on average when one input alone takes a new random value.
+
+    Args:
+        surface: The control surface.
+        ends: The range of each input, with the shape (inputs, 2).
+
+    Returns:
+        An array with the shape (inputs, outputs).
+    """
     first, second = np.random.default_rng(0).uniform(ends[:, 0], ends[:, 1], (2, 128, len(ends)))
     before = surface(first)
     moved = [surface(np.where(np.arange(len(ends)) == axis, second, first)) for axis in range(len(ends))]
@@ -66,8 +82,8 @@ def influence_on_outputs(surface: Surface, ends: Array) -> Array:
 
 
 def _sampled(
-    surface: Surface, ends: Array, centre: Array, shown: Sequence[int], count: int
-) -> tuple[list[Array], Array]:
+    surface: Surface, ends: Floats, centre: Floats, shown: Sequence[int], count: int
+) -> tuple[list[Floats], Floats]:
     points = 1001 if len(shown) == 1 else int(count**0.5) | 1
     grid = list(np.meshgrid(*(np.linspace(ends[axis, 0], ends[axis, 1], points) for axis in shown)))
     rows = np.tile(centre, (grid[0].size, 1))

@@ -45,7 +45,14 @@ class Canvas:
         self.view(0, WIDTH, 0, HEIGHT)
 
     def view(self, left: float, right: float, bottom: float, top: float) -> None:
-        """Fit this region into the picture, with the same scale both ways."""
+        """Fit a region into the picture, with the same scale in both directions.
+
+        Args:
+            left: The lowest x.
+            right: The highest x.
+            bottom: The lowest y.
+            top: The highest y.
+        """
         self._scale = _FINER * min(WIDTH / (right - left), HEIGHT / (top - bottom))
         self._centre = (left + right) / 2, (bottom + top) / 2
 
@@ -56,9 +63,23 @@ class Canvas:
         return [(x, y) for x, y in np.clip(np.nan_to_num(places, nan=-math.inf), -10 * size, 10 * size).tolist()]
 
     def line(self, points: Sequence[Point], colour: str = "ink", width: float = 2) -> None:
+        """Draw straight lines through points.
+
+        Args:
+            points: Each point's (x, y).
+            colour: The colour.
+            width: In pixels.
+        """
         self._pen.line(self._pixels(*points), _COLOURS.get(colour, colour), round(width * _FINER), joint="curve")
 
     def polygon(self, points: Sequence[Point], colour: str = "ink", fill: bool = True) -> None:
+        """Draw a closed shape.
+
+        Args:
+            points: Each corner's (x, y).
+            colour: The colour.
+            fill: False draws only the outline.
+        """
         if fill:
             self._pen.polygon(self._pixels(*points), _COLOURS.get(colour, colour))
         else:
@@ -67,15 +88,39 @@ class Canvas:
     def rectangle(
         self, x: float, y: float, width: float, height: float, colour: str = "ink", fill: bool = True
     ) -> None:
-        """From its lower left corner."""
+        """Draw a rectangle.
+
+        Args:
+            x: Its left edge.
+            y: Its lower edge.
+            width: Its width.
+            height: Its height.
+            colour: The colour.
+            fill: False draws only the outline.
+        """
         self.polygon([(x, y), (x + width, y), (x + width, y + height), (x, y + height)], colour, fill)
 
     def circle(self, x: float, y: float, radius: float, colour: str = "ink", fill: bool = True) -> None:
+        """Draw a circle.
+
+        Args:
+            x: The x of its centre.
+            y: The y of its centre.
+            radius: Its radius.
+            colour: The colour.
+            fill: False draws only the outline.
+        """
         turns = np.linspace(0, math.tau, 64, endpoint=False)
         self.polygon(list(zip(x + radius * np.cos(turns), y + radius * np.sin(turns), strict=True)), colour, fill)
 
     def arrow(self, start: Point, end: Point, colour: str = "ink") -> None:
-        """Nothing is drawn when it is shorter than a pixel or two."""
+        """Draw an arrow, unless it is shorter than a pixel or two.
+
+        Args:
+            start: The (x, y) of its tail.
+            end: The (x, y) of its tip.
+            colour: The colour.
+        """
         tail, tip = complex(*start), complex(*end)
         length = abs(tip - tail) * self._scale / _FINER
         if 1.5 < length < math.inf:
@@ -88,14 +133,33 @@ class Canvas:
     def gauge(
         self, x: float, y: float, width: float, height: float, share: float, colour: str = "blue", label: str = ""
     ) -> None:
-        """A bar that fills upwards to `share`, from 0 to 1, with a label below it."""
+        """Draw a bar that fills upwards.
+
+        Args:
+            x: Its left edge.
+            y: Its lower edge.
+            width: Its width.
+            height: Its height.
+            share: How full it is, from 0 to 1.
+            colour: The colour of the filled part.
+            label: The text below it.
+        """
         self.rectangle(x, y, width, height, "pale")
         if share > 0:
             self.rectangle(x, y, width, height * min(share, 1.0), colour)
         self.text(x + width / 2, y - 14 * _FINER / self._scale, label)
 
     def text(self, x: float, y: float, words: str, colour: str = "ink", size: int = 14, anchor: str = "mm") -> None:
-        """Centred on the point, unless `anchor` is another of Pillow's."""
+        """Write a text.
+
+        Args:
+            x: The x of its anchor.
+            y: The y of its anchor.
+            words: The text.
+            colour: The colour.
+            size: In pixels.
+            anchor: One of Pillow's text anchors. The default centres the text.
+        """
         self._pen.text(self._pixels((x, y))[0], words, _COLOURS.get(colour, colour), _font(size), anchor)
 
     def picture(self) -> Image.Image:
@@ -103,7 +167,12 @@ class Canvas:
 
 
 def draw_frame(scenario: Scenario, values: Mapping[str, float]) -> Image.Image:
-    """The plant with these values of its signals and of `time`. One that cannot draw itself shows its numbers."""
+    """Draw the plant at one moment. A plant that has no `draw` shows its signals as numbers.
+
+    Args:
+        scenario: The scenario.
+        values: The value of each of the plant's signals, and of `time`.
+    """
     canvas, plant = Canvas(), scenario.plant
     if isinstance(plant, Plant) and plant.draw:
         known = {**values, "sample_time": scenario.sample_time}
@@ -123,12 +192,22 @@ def draw_frame(scenario: Scenario, values: Mapping[str, float]) -> Image.Image:
 
 
 def check_animation_path(path: PathLike) -> None:
+    """Refuse a file name that does not end in .gif.
+
+    Args:
+        path: Where an animation is to be written.
+    """
     if Path(path).suffix.lower() != ".gif":
         raise FuzzyctlError("an animation is a GIF", "End the name with .gif.", file=path)
 
 
 def write_animation(result: Simulation, path: PathLike) -> None:
-    """The first episode in real time, or sped up to ten seconds."""
+    """Write the first episode as a GIF, in real time or sped up to last ten seconds.
+
+    Args:
+        result: The simulation.
+        path: The GIF file.
+    """
     check_animation_path(path)
     signals = {
         name: result.until_end(name) for name in ("time", *result.scenario.plant.signals, *result.scenario.setpoints)

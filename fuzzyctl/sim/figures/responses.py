@@ -16,7 +16,11 @@ _FEWEST_FOR_BAND = 5
 
 
 def plotted_signals(scenario: Scenario) -> list[str]:
-    """As the scenario lists them; else what it judges, and then the actions."""
+    """List the signals to draw: those in the scenario's `plot`, or else those that it judges and the actions.
+
+    Args:
+        scenario: The scenario.
+    """
     judged = [*scenario.goals, *scenario.limits, *(name for name, _ in scenario.cost)]
     if not scenario.goals:
         judged = [*scenario.plant.measurable, *judged]
@@ -25,7 +29,13 @@ def plotted_signals(scenario: Scenario) -> list[str]:
 
 
 def plot_responses(results: Mapping[str, Simulation], title: str = "", costs: bool = False) -> Figure:
-    """Lines are the first episode, and bands hold 90% of the recorded ones. `costs` adds their distribution."""
+    """Draw the first episode as lines, over bands that hold 90% of the recorded episodes.
+
+    Args:
+        results: Simulations on the same episodes, by label.
+        title: By default, the scenario's name and the episode's seed.
+        costs: Whether to add the distribution of the costs.
+    """
     first = next(iter(results.values()))
     names, episodes = plotted_signals(first.scenario), len(first.seeds)
     costs = costs and episodes > 1
@@ -50,6 +60,13 @@ def plot_responses(results: Mapping[str, Simulation], title: str = "", costs: bo
 
 
 def draw_signal(axes: Any, results: Mapping[str, Simulation], name: str) -> None:
+    """Draw one signal over time, with its set point and its limits.
+
+    Args:
+        axes: The Matplotlib axes to draw on.
+        results: Simulations on the same episodes, by label.
+        name: The signal.
+    """
     first = next(iter(results.values()))
     scenario = first.scenario
     held = "steps-post" if name in (*scenario.actuators, *scenario.parameters, *scenario.setpoints) else "default"
@@ -88,7 +105,7 @@ def _draw_band(axes: Any, result: Simulation, name: str, colour: str, labelled: 
 
 
 def _draw_limits(axes: Any, limits: list[float], after: float) -> None:
-    """Only those near the signal, so that a distant one does not flatten it."""
+    """Draw only the limits near the signal, so that a distant one does not flatten it."""
     bottom, top = axes.get_ylim()
     margin, end = 0.2 * (top - bottom), axes.dataLim.x1
     for limit in limits:
@@ -97,7 +114,12 @@ def _draw_limits(axes: Any, limits: list[float], after: float) -> None:
 
 
 def draw_costs(axes: Any, results: Mapping[str, Simulation]) -> None:
-    """A curve ends below 100% by its share of failures."""
+    """Draw the cumulative distribution of the costs. A curve ends below 100% by its share of failures.
+
+    Args:
+        axes: The Matplotlib axes to draw on.
+        results: Simulations on the same episodes, by label.
+    """
     for index, result in enumerate(results.values()):
         costs = np.sort(result.costs[~result.failed])
         shares = 100 * np.arange(1, len(costs) + 1) / len(result.costs)

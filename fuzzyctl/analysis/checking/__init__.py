@@ -1,0 +1,1 @@
+"""`check`: the faults of a rule base."""

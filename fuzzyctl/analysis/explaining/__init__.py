@@ -1,0 +1,1 @@
+"""`explain`: how one input leads to its output."""

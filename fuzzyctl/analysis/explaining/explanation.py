@@ -1,0 +1,169 @@
+"""`explain`: why a controller gives the output that it does for one input."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fuzzyctl import engine, formats
+from fuzzyctl.analysis.explaining.inference import Inference, read_inference
+from fuzzyctl.analysis.explaining.steps import DesignStep, nine_steps
+from fuzzyctl.analysis.wording import listed, plain_number, weighted_sum
+from fuzzyctl.display import Displayed, counted
+from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.model import Controller, FuzzySystem, Operation, Status, Sum, as_controller, sentence
+from fuzzyctl.model.checks import finite, look_up, respelled
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Inputs = Mapping[str, float] | Sequence[float]
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Displayed):
+    """Every intermediate value of one evaluation of a controller."""
+
+    controller: Controller
+    #: The value of every input and of every signal that a block writes.
+    signals: dict[str, float]
+    status: Status
+    #: One for each fuzzy system, in order.
+    inferences: tuple[Inference, ...]
+
+    @property
+    def outputs(self) -> dict[str, float]:
+        return {name: self.signals[name] for name in self.controller.output_names}
+
+    @property
+    def steps(self) -> dict[str, tuple[DesignStep, ...]]:
+        """The nine steps in words, for each fuzzy system."""
+        return {each.system.name: nine_steps(each) for each in self.inferences}
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "controller": self.controller.name,
+            "inputs": {name: self.signals[name] for name in self.controller.input_names},
+            "outputs": self.outputs,
+            "status": [str(flag.name).lower() for flag in self.status],
+            "signals": self.signals,
+            "systems": [_summary(each) for each in self.inferences],
+        }
+
+    def __str__(self) -> str:
+        controller, steps = self.controller, self.steps
+        lines = [f"{controller.name} at {self._values(controller.input_names)}"]
+        if controller.has_memory:
+            lines.append("This is a first step: differences are 0, and integrators start from their initial values.")
+            lines += [
+                f"For any other moment, give {listed(s.reads)} to explain '{s.name}'." for s in controller.systems
+            ]
+        for block in controller.blocks:
+            if isinstance(block, FuzzySystem):
+                lines += ["", *([f"Fuzzy system '{block.name}'"] if len(controller.blocks) > 1 else [])]
+                lines += [*map(str, steps[block.name]), ""]
+            else:
+                lines.append(f"{self._values(block.writes)} ({_origin(block)})")
+        flags = (
+            f" ({', '.join(str(flag.name).lower().replace('_', ' ') for flag in self.status)})" if self.status else ""
+        )
+        return "\n".join([*lines, f"Result: {self._values(controller.output_names)}{flags}"])
+
+    def _values(self, names: Sequence[str]) -> str:
+        return ", ".join(f"{n} = {plain_number(self.signals[n], 6)} {self.controller.unit(n)}".rstrip() for n in names)
+
+    def plot(self) -> "Figure":
+        """Steps 6 to 9 as a picture."""
+        from fuzzyctl.analysis.figures import plot_explanation
+
+        return plot_explanation(self)
+
+
+def _origin(block: Operation) -> str:
+    if isinstance(block, Sum):
+        return weighted_sum(block.gains, block.bias)
+    kind = type(block).__name__.lower()
+    return f"{kind} of {listed(block.reads)}" if block.reads else kind
+
+
+def _summary(each: Inference) -> dict[str, Any]:
+    return {
+        "name": each.system.name,
+        "inputs": {
+            i.variable.name: {"value": i.signal, "scaled": i.position, "clamped": i.clamped, "degrees": i.degrees}
+            for i in each.inputs
+        },
+        "rules": [
+            {
+                "number": i.number,
+                "rule": sentence(i.rule),
+                "strength": i.strength,
+                "output": i.conclusion.variable,
+                "set": i.conclusion.term,
+                "level": i.level,
+                "value": i.position,
+            }
+            for output in each.outputs
+            for i in output.fired
+        ],
+        "outputs": {
+            o.variable.name: {"levels": o.levels, "scaled": o.position, "value": o.signal, "fallback": o.fell_back}
+            for o in each.outputs
+        },
+        "steps": [asdict(step) for step in nine_steps(each)],
+    }
+
+
+def explain(controller: formats.ControllerLike, inputs: Inputs, *, system: str | None = None) -> Explanation:
+    """Follow one input through the nine design steps of each fuzzy system.
+
+    Args:
+        controller: A controller, a fuzzy system, a file's path or a built-in name.
+        inputs: The values, by name or in declared order. If the names are exactly the inputs of one fuzzy system, that
+            system is explained alone.
+        system: The name of a fuzzy system to explain alone, from its own inputs.
+    """
+    controller = formats.open_controller(controller)
+    if isinstance(inputs, Mapping):
+        inner = [name for each in controller.systems for name in each.reads]
+        inputs = respelled(inputs, [*controller.input_names, *inner], "an input")
+    controller = _subject(controller, inputs, system)
+    row = _row(controller, inputs)
+    probed = engine.probe(controller, np.array([row]))
+    status = Status(int(probed.status[0]))
+    signals = {name: float(probed.signals[name][0]) for name in controller.writers}
+    signals = dict(zip(controller.input_names, row, strict=True)) | signals
+    inferences = tuple(read_inference(each, probed) for each in controller.systems)
+    return Explanation(controller, signals, status, inferences)
+
+
+def _subject(controller: Controller, inputs: Inputs, system: str | None) -> Controller:
+    """What is to be explained: the whole controller, or only the fuzzy systems that the arguments select."""
+    if system is not None:
+        return as_controller(look_up(system, {each.name: each for each in controller.systems}, "a fuzzy system"))
+    if isinstance(inputs, Mapping) and inputs.keys() != set(controller.input_names):
+        fitting = [each for each in controller.systems if inputs.keys() == set(each.reads)]
+        if fitting:
+            return Controller(controller.name, fitting, outputs=[name for each in fitting for name in each.writes])
+    return controller
+
+
+def _row(controller: Controller, inputs: Inputs) -> list[float]:
+    names = controller.input_names
+    wanted = f"Give {' '.join(f'{name}=…' for name in names)}"
+    for system in controller.systems:
+        if set(system.reads) != set(names):
+            wanted += f"; or for the system '{system.name}' alone, {' '.join(f'{name}=…' for name in system.reads)}"
+    if not isinstance(inputs, Mapping):
+        values = np.ravel(inputs).tolist()
+        if len(values) != len(names):
+            raise FuzzyctlError(
+                f"'{controller.name}' takes {counted(len(names), 'input')}, not {len(values)}", f"{wanted}."
+            )
+        inputs = dict(zip(names, values, strict=True))
+    if missing := [name for name in names if name not in inputs]:
+        raise FuzzyctlError(f"no value is given for {listed(missing)}", f"{wanted}.")
+    if inner := [name for name in inputs if name not in names]:
+        raise FuzzyctlError(f"'{controller.name}' does not take {listed(inner)}", f"{wanted}.")
+    return [finite(inputs[name], f"the value of '{name}'") for name in names]

@@ -1,0 +1,1 @@
+"""Exact reasoning about where sets and rules apply, from the sets' shapes alone."""

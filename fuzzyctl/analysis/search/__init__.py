@@ -1,0 +1,1 @@
+"""Numerical searches over a control surface, for questions that geometry cannot answer."""

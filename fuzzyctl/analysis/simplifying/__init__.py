@@ -1,0 +1,1 @@
+"""`simplify`: fewer rules and sets for nearly the same output."""
