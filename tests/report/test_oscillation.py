@@ -10,6 +10,7 @@ import pytest
 from scipy.optimize import brentq
 
 import fuzzyctl
+from fuzzyctl.firmware import simulate_firmware
 from fuzzyctl.model import Integrator, Limit, Mode, Modes, Sum, Transition
 from fuzzyctl.sim import Action, Plant, State, sin
 from fuzzyctl.sim.metrics.cycles import find_cycles
@@ -170,6 +171,11 @@ def test_nothing_is_replayed_until_it_is_asked_for_and_a_result_pickles():
 def test_no_shipped_expert_or_baseline_oscillates(name):
     for result in fuzzyctl.compare(name, episodes=32, traces=0).results.values():
         assert result.oscillations == ()
+
+
+def test_ripple_from_integers_in_the_controller_is_no_limit_cycle():
+    for name in ("pendulum", "heater"):
+        assert simulate_firmware(name, episodes=16).oscillations == ()
 
 
 def test_the_commands_tell_of_it(cli, tmp_path):

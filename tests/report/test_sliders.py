@@ -65,3 +65,15 @@ def test_every_stop_agrees_with_explain(system):
 def test_a_stop_on_a_gap_shows_the_gap():
     data, rows = shown(with_point_gaps(2.4))
     assert [x for (x,), y in zip(rows, data["outputs"][0], strict=True) if y is None] == [-2.4, -1.2, 0, 1.2, 2.4]
+
+
+def test_no_stop_lights_a_rule_by_rounding_alone():
+    # The stop 0.1 scales to 0.33333333333333337, just beside the foot at a third.
+    names = ["a", "b", "c", "d"]
+    system = fuzzyctl.FuzzySystem.from_rules(
+        "thirds",
+        [fuzzyctl.Variable("x", (0, 1), fuzzyctl.partition(names, (0, 1)), scale=0.3)],
+        [fuzzyctl.Output("y", (0, 1), fuzzyctl.partition(names, (0, 1)))],
+        [f"if x is {name} then y is {name}" for name in names],
+    )
+    assert min(strength for pairs in shown(system)[0]["firing"] for strength in pairs[1::2]) > 1e-5

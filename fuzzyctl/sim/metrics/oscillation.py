@@ -31,7 +31,8 @@ from fuzzyctl.sim.variants import FINE_CODES, calmed, delayed, profile_names, sh
 
 # A smaller swing does not matter. These are shares of a signal's span in the episode, and of an action's range.
 _LEAST_SWING, _LEAST_ACTION_SWING = 0.005, 0.05
-# Quantisation alone may cause a swing of this share of the span, or of this many steps of the sensor, as mere ripple.
+# A swing is quantisation ripple if it spans at most this many steps of its sensor, or if it is at most this share of
+# the span and vanishes with exact converters.
 _RIPPLE_SHARE, _RIPPLE_STEPS = 0.05, 4
 _MINOR_SWING, _MINOR_ACTION_SWING = 0.02, 0.15
 _CALM_CYCLES = 40
@@ -107,7 +108,7 @@ def find_oscillations(scenario: Scenario, stepper: Stepper, seeds: Integers, cos
         costs: The cost of each episode; NaN for one that failed, since a failure is reported anyway.
 
     Returns:
-        The signals that oscillate in the first episode found to have any; nothing if there is no such episode.
+        The signals that oscillate in one episode, by preference one whose oscillation is not minor; or nothing.
     """
     search = _Search(scenario, stepper)
     if not search.watched:
@@ -120,13 +121,18 @@ def find_oscillations(scenario: Scenario, stepper: Stepper, seeds: Integers, cos
     for suspect in suspects:
         repeats.append(earlier[suspect.end])
         earlier[suspect.end] += 1
+    minor: tuple[Oscillation, ...] = ()
     for index in np.argsort(repeats, kind="stable")[: search.budget.suspects]:
-        if found := search.test(suspects[index]):
+        found = search.test(suspects[index])
+        if not all(one.minor for one in found):
             return found
-    return ()
+        minor = minor or found
+    return minor
 
 
 class _Search:
+    """The experiments on one controller in one scenario."""
+
     def __init__(self, scenario: Scenario, stepper: Stepper) -> None:
         self.stepper, self.full_duration = stepper, scenario.duration
         self.experiment = Experiment(scenario, stepper.controller)
@@ -164,6 +170,7 @@ class _Search:
         return [{name: rows[index, :length] for name, rows in signals.items()} for index, length in enumerate(lengths)]
 
     def suspects(self, seeds: Integers) -> Iterator[_Suspect]:
+        """Record these episodes, and find the intervals at whose end a watched signal still swings."""
         for seed, trace in zip(seeds.tolist(), self._record(self.experiment, seeds), strict=True):
             if not len(trace[self.watched[0]]):
                 continue
@@ -196,7 +203,10 @@ class _Search:
         if actuator := self.scenario.actuators.get(name):
             return max(_LEAST_ACTION_SWING * float(np.ptp(actuator.limits or values)), rounding)
         goal = self.scenario.goals.get(name)
-        return max(min(_LEAST_SWING * float(np.ptp(values)), goal.band if goal and goal.band else math.inf), rounding)
+        least = min(_LEAST_SWING * float(np.ptp(values)), goal.band if goal and goal.band else math.inf)
+        sensors = [sensor for own, sensor in self.scenario.sensors.items() if (sensor.signal or own) == name]
+        steps = [sensor.codes[1] for sensor in sensors if sensor.codes and not _is_coarse(sensor)]
+        return max(least, _RIPPLE_STEPS * min(steps, default=0.0), rounding)
 
     def test(self, suspect: _Suspect) -> tuple[Oscillation, ...]:
         """Which signals go on oscillating when the suspect's episode is left undisturbed."""
@@ -234,8 +244,7 @@ class _Search:
             return {}
         limits = {}
         for name, cycles in suspect.cycles.items():
-            steps = [one.codes[1] for own, one in sensors.items() if one.codes and (one.signal or own) == name]
-            ripple = max(_RIPPLE_SHARE * float(np.ptp(suspect.trace[name])), _RIPPLE_STEPS * min(steps, default=0))
+            ripple = max(_RIPPLE_SHARE * float(np.ptp(suspect.trace[name])), suspect.least_swings[name])
             if name not in actuators and cycles.size > ripple and not cycles.decays:
                 limits[name] = ripple
         return limits
