@@ -61,6 +61,8 @@ def demo(
     save_figure(comparison.plot(), plot_file)
     print(f"4. On {_EPISODES:,} episodes that tuning never saw:")
     for name, result in comparison.results.items():
-        change = f", {result.cost / expert.cost - 1:+.1%} ({comparison.difference(name).verdict})" * (name != "expert")
+        change = ""
+        if name != "expert":
+            change = f", {result.cost / expert.cost - 1:+.1%} ({comparison.difference(name).verdict})"
         print(f"     {name}: cost {result.cost:.3f}{change}, {result.failures} failures")
     print(f"See {plot_file}, {controller_file} and {out / f'{export.name}.c'}.")

@@ -22,12 +22,12 @@ from fuzzyctl.errors import FuzzyctlError
 
 if TYPE_CHECKING:
     from fuzzyctl.model import Controller
-    from fuzzyctl.tuning import Parameter
+    from fuzzyctl.parameters import Tunable
 
 _METHODS = "cma-es (the default), ga, binary-ga, de, pso, nsga2, karr, ishibuchi or structure."
 _PARTS = (
     "What to tune, by name or kind: scales, sets, input-sets, output-sets, consequents, gains and filters, "
-    "which are the default, or values, feet, weights, rules and thresholds."
+    "which are the default, or values, feet, slopes, weights, rules and thresholds."
 )
 _INTERRUPTED = 130
 
@@ -43,6 +43,9 @@ def tune(
     bounds: Annotated[list[str] | None, option("NAME=LOW:HIGH", "Bound a number; repeat it.", "--bound")] = None,
     names: Annotated[bool, typer.Option("--list", help="Only list what could be tuned, and what would be.")] = False,
     symmetry: Annotated[bool | None, typer.Option(help="Keep a symmetric controller so; the default.")] = None,
+    readable: Annotated[
+        bool | None, typer.Option(help="Keep surfaces monotone, and sets apart and in range; the default.")
+    ] = None,
     evaluations: Annotated[int | None, option("N", "The budget in candidates. Default: some seconds' worth.")] = None,
     seconds: Annotated[float | None, option("S", "The budget in time.")] = None,
     population: Annotated[int | None, option("N", "Candidates in a generation.")] = None,
@@ -91,6 +94,7 @@ def tune(
         "freeze": _split(freeze),
         "bounds": {name: [*map(value, text.split(":"))] for name, text in spans.items()},
         "symmetry": symmetry,
+        "readable": readable,
         "evaluations": evaluations,
         "seconds": seconds,
         "population": population,
@@ -138,7 +142,7 @@ def _output_scales(controller: "Controller") -> list[str]:
     return [f"{system}.{name}.scale" for system, name in outputs if name in controller.output_names]
 
 
-def _list(parameters: list["Parameter"], as_json: bool) -> None:
+def _list(parameters: list["Tunable"], as_json: bool) -> None:
     rows = [(p.name, p.kind, p.value, "frozen" if p.frozen else "yes" if p.wanted else "no") for p in parameters]
     header = ("name", "kind", "value", "tuned")
     if as_json:

@@ -1,16 +1,16 @@
 """Search over a controller's parameters, scored in closed loop."""
 
+from fuzzyctl.parameters import Selection
 from fuzzyctl.tuning.cluster import Cluster
 from fuzzyctl.tuning.front import Front
 from fuzzyctl.tuning.genome import Genome, Space
 from fuzzyctl.tuning.methods.genetic import BinaryGA, Ishibuchi, RealGA
-from fuzzyctl.tuning.methods.method import Method
+from fuzzyctl.tuning.methods.method import SearchMethod
 from fuzzyctl.tuning.methods.nsga2 import Nsga2
 from fuzzyctl.tuning.methods.strategies import CmaEs, DifferentialEvolution, ParticleSwarm
 from fuzzyctl.tuning.objective import Objective, Scores
 from fuzzyctl.tuning.results import Tuning
 from fuzzyctl.tuning.scoring import Scorer
-from fuzzyctl.tuning.selection import Parameter, Selection
 from fuzzyctl.tuning.tuner import parameters, tune
 
 __all__ = [
@@ -21,14 +21,13 @@ __all__ = [
     "Front",
     "Genome",
     "Ishibuchi",
-    "Method",
     "Nsga2",
     "Objective",
-    "Parameter",
     "ParticleSwarm",
     "RealGA",
     "Scorer",
     "Scores",
+    "SearchMethod",
     "Selection",
     "Space",
     "Tuning",

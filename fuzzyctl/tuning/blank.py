@@ -4,11 +4,11 @@ import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Block, Controller, FuzzySystem, Output, Signal, Sum, Term, Variable, partition
+from fuzzyctl.parameters import significant
 from fuzzyctl.sim import Scenario, simulate
 from fuzzyctl.sim.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.wiring import connections
-from fuzzyctl.tuning.draws import TRAINING
-from fuzzyctl.tuning.genes import significant
+from fuzzyctl.tuning.episodes import TRAINING
 
 _MOST_INPUTS = 9
 
@@ -45,7 +45,7 @@ def blank_controller(scenario: Scenario) -> Controller:
 
 
 def _range(scenario: Scenario, name: str) -> tuple[float, float] | None:
-    """A sensor's own, which its set point shares."""
+    """The range of a sensor, or for a set point that of the sensor which follows it."""
     followers = [signal for signal, goal in scenario.goals.items() if goal.setpoint == name]
     return next((scenario.sensors[s].limits for s in (name, *followers) if s in scenario.sensors), None)
 

@@ -17,19 +17,23 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike, write_file
 from fuzzyctl.tuning.objective import Scores
 
-_FORMAT = "fuzzyctl tuning checkpoint 1"
+_FORMAT_NAME = "fuzzyctl tuning checkpoint"
+_FORMAT = f"{_FORMAT_NAME} 2"
 
 
 def digest(*parts: Any) -> str:
-    """Of arrays, and of anything else whose `repr` says all about it."""
+    """A short hash of arrays, and of any other objects that their `repr` describes fully."""
     hashed = hashlib.sha256()
     for part in parts:
         hashed.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
     return hashed.hexdigest()[:24]
 
 
-class Log:
-    """Without a path it only keeps the time. `identity` has a digest of each thing that must not have changed."""
+class Checkpoint:
+    """The log of scores. Without a path it only measures time.
+
+    `identity` has a digest of each thing that must be the same as when the file was begun.
+    """
 
     def __init__(self, path: PathLike | None = None, identity: Mapping[str, str] | None = None) -> None:
         self._path = None if path is None else Path(path)
@@ -47,6 +51,10 @@ class Log:
     def _read(self, path: Path, header: dict[str, str]) -> None:
         first, *lines = path.read_bytes().splitlines() if path.is_file() else [b""]
         written = _parsed(first)
+        if written.get("format") != _FORMAT and str(written.get("format")).startswith(_FORMAT_NAME):
+            raise FuzzyctlError(
+                "this checkpoint was made by another version of fuzzyctl", "Give a new file.", file=path
+            )
         if written.get("format") != _FORMAT:
             raise FuzzyctlError("this is not a tuning checkpoint", "Give a new file, or an earlier run's.", file=path)
         for name, value in header.items():

@@ -18,10 +18,11 @@ from typing import Any, Self
 import numpy as np
 
 import fuzzyctl
-from fuzzyctl.engine.stepper import Floats, Stepper
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.sim import Experiment
-from fuzzyctl.sim.experiment import Integers, Outcome
+from fuzzyctl.sim.experiment import Outcome
 from fuzzyctl.sim.program import LANES
 from fuzzyctl.tuning.objective import Objective
 from fuzzyctl.tuning.scoring import Scorer
@@ -31,7 +32,11 @@ _MOST_EPISODES_IN_A_TASK = 50_000
 
 
 class Cluster:
-    """A connection to the scheduler at an address, such as tcp://127.0.0.1:8786. Use it in a `with` block."""
+    """A connection to a dask scheduler. Use it in a `with` block.
+
+    Args:
+        address: The scheduler's address, such as tcp://127.0.0.1:8786.
+    """
 
     def __init__(self, address: str) -> None:
         try:
@@ -61,7 +66,13 @@ class Cluster:
         self._client.close()
 
     def run(self, scorer: Scorer, values: Floats, seeds: Integers) -> Outcome:
-        """As `scorer.run`. The candidates are divided among the workers, and if there are few, the episodes too."""
+        """What `scorer.run` gives. The workers share the candidates and, if those are few, the episodes too.
+
+        Args:
+            scorer: The scenario and the controller.
+            values: A row of numbers for each candidate.
+            seeds: The episodes that every candidate meets.
+        """
         from distributed import KilledWorker
         from distributed.client import FutureCancelledError
 
@@ -99,7 +110,13 @@ class Cluster:
         )
 
     def runner(self, experiment: Experiment, stepper: Stepper, seeds: Integers) -> Outcome:
-        """For the `runner` of `simulate` and `compare`, which then run the controller in floating point here."""
+        """Pass this as the `runner` of `simulate` or `compare` to run their episodes on the cluster.
+
+        Args:
+            experiment: The scenario and the metrics to compute.
+            stepper: Its controller is run, in floating point.
+            seeds: The episodes.
+        """
         metrics = Objective(trade_offs=[dict.fromkeys(experiment.loop.metrics, 1.0)])
         return self.run(Scorer(experiment.scenario, stepper.controller, (), metrics), np.empty((1, 0)), seeds)
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fuzzyctl.analysis.figures import sets_section
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.plotting import BLUE, GREY, INK, RED, Section, compose, even_columns, line_style
 from fuzzyctl.tuning import Front, Tuning
 
@@ -47,7 +47,7 @@ def _draw_convergence(history: Mapping[str, Floats], axes: Any) -> None:
 def _draw_test(tuning: Tuning, axes: Any) -> None:
     results = tuning.test.results
     survivors = [result.costs[~result.failed] for result in results.values()]
-    labels = [label + f"\n{r.failures:,} failed" * bool(r.failures) for label, r in results.items()]
+    labels = [f"{label}\n{r.failures:,} failed" if r.failures else label for label, r in results.items()]
     means = {"marker": "D", "markerfacecolor": BLUE, "markeredgecolor": BLUE, "markersize": 5}
     axes.boxplot(
         survivors,

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.display import Displayed, aligned, number
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.files import PathLike, check_replaceable, is_replaceable, remember_result
 from fuzzyctl.formats import save, write_table
 from fuzzyctl.model import Controller
 from fuzzyctl.sim import episode_seeds
-from fuzzyctl.tuning.draws import TEST
+from fuzzyctl.tuning.episodes import TEST
 from fuzzyctl.tuning.genome import opens_hole
 from fuzzyctl.tuning.methods.nsga2 import ranks
 from fuzzyctl.tuning.search import Search
@@ -25,7 +25,7 @@ _SAMPLES = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Front(Displayed):
-    """Controllers of which none beat another in every objective on the validation episodes, in order of the first."""
+    """The controllers that no other beat in every objective on the validation episodes, sorted by the first."""
 
     objectives: tuple[str, ...]
     controllers: tuple[Controller, ...]
@@ -35,6 +35,7 @@ class Front(Displayed):
     start: Floats
 
     def summary(self) -> list[dict[str, Any]]:
+        """Each controller's objectives and failures on the test episodes."""
         rows = zip(self.values.tolist(), self.failures.tolist(), strict=True)
         return [dict(zip(self.objectives, row, strict=True)) | {"failures": int(failures)} for row, failures in rows]
 
@@ -71,26 +72,29 @@ class Front(Displayed):
                 stale.unlink(missing_ok=True)
 
     def plot(self) -> "Figure":
+        """Each pair of objectives, with the start for comparison."""
         from fuzzyctl.tuning.figures import plot_front
 
         return plot_front(self)
 
 
 def validated_front(search: Search) -> Front:
-    """Validates the whole population, and offers the search the member with the best score as its result."""
-    bench, genome = search.bench, search.genome
-    genes = np.vstack([search.start.genes, search.method.members * search.steps])
+    """The front of a search's last population. The member with the best score is also offered as its result."""
+    context, genome = search.context, search.genome
+    genes = np.vstack([search.start.genes, *map(genome.monotone, search.method.members * search.steps)])
     _, distinct = np.unique(genome.decode(genes), axis=0, return_index=True)
     genes = genes[np.sort(distinct)]
-    values = genome.decode(genes)
-    scores = bench.score(search.scorer, values, bench.validation)
+    numbers = genome.decode(genes)
+    scores = context.score(search.scorer, numbers, context.validation)
     search.consider(genes[scores.score.argmin()])
-    rows = search.trade_offs(scores, values)
+    rows = search.trade_offs(scores, numbers)
     front = np.flatnonzero(ranks(rows) == 0)
     built = {k: genome.build(genes[k]) for k in front[np.argsort(rows[front, 1], kind="stable")].tolist()}
     kept = {k: one for k, one in built.items() if not opens_hole(genome.start, one)} or {0: genome.start}
     # The choice is made. The test episodes only measure the start, in row 0, and those kept.
-    values = values[[0, *kept]]
-    tested = bench.score(search.real_scorer, values, episode_seeds(bench.sizes.test, bench.seed, TEST))
-    measured = search.trade_offs(tested, values)[:, 1:]
-    return Front(tuple(bench.settings.objectives), tuple(kept.values()), measured[1:], tested.failures[1:], measured[0])
+    numbers = numbers[[0, *kept]]
+    tested = context.score(search.real_scorer, numbers, episode_seeds(context.sizes.test, context.seed, TEST))
+    measured = search.trade_offs(tested, numbers)[:, 1:]
+    return Front(
+        tuple(context.settings.objectives), tuple(kept.values()), measured[1:], tested.failures[1:], measured[0]
+    )

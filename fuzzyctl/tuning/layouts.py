@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzyctl.engine import Evaluator
 from fuzzyctl.model import FuzzySystem, Output, RuleBase, Term, Variable, grid, partition
-from fuzzyctl.tuning.symmetry import centred
+from fuzzyctl.parameters import is_centred
 
 MOST_SETS, MOST_RULES = 9, 1_000
 _LEVELS = 9
@@ -17,6 +17,8 @@ _SIZES = {1: [""], 2: ["S", "B"], 3: ["S", "M", "B"], 4: ["S", "M", "B", "X"]}
 
 @dataclass(frozen=True)
 class Layout:
+    """The structure of a full rule grid."""
+
     #: How many sets each input has.
     sets: tuple[int, ...]
     conjunction: str = "product"
@@ -25,7 +27,7 @@ class Layout:
 
     @classmethod
     def of(cls, system: FuzzySystem) -> "Layout":
-        """The nearest to a system as it is; the smallest if it has no rules."""
+        """The layout that is most like a system, or the smallest one if the system has no rules."""
         if not system.rules:
             return cls((2,) * len(system.inputs))
         sets = [min(max(len(variable.terms), 2), MOST_SETS) for variable in system.inputs]
@@ -35,7 +37,7 @@ class Layout:
         return cls(tuple(sets), "min" if by_minimum else "product", system.outputs[0].reads == "area")
 
     def neighbours(self) -> list["Layout"]:
-        """With one or two sets more or fewer on one input, or with one other operator."""
+        """The layouts with one or two sets more or fewer on one input, or with one other operator."""
         resized = [
             replace(self, sets=(*self.sets[:k], count + change, *self.sets[k + 1 :]))
             for k, count in enumerate(self.sets)
@@ -45,13 +47,13 @@ class Layout:
         other_and = replace(self, conjunction="min" if self.conjunction == "product" else "product")
         return [
             *(layout for layout in resized if math.prod(layout.sets) <= MOST_RULES),
-            *[other_and] * (len(self.sets) > 1),
+            *([other_and] if len(self.sets) > 1 else []),
             replace(self, mamdani=not self.mamdani),
         ]
 
 
 def laid_out(system: FuzzySystem, layout: Layout) -> FuzzySystem:
-    """Each rule concludes the set nearest to what the system gave at its peaks: the fallback, where it had no rule."""
+    """The system in another layout. Each new rule concludes the set nearest to the old output at the rule's peaks."""
     inputs = [_partitioned(variable, count) for variable, count in zip(system.inputs, layout.sets, strict=True)]
     peaks = [[v.offset + v.scale * term.parameters[1] for term in v.terms] for v in inputs]
     surface, _ = Evaluator(system, threads=1).with_status(np.array(list(product(*peaks))))
@@ -90,7 +92,7 @@ def _levelled(output: Output, mamdani: bool) -> Output:
 
 
 def _names(variable: Variable, count: int) -> list[str]:
-    if not centred(variable):
+    if not is_centred(variable):
         return {2: ["low", "high"], 3: ["low", "medium", "high"]}.get(count, [f"L{k + 1}" for k in range(count)])
     sizes = _SIZES[count // 2]
-    return [*(f"N{size}" for size in reversed(sizes)), *["ZO"] * (count % 2), *(f"P{size}" for size in sizes)]
+    return [*(f"N{size}" for size in reversed(sizes)), *(["ZO"] if count % 2 else []), *(f"P{size}" for size in sizes)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.sim import Scenario
 from fuzzyctl.sim.experiment import Outcome
@@ -17,7 +17,7 @@ _WORDS = ("cost", "error", "effort", "rules")
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """A row of `table` for each candidate."""
+    """How some candidates did. `table` has a row for each, whose columns the properties name."""
 
     table: Floats
     #: For each episode, how many candidates failed it.
@@ -30,6 +30,7 @@ class Scores:
 
     @property
     def failures(self) -> Floats:
+        """How many episodes each candidate failed."""
         return self.table[:, 1]
 
     @property
@@ -39,31 +40,38 @@ class Scores:
 
     @property
     def trade_offs(self) -> Floats:
+        """Each candidate's value for each of the objective's `trade_offs`."""
         return self.table[:, 3:]
 
 
 @dataclass(frozen=True)
 class Objective:
-    """The mean cost of the worst `tail` of the episodes.
+    """What ranks candidates: the mean cost of their episodes. The scenario's cost charges more for an earlier failure.
 
-    A constraint is the most that the same mean of a metric may be. The scenario's cost already grades a failure by
-    how long the episode survived.
+    Args:
+        tail: The share of the episodes, from the worst, over which means are taken.
+        constraints: The most that the mean of each of these metrics may be.
+        margin: By how many of its standard deviations a metric must meet its constraint.
+        trade_offs: Further measures of each candidate. Each is a weighted sum of metrics, of which "cost" is one.
     """
 
     tail: float = 1.0
     constraints: Mapping[str, float] = field(default_factory=dict)
-    #: Standard deviations of a metric by which its constraint must hold, so that it holds on other episodes too.
     margin: float = 0.0
-    #: Further measures of each candidate: weighted sums of metrics, of which "cost" is one.
     trade_offs: Sequence[Mapping[str, float]] = ()
 
     @property
     def metrics(self) -> list[str]:
+        """The metrics that the episodes must compute."""
         names = [*self.constraints, *(name for weights in self.trade_offs for name in weights)]
         return [name for name in dict.fromkeys(names) if name != "cost"]
 
     def statistic(self, values: Floats) -> Floats:
-        """Of each row, without the episodes that have no value; 0 if none has."""
+        """The mean of the worst `tail` of each row. NaN is left out, and a row of nothing else gives 0.
+
+        Args:
+            values: A row for each candidate, and a column for each episode.
+        """
         known = ~np.isnan(values)
         counts = np.maximum(np.ceil(self.tail * known.sum(axis=1) - 1e-9), 1)
         if self.tail < 1:
@@ -72,6 +80,12 @@ class Objective:
         return np.asarray(np.where(known, values, 0.0).sum(axis=1) / counts)
 
     def judge(self, outcome: Outcome, scenario: Scenario) -> Scores:
+        """The scores of some candidates.
+
+        Args:
+            outcome: How their episodes went.
+            scenario: The scenario that they ran in.
+        """
         # A rise or settling time that never came counts as the whole episode.
         metrics = {name: np.where(np.isinf(x), scenario.duration, x) for name, x in outcome.metrics.items()}
         metrics["cost"] = outcome.cost

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.display import Displayed, aligned, number
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.model import Controller
 from fuzzyctl.sim import Comparison, Simulation
-from fuzzyctl.tuning.bench import Sizes
+from fuzzyctl.tuning.context import Sizes
 from fuzzyctl.tuning.front import Front
 from fuzzyctl.tuning.genome import count_rules
 from fuzzyctl.tuning.objective import Objective
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(Displayed):
+    """The result of `tune`: the controller, how it compares on unseen episodes, and how the search went."""
+
     #: The result, which is the start itself unless `improved`.
     controller: Controller
     start: Controller
@@ -43,7 +45,7 @@ class Tuning(Displayed):
 
     @property
     def baseline(self) -> Controller | None:
-        """The scenario's conventional controller after as many evaluations."""
+        """The scenario's baseline after the same number of evaluations, if it was tuned."""
         return self.test["tuned baseline"].controller if "tuned baseline" in self.test.results else None
 
     @property
@@ -62,6 +64,7 @@ class Tuning(Displayed):
         return figures
 
     def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints."""
         tuned = self.test["tuned"]
         return {
             "scenario": tuned.scenario.name,
@@ -91,7 +94,10 @@ class Tuning(Displayed):
             f"{self.settings.method} on {self.test['start'].scenario.name}: {self.genes:,} genes,"
             f" {self.evaluations:,} evaluations of {self.sizes.episodes:,} episodes, {self.seconds:.1f} s"
         )
-        remarks = [f"Broken on those episodes: {name} ≤ {self.objective.constraints[name]:g}." for name in self.broken]
+        remarks = [
+            f"Broken constraint: {name} is above {self.objective.constraints[name]:g} on the test episodes."
+            for name in self.broken
+        ]
         remarks += [
             f"{label}: {one.oscillation_remark()}" for label, one in self.test.results.items() if one.oscillations
         ]

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import lower
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.model import Address, Controller
 from fuzzyctl.sim import Experiment, Scenario
-from fuzzyctl.sim.experiment import Integers, Outcome
+from fuzzyctl.sim.experiment import Outcome
 from fuzzyctl.tuning.objective import Objective, Scores
 
 if TYPE_CHECKING:
@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
 
 class Scorer:
-    """Scores any values of the numbers at `addresses` without building a model. It pickles."""
+    """Scores candidates in closed loop without building a model for each. It can be pickled.
+
+    Args:
+        scenario: The loaded scenario.
+        controller: The controller of which the candidates are variants.
+        addresses: Where the numbers are in which they differ.
+        objective: What ranks them. By default it is the mean cost.
+    """
 
     def __init__(
         self,
@@ -31,12 +38,26 @@ class Scorer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Scorer, (self.experiment.scenario, self.program.controller, self.program.addresses, self.objective)
 
-    def run(self, values: Floats, seeds: Integers, threads: int | None = None) -> Outcome:
-        return self.experiment.run([self.program.stepper(row) for row in values], seeds, threads)
+    def run(self, numbers: Floats, seeds: Integers, threads: int | None = None) -> Outcome:
+        """How every episode of every candidate went.
+
+        Args:
+            numbers: A row for each candidate, with a number for each address.
+            seeds: The episodes that every candidate meets, as from `sim.episode_seeds`.
+            threads: How many threads run them. By default there is one for each core.
+        """
+        return self.experiment.run([self.program.stepper(row) for row in numbers], seeds, threads)
 
     def __call__(
-        self, values: Floats, seeds: Integers, threads: int | None = None, cluster: "Cluster | None" = None
+        self, numbers: Floats, seeds: Integers, threads: int | None = None, cluster: "Cluster | None" = None
     ) -> Scores:
-        """Every row of `values` meets the episodes with these seeds, which `sim.episode_seeds` gives."""
-        outcome = cluster.run(self, values, seeds) if cluster else self.run(values, seeds, threads)
+        """The candidates' scores.
+
+        Args:
+            numbers: A row for each candidate, with a number for each address.
+            seeds: The episodes that every candidate meets, as from `sim.episode_seeds`.
+            threads: How many threads run them. By default there is one for each core.
+            cluster: Where to run the episodes, if not on this machine.
+        """
+        outcome = cluster.run(self, numbers, seeds) if cluster else self.run(numbers, seeds, threads)
         return self.objective.judge(outcome, self.experiment.scenario)

@@ -8,11 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.document import Document, OneOrMore, Section
 from fuzzyctl.model import Controller, Range
+from fuzzyctl.parameters import ParameterSpace, Selection
 from fuzzyctl.sim import Scenario
 from fuzzyctl.sim.schema import NotNegative, Number, Positive
-from fuzzyctl.tuning.genome import Genome
 from fuzzyctl.tuning.methods.registry import DEFAULT_METHOD, METHODS, method_name
-from fuzzyctl.tuning.selection import Selection
 
 MAX_EPISODES = 1_000_000
 MAX_POPULATION = 5_000
@@ -21,7 +20,7 @@ Episodes = Annotated[int, Field(strict=True, ge=1, le=MAX_EPISODES)]
 
 
 def _dotted(table: Any) -> Any:
-    """TOML reads `a.b = 1` as a table within a table."""
+    """Flattens nested tables into dotted keys, since TOML reads `a.b = 1` as a table within a table."""
     if not isinstance(table, Mapping):
         return table
     flat: dict[str, Any] = {}
@@ -71,12 +70,14 @@ class Parts(Section):
 
     def selection(self, optional: Iterable[str] = ()) -> Selection:
         bounds: dict[str, Range] = {name: (low, high) for name, (low, high) in self.bounds.items()}
-        return Selection(self.parts, self.freeze, bounds, optional)
+        return Selection(self.parts, self.freeze, bounds, tuple(optional))
 
 
 class Settings(Parts):
     method: Annotated[str, AfterValidator(method_name)] = DEFAULT_METHOD
     symmetry: bool = True
+    #: Whether surfaces stay monotone, and sets apart and within their signals' physical ranges.
+    readable: bool = True
     # The budget. With both, whichever runs out first.
     evaluations: Annotated[int, Field(strict=True, ge=1)] | None = None
     seconds: Positive | None = None
@@ -114,6 +115,20 @@ def _stated(scenario: Scenario) -> Settings:
     return scenario.document.validate(Settings, "tuning") if scenario.settings.tuning else Settings()
 
 
+def space_options(scenario: Scenario, settings: Settings) -> dict[str, Any]:
+    """The arguments of `ParameterSpace` that follow from the scenario and the settings."""
+    ranges = {name: sensor.limits for name, sensor in scenario.sensors.items() if sensor.limits}
+    for signal, goal in scenario.goals.items():
+        if isinstance(goal.setpoint, str) and signal in ranges:
+            ranges.setdefault(goal.setpoint, ranges[signal])
+    return {
+        "symmetry": settings.symmetry,
+        "readable": settings.readable,
+        "setpoints": scenario.setpoints,
+        "ranges": ranges,
+    }
+
+
 def chosen_method(scenario: Scenario, method: str | None) -> str:
     return _stated(scenario).method if method is None else method_name(method)
 
@@ -126,12 +141,15 @@ def _stated_parts(scenario: Scenario, stated: Settings, controller: Controller) 
         # The table's names are those of the scenario's own controller. Another need not have them all.
         checked = scenario.open_controller() if scenario.settings.controller else controller
         with scenario.document.at("tuning"):
-            Genome(checked, stated.selection())
+            ParameterSpace(checked, stated.selection(), readable=False)
     return stated
 
 
 def read_settings(scenario: Scenario, controller: Controller, options: Mapping[str, Any]) -> tuple[Settings, Selection]:
-    """The scenario's table under the options that are not None. What the table freezes and bounds holds as well."""
+    """The scenario's [tuning] table, overridden by the options that are not None, and what they select.
+
+    Options add to what the table freezes, bounds and constrains, rather than replace it.
+    """
     stated, given = _stated(scenario), _checked(options)
     own = _stated_parts(scenario, stated, controller)
     method = chosen_method(scenario, options.get("method"))
@@ -139,10 +157,10 @@ def read_settings(scenario: Scenario, controller: Controller, options: Mapping[s
         raise FuzzyctlError(f"{method} has only one objective, the cost", "Use the method nsga2 for several.")
 
     # The table's parts are meant for the table's method, so another method brings its own.
-    recipe, parts_stated = METHODS[method], "parts" in own.model_fields_set and method == stated.method
-    changes: dict[str, Any] = {"parts": own.parts if parts_stated or not recipe.parts else list(recipe.parts)}
+    entry, parts_stated = METHODS[method], "parts" in own.model_fields_set and method == stated.method
+    changes: dict[str, Any] = {"parts": own.parts if parts_stated or not entry.parts else list(entry.parts)}
     if "rule_cost" not in stated.model_fields_set:
-        changes["rule_cost"] = recipe.rule_cost
+        changes["rule_cost"] = entry.rule_cost
     if given.evaluations or given.seconds:
         changes |= {"evaluations": None, "seconds": None}
     changes |= {key: getattr(given, key) for key in given.model_fields_set}

@@ -10,22 +10,23 @@ import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller, FuzzySystem
-from fuzzyctl.tuning.bench import Bench
+from fuzzyctl.tuning.context import Context
 from fuzzyctl.tuning.genome import Genome
 from fuzzyctl.tuning.layouts import Layout, laid_out
-from fuzzyctl.tuning.methods.method import Method
-from fuzzyctl.tuning.search import Budget, Report, Search
+from fuzzyctl.tuning.methods.method import SearchMethod
+from fuzzyctl.tuning.search import Budget, ProgressReport, Search
+from fuzzyctl.tuning.settings import space_options
 
 _TURN_PER_GENE, _SHORTEST_TURN = 30, 300
 """In evaluations."""
 
 
 class StructureSearch(Search):
-    """As a `Search` it only measures the start; the searches of its structures do the work."""
+    """Runs a `Search` for each structure. Its own genome serves only to measure the start."""
 
-    def __init__(self, bench: Bench, genome: Genome, method: type[Method]) -> None:
-        super().__init__(bench, genome, method)
-        self._random = np.random.default_rng(bench.seed)
+    def __init__(self, context: Context, genome: Genome, method: type[SearchMethod]) -> None:
+        super().__init__(context, genome, method)
+        self._random = np.random.default_rng(context.seed)
         self._open = [b for b, block in enumerate(genome.start.blocks) if _is_open(block, genome)]
         if not self._open:
             fix = "Give a controller with a fuzzy system whose sets and consequents are neither frozen nor bounded."
@@ -37,20 +38,20 @@ class StructureSearch(Search):
         self._leader = self._search_from(start)
 
     def _search_from(self, controller: Controller) -> Search:
-        settings = self.bench.settings
+        settings = self.context.settings
         selection = settings.selection(optional=[*settings.parts, *settings.freeze, *settings.bounds])
-        genome = Genome(
-            controller, selection, symmetry=settings.symmetry, only_mirror=True, setpoints=self.bench.scenario.setpoints
-        )
-        return Search(self.bench, genome, self._method_type, like=self)
+        # A new structure is held to the trends of the start, not to those that it happens to inherit.
+        options = space_options(self.context.scenario, settings) | {"trends": self.genome.parameter_space.trends}
+        genome = Genome(controller, selection, only_full_mirror=True, **options)
+        return Search(self.context, genome, self._method_type, like=self)
 
     @property
     def gene_count(self) -> int:
         return self._leader.gene_count
 
-    def run(self, budget: Budget, report: Report) -> None:
+    def run(self, budget: Budget, report: ProgressReport) -> None:
         turn = 0
-        while budget.share(self.evaluations, self.bench.log.seconds) < 1:
+        while budget.share(self.evaluations, self.context.checkpoint.seconds) < 1:
             search = self._challenger() if turn % 3 else self._leader
             self._take_turn(search, budget, report)
             if (search.best.score, search.best.failures) < (self._leader.best.score, self._leader.best.failures):
@@ -58,14 +59,14 @@ class StructureSearch(Search):
             self.history.append(replace(self._leader.best, evaluations=self.evaluations))
             turn += 1
 
-    def _take_turn(self, search: Search, budget: Budget, report: Report) -> None:
+    def _take_turn(self, search: Search, budget: Budget, report: ProgressReport) -> None:
         others = self.evaluations - search.evaluations
         length = max(_TURN_PER_GENE * len(search.genome.space), _SHORTEST_TURN)
         own = replace(budget, evaluations=min(search.evaluations + length, budget.evaluations - others))
 
         def report_overall(_: float, score: float) -> None:
             self.evaluations = others + search.evaluations
-            report(budget.share(self.evaluations, self.bench.log.seconds), min(score, self._leader.best.score))
+            report(budget.share(self.evaluations, self.context.checkpoint.seconds), min(score, self._leader.best.score))
 
         search.run(own, report_overall)
         self.evaluations = others + search.evaluations
@@ -78,17 +79,18 @@ class StructureSearch(Search):
     def validate(self) -> None:
         self._leader.validate()
 
-    def tidy(self) -> None:
-        self._leader.tidy()
+    def undo_useless_changes(self) -> None:
+        self._leader.undo_useless_changes()
 
     def result(self) -> Controller | None:
         return self._leader.better_than(self)
 
 
 def _is_open(block: object, genome: Genome) -> bool:
+    """Whether a block is a fuzzy system that may be laid out anew, since the user holds none of its sets or rules."""
     if not isinstance(block, FuzzySystem):
         return False
-    own = [parameter for parameter in genome.parameters if parameter.name.startswith(f"{block.name}.")]
+    own = [parameter for parameter in genome.parameter_space.tunables if parameter.name.startswith(f"{block.name}.")]
     held = any((p.frozen or p.bounds) and p.kind in ("input-sets", "output-sets", "consequents") for p in own)
     return not held and (not block.rules or any(parameter.tuned for parameter in own))
 

@@ -5,16 +5,15 @@ a light default rule, so that no gap can open.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fuzzyctl.engine.stepper import Floats
-from fuzzyctl.model import Address, And, Conclusion, Controller, FuzzySystem, Is, Output, Range, Rule, propositions
-from fuzzyctl.tuning.consequents import LIGHTEST, place_of, rule_addresses
-from fuzzyctl.tuning.selection import Selection, together
-from fuzzyctl.tuning.symmetry import Symmetry, middle
+from fuzzyctl.arrays import Floats
+from fuzzyctl.model import Address, And, Conclusion, Controller, FuzzySystem, Is, Output, Rule, propositions
+from fuzzyctl.parameters import LIGHTEST_WEIGHT, Selection, Symmetry, middle, place_of, rule_addresses, tuned_together
 
 FLIPPED = 1.0
 """A switch's gene above this takes its rule from on to off, or from off to on."""
@@ -34,12 +33,13 @@ def with_spare_rules(system: FuzzySystem) -> FuzzySystem:
         Rule(part, _typical(system, rules)) for part, rules in rows.items() if part not in taken and len(rules) > 1
     ]
     if _ALWAYS not in taken:
-        spare.append(Rule(_ALWAYS, _typical(system, system.rules), LIGHTEST))
+        spare.append(Rule(_ALWAYS, _typical(system, system.rules), LIGHTEST_WEIGHT))
     *others, last = system.rule_bases
     return replace(system, rule_bases=(*others, replace(last, rules=(*last.rules, *spare))))
 
 
 def _typical(system: FuzzySystem, rules: Iterable[Rule]) -> tuple[Conclusion, ...]:
+    """For each output, the set that these rules conclude on average."""
     concluded: defaultdict[str, list[str]] = defaultdict(list)
     for rule in rules:
         for conclusion in rule.conclusions:
@@ -48,7 +48,7 @@ def _typical(system: FuzzySystem, rules: Iterable[Rule]) -> tuple[Conclusion, ..
 
 
 def _central(output: Output, names: list[str]) -> str:
-    """The set nearest the mean of these. A tie goes to the inner one, so that mirrored rules get mirrored sets."""
+    """The set nearest to the mean place of the named ones. A tie goes to the inner set, which keeps symmetry."""
     places = {term.name: place for term in output.terms if (place := place_of(term)) is not None}
     if not all(name in places for name in names):
         return names[len(names) // 2]
@@ -56,38 +56,53 @@ def _central(output: Output, names: list[str]) -> str:
     return min(places, key=lambda n: (round(abs(places[n] - mean) / span, 9), abs(places[n] - middle(output))))
 
 
-def switch_genes(symmetry: Symmetry, own_rules: int, address: Address, selection: Selection) -> Iterator["Switches"]:
-    """The rules after the first `own_rules` are spare, and off at the start."""
-    system = symmetry.system
-    groups = []
-    for orbit in symmetry.orbits():
-        members = sorted({rule for rule, _ in orbit})
-        if members[0] >= own_rules:
-            wanted = True
-        else:
-            wanted = together([selection.offer(f"{system.name}.rules.{rule + 1}", "rules", 1.0) for rule in members])
-        if wanted and system.rules[members[0]].condition != _ALWAYS:
-            groups.append(members)
-    if groups or own_rules < len(system.rules):
-        yield Switches(system, groups, own_rules, address)
-
-
 class Switches:
-    def __init__(self, system: FuzzySystem, groups: list[list[int]], own_rules: int, address: Address) -> None:
-        addresses, last = rule_addresses(system, address), len(system.rules) - 1
-        self._has_default = last >= own_rules and system.rules[last].condition == _ALWAYS
-        rules = [rule for group in groups for rule in group] + [last] * self._has_default
-        self.addresses = [(*addresses[rule], "weight") for rule in rules]
-        self.box: list[Range] = [(FLIPPED - 2, FLIPPED + 2)] * len(groups)
-        self.on_at_start = np.array([group[0] < own_rules for group in groups], dtype=bool)
-        self._source = np.array([k for k, group in enumerate(groups) for _ in group], dtype=int)
+    """The genes that switch rules on and off. A rule that is off has the weight 0."""
 
-    def decode(self, genes: Floats, values: Floats) -> Floats:
+    def __init__(self, start: Controller, selection: Selection, symmetry: bool) -> None:
+        #: The weights that the genes switch.
+        self.addresses: list[Address] = []
+        self._on: list[bool] = []
+        # For each address, the genes that decide it: its own or, for a default rule, those of the system's own rules.
+        self._deciders: list[list[int]] = []
+        self._is_spare: list[bool] = []
+        blocks = list(start.blocks)
+        for b, block in enumerate(blocks):
+            if isinstance(block, FuzzySystem) and selection.tunes_any(f"{block.name}.rules", len(block.rules)):
+                blocks[b] = system = with_spare_rules(block)
+                self._add(Symmetry(system, keep=symmetry), len(block.rules), ("blocks", b), selection)
+        #: The start with its spare rules.
+        self.controller = replace(start, blocks=tuple(blocks))
+        #: For each gene, whether its rules are on at the start.
+        self.on_at_start = np.array(self._on, dtype=bool)
+
+    def _add(self, mirrors: Symmetry, own_rules: int, address: Address, selection: Selection) -> None:
+        system, first_gene = mirrors.system, len(self._on)
+        rules = rule_addresses(system, address)
+        for orbit in mirrors.orbits():
+            members = sorted({rule for rule, _ in orbit})
+            is_spare = members[0] >= own_rules
+            if system.rules[members[0]].condition == _ALWAYS:
+                # The spare default rule comes last, and is on as soon as one of the system's own rules is off.
+                deciders = [gene for gene in range(first_gene, len(self._on)) if self._on[gene]]
+                members = members if is_spare else []
+            elif is_spare or tuned_together(
+                [selection.look_up(f"{system.name}.rules.{r + 1}", "rules", 1.0) for r in members]
+            ):
+                deciders = [len(self._on)]
+                self._on.append(not is_spare)
+            else:
+                continue
+            for r in members:
+                self.addresses.append((*rules[r], "weight"))
+                self._deciders.append(deciders)
+                self._is_spare.append(is_spare)
+
+    def are_on(self, genes: Floats) -> NDArray[np.bool_]:
+        """For each row of the switches' genes, whether the rule at each of the `addresses` is on."""
         flipped = genes > FLIPPED
-        values[:, : len(self._source)] *= (flipped != self.on_at_start)[:, self._source]
-        if self._has_default:
-            values[:, -1] *= flipped[:, self.on_at_start].any(axis=1)
-        return values
+        changed = np.array([flipped[:, deciders].any(axis=1) for deciders in self._deciders], dtype=bool)
+        return np.asarray(np.array(self._is_spare, dtype=bool) == changed.reshape(-1, len(genes)).T)
 
 
 def without_rules(controller: Controller, weights: set[Address]) -> Controller:

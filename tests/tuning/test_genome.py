@@ -10,9 +10,9 @@ from fuzzyctl import Evaluator, FuzzyctlError, FuzzySystem, Output, Term, Variab
 from fuzzyctl.analysis import find_hole
 from fuzzyctl.engine import lower
 from fuzzyctl.model import Controller, Sum, as_controller
+from fuzzyctl.parameters import is_partition
 from fuzzyctl.tuning import Genome, Selection
 from fuzzyctl.tuning.genome import count_rules, opens_hole
-from fuzzyctl.tuning.sets import is_partition
 from fuzzyctl.tuning.switches import FLIPPED
 
 EVERYTHING = ["default", "feet", "weights", "rules"]
@@ -149,7 +149,7 @@ def test_wiring_is_no_gain_and_opposed_gains_stay_opposed():
 def test_a_tuned_scale_changes_neither_the_output_range_nor_the_fallback():
     error, heat = Variable("e", (-1, 1), partition("NP")), Output("heat", (0, 100), partition("LH", (0, 100)))
     start = as_controller(FuzzySystem.from_rules("oven", [error], [heat], grid({"e": "NP"}, "heat", "LH")))
-    for tuned in variants(start, ["scales"]):
+    for tuned in variants(start, ["scales"], readable=False):
         assert tuned.systems[0].outputs[0].scale != 1
         assert tuned.limits("heat") == (0, 100)
         assert tuned.fallback("heat") == (50, False)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from fuzzyctl.sim import Experiment, load_scenario
 from fuzzyctl.tuning import Objective, Scorer
 from fuzzyctl.tuning.blank import blank_controller
 from fuzzyctl.tuning.genome import count_rules
-from fuzzyctl.tuning.margins import with_margins
+from fuzzyctl.tuning.narrowed_limits import with_margins
 from fuzzyctl.tuning.search import Search
 
 QUICK = {"evaluations": 300, "episodes": 8, "validation": 64, "test": 200, "baseline": False}
@@ -296,3 +297,24 @@ def test_the_table_holds_for_the_scenarios_controller_and_does_not_hinder_anothe
         return [parameter.name for parameter in fuzzyctl.tuning.parameters(scenario, controller) if parameter.frozen]
 
     assert "rules.error.scale" in frozen(None) and frozen("heater/pid") == []
+
+
+@pytest.mark.parametrize("method", ["cma-es", "nsga2", "structure"])
+def test_a_mamdani_surface_dips_no_deeper_than_at_the_start(reference, method):
+    def dip(controller):
+        (system,) = controller.systems
+        rows = np.stack(np.meshgrid(*(np.linspace(*v.limits, 81) for v in system.inputs)), axis=-1).reshape(-1, 2)
+        surface = fuzzyctl.Evaluator(system).with_status(rows)[0].reshape(81, 81) / np.ptp(system.outputs[0].limits)
+        return max((np.maximum.accumulate(surface, axis) - surface).max() for axis in (0, 1))
+
+    result = tune(tomllib.loads(SERVO), reference / "pd7x7.fis", method=method, **QUICK | {"evaluations": 700})
+    assert result.test["tuned"].cost < 0.5 * result.test["start"].cost
+    controllers = [result.controller, *(result.front.controllers if result.front else ())]
+    assert max(map(dip, controllers)) < dip(result.start) + 0.001
+
+
+def test_a_checkpoint_of_an_earlier_version_is_refused_and_left_whole(tmp_path):
+    (path := tmp_path / "run").write_text(text := '{"format": "fuzzyctl tuning checkpoint 1"}')
+    with pytest.raises(FuzzyctlError, match="another version"):
+        tune("heater", checkpoint=path, **QUICK)
+    assert path.read_text() == text

@@ -5,14 +5,20 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.tuning.genome import Space
-from fuzzyctl.tuning.methods.method import Method
+from fuzzyctl.tuning.methods.method import SearchMethod
 from fuzzyctl.tuning.switches import FLIPPED
 
 
-class RealGA(Method):
-    """Tournaments, blend crossover and Gaussian mutation; the best of parents and children survive."""
+class RealGA(SearchMethod):
+    """A genetic algorithm on real numbers, with tournaments, blend crossover, Gaussian mutation and elitism.
+
+    Args:
+        space: The box to search.
+        seed: The same seed and scores give the same candidates.
+        population: The number of candidates in a generation. By default it is `POPULATION`.
+    """
 
     def _breed(self) -> Floats:
         mothers, fathers = self._winners(self.scores), self._winners(self.scores)
@@ -25,7 +31,13 @@ class RealGA(Method):
 
 
 class Ishibuchi(RealGA):
-    """A bit for each rule, with uniform crossover and a mutation that more often drops a rule than adds one."""
+    """Ishibuchi's rule selection: a bit for each rule, with a mutation that more often drops a rule than adds one.
+
+    Args:
+        space: The box to search.
+        seed: The same seed and scores give the same candidates.
+        population: The number of candidates in a generation. By default it is `POPULATION`.
+    """
 
     def _first(self) -> Floats:
         on = np.tile(self.space.switches > 0, (self.population, 1))
@@ -44,16 +56,26 @@ class Ishibuchi(RealGA):
 
 
 def relative_fitness(scores: Floats) -> Floats:
-    """1 for the best and 1/4 for the median, however the scores are scaled and however bad the worst."""
+    """A fitness of 1 for the best score and 1/4 for the median, whatever their scale and however bad the worst."""
     excess = scores - scores.min()
     return np.asarray(1 / (1 + 3 * excess / (np.median(excess) or excess.max() or 1)))
 
 
-class BinaryGA(Method):
+class BinaryGA(SearchMethod):
     """The textbook algorithm: bit strings, roulette reproduction, one-point crossover, mutation and elitism.
 
-    The code n of a gene stands for low + n·(high − low)/(2^bits − 1). `fitness` turns scores into the positive
-    numbers to which reproduction is proportional. Unless `scattered`, the first strings lie around the start.
+    The code n of a gene stands for low + n·(high − low)/(2^bits − 1).
+
+    Args:
+        space: The box to search.
+        seed: The same seed and scores give the same candidates.
+        population: The number of candidates in a generation. By default it is `POPULATION`.
+        bits: The number of bits for each gene.
+        gray: Write the codes in Gray code, so that neighbouring values differ in one bit.
+        crossover: The chance that two parents are crossed.
+        mutation: The chance that a bit flips. By default it is 0.005, or more for short strings.
+        fitness: Turns scores into the positive numbers to which reproduction is proportional.
+        scattered: Draw the first strings from the whole box, rather than around the start.
     """
 
     POPULATION = 50
@@ -80,15 +102,29 @@ class BinaryGA(Method):
         self._places = np.arange(bits)[::-1]
 
     def codes(self, genes: Floats) -> NDArray[np.int64]:
+        """The whole number that stands for each gene.
+
+        Args:
+            genes: One vector of genes, or rows of them.
+        """
         return np.asarray(np.rint((genes - self.space.low) / self._step), dtype=np.int64)
 
     def encode(self, genes: Floats) -> NDArray[np.int64]:
-        """A string of bits for each row of genes."""
+        """A string of bits for each candidate.
+
+        Args:
+            genes: A row of genes for each candidate.
+        """
         codes = self.codes(genes)
         words = codes ^ (codes >> 1) if self.gray else codes
         return np.asarray(words[..., None] >> self._places & 1).reshape(len(genes), -1)
 
     def decode(self, strings: NDArray[np.int64]) -> Floats:
+        """A row of genes for each string.
+
+        Args:
+            strings: A row of bits for each candidate.
+        """
         bits = strings.reshape(len(strings), -1, self.bits)
         bits = np.bitwise_xor.accumulate(bits, axis=2) if self.gray else bits
         return np.asarray(self.space.low + (bits << self._places).sum(axis=2) * self._step)

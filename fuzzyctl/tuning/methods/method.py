@@ -5,16 +5,24 @@ from typing import ClassVar
 
 import numpy as np
 
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.tuning.genome import Space
 
 
-class Method(ABC):
-    """Lower scores are better. The same seed and scores always give the same candidates."""
+class SearchMethod(ABC):
+    """A method that minimises scores. Call `ask` and `tell` in turn, and read `best` at any time.
+
+    A new method implements `_breed`, and may replace `_first` and `_select`.
+
+    Args:
+        space: The box to search.
+        seed: The same seed and scores give the same candidates.
+        population: The number of candidates in a generation. By default it is `POPULATION`.
+    """
 
     POPULATION: ClassVar[int] = 40
     #: Whether it compares scores across generations, which must then all come from the same episodes.
-    REMEMBERS: ClassVar[bool] = True
+    KEEPS_SCORES: ClassVar[bool] = True
 
     def __init__(self, space: Space, seed: int = 0, population: int | None = None) -> None:
         self.space, self.random = space, np.random.default_rng(seed)
@@ -29,7 +37,11 @@ class Method(ABC):
         return self._asked
 
     def tell(self, scores: Floats) -> None:
-        """The scores of the candidates last asked for."""
+        """Take in how the candidates of the last `ask` did.
+
+        Args:
+            scores: A score for each candidate. Lower is better.
+        """
         if len(self.members):
             self._select(self._asked, scores)
         else:
@@ -41,13 +53,14 @@ class Method(ABC):
         return np.asarray(self.members[self.scores.argmin()].copy())
 
     def _first(self) -> Floats:
-        """The start, and others scattered around it."""
+        """The first generation: the start, and others scattered around it."""
         genes = self.random.normal(size=(self.population, len(self.space)))
         genes[0] = 0
         return genes
 
     @abstractmethod
-    def _breed(self) -> Floats: ...
+    def _breed(self) -> Floats:
+        """The candidates of the next generation, from `members` and their `scores`."""
 
     def _select(self, genes: Floats, scores: Floats) -> None:
         """By default the best of parents and children survive."""

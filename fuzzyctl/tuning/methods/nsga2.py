@@ -3,14 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.engine.stepper import Floats
-from fuzzyctl.tuning.methods.method import Method
+from fuzzyctl.arrays import Floats
+from fuzzyctl.tuning.methods.method import SearchMethod
 
 _CROSSOVER, _CROSSOVER_INDEX, _MUTATION_INDEX = 0.9, 15, 20
 
 
-class Nsga2(Method):
-    """Its scores are rows: how far a candidate is from acceptable (0 if it is), then each objective."""
+class Nsga2(SearchMethod):
+    """NSGA-II. Each score is a row: how far the candidate is from acceptable (0 if it is), then each objective.
+
+    Args:
+        space: The box to search.
+        seed: The same seed and scores give the same candidates.
+        population: The number of candidates in a generation. By default it is `POPULATION`.
+    """
 
     POPULATION = 64
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fuzzyctl.model.checks import look_up
 from fuzzyctl.tuning.methods.genetic import BinaryGA, Ishibuchi, RealGA
-from fuzzyctl.tuning.methods.method import Method
+from fuzzyctl.tuning.methods.method import SearchMethod
 from fuzzyctl.tuning.methods.nsga2 import Nsga2
 from fuzzyctl.tuning.methods.strategies import CmaEs, DifferentialEvolution, ParticleSwarm
 
@@ -12,24 +12,24 @@ DEFAULT_METHOD = "cma-es"
 
 
 @dataclass(frozen=True)
-class Recipe:
-    method: type[Method]
-    #: What it tunes whatever the scenario says, unless the caller chooses; None leaves that to the scenario.
+class MethodEntry:
+    method: type[SearchMethod]
+    #: The parts that it tunes unless the caller chooses others. If None, the scenario's table decides.
     parts: tuple[str, ...] | None = None
-    #: The default of the setting of that name.
+    #: Its default for the setting `rule_cost`.
     rule_cost: float = 0.0
 
 
 METHODS = {
-    "cma-es": Recipe(CmaEs),
-    "ga": Recipe(RealGA),
-    "binary-ga": Recipe(BinaryGA),
-    "de": Recipe(DifferentialEvolution),
-    "pso": Recipe(ParticleSwarm),
-    "nsga2": Recipe(Nsga2),
-    "karr": Recipe(BinaryGA, ("feet",)),
-    "ishibuchi": Recipe(Ishibuchi, ("rules",), 0.1),
-    "structure": Recipe(CmaEs, ("default",), 0.05),
+    "cma-es": MethodEntry(CmaEs),
+    "ga": MethodEntry(RealGA),
+    "binary-ga": MethodEntry(BinaryGA),
+    "de": MethodEntry(DifferentialEvolution),
+    "pso": MethodEntry(ParticleSwarm),
+    "nsga2": MethodEntry(Nsga2),
+    "karr": MethodEntry(BinaryGA, ("feet",)),
+    "ishibuchi": MethodEntry(Ishibuchi, ("rules",), 0.1),
+    "structure": MethodEntry(CmaEs, ("default",), 0.05),
 }
 
 

@@ -2,19 +2,25 @@
 
 import numpy as np
 
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.tuning.genome import Space
-from fuzzyctl.tuning.methods.method import Method
+from fuzzyctl.tuning.methods.method import SearchMethod
 
 _MOST_COUPLED = 120
 """With more genes, a full covariance takes longer to learn and to factor than the episodes take to run."""
 
 
-class CmaEs(Method):
-    """The `cmaes` library's, restarted from the best so far with more candidates whenever it has converged."""
+class CmaEs(SearchMethod):
+    """CMA-ES from the `cmaes` library. It restarts from the best so far whenever it has converged.
+
+    Args:
+        space: The box to search.
+        seed: The same seed and scores give the same candidates.
+        population: The number of candidates in a generation. By default it is `POPULATION`.
+    """
 
     POPULATION = 24
-    REMEMBERS = False
+    KEEPS_SCORES = False
 
     def __init__(self, space: Space, seed: int = 0, population: int | None = None) -> None:
         super().__init__(space, seed, population)
@@ -36,6 +42,11 @@ class CmaEs(Method):
         return self._samples
 
     def tell(self, scores: Floats) -> None:
+        """Take in how the candidates of the last `ask` did.
+
+        Args:
+            scores: A score for each candidate. Lower is better.
+        """
         self._strategy.tell(list(zip(self._samples, scores.tolist(), strict=True)))
         self.members, self.scores = self._asked, scores
         spread = self._samples.std(axis=0)
@@ -48,8 +59,14 @@ class CmaEs(Method):
         return self.space.fold(np.array(self._strategy.mean))
 
 
-class DifferentialEvolution(Method):
-    """Each member moves towards one of the best and along the difference of two others, if that is no worse."""
+class DifferentialEvolution(SearchMethod):
+    """Each member moves towards one of the best and along the difference of two others, if that is no worse.
+
+    Args:
+        space: The box to search.
+        seed: The same seed and scores give the same candidates.
+        population: The number of candidates in a generation. By default it is `POPULATION`.
+    """
 
     def _breed(self) -> Floats:
         members, count = self.members, self.population
@@ -69,7 +86,13 @@ class DifferentialEvolution(Method):
 
 
 class ParticleSwarm(DifferentialEvolution):
-    """Particles with inertia, drawn to their own best place and to the swarm's. The members are those places."""
+    """Particles with inertia, drawn to their own best place and to the swarm's. `members` holds those best places.
+
+    Args:
+        space: The box to search.
+        seed: The same seed and scores give the same candidates.
+        population: The number of candidates in a generation. By default it is `POPULATION`.
+    """
 
     _INERTIA, _PULL, _FASTEST = 0.65, 1.5, 2.0
 

@@ -4,7 +4,7 @@ import pytest
 
 from fuzzyctl import tune
 from fuzzyctl.model import Controller, Difference, Integrator, LowPass, Sum
-from fuzzyctl.tuning.conversions import conversions
+from fuzzyctl.parameters.conversions import conversions
 
 FACTOR = 0.00314159
 ERROR = Sum("error", {"setpoint": 1, "speed": -1})

@@ -7,16 +7,16 @@ import math
 
 import numpy as np
 
+from fuzzyctl.arrays import Integers
 from fuzzyctl.model import Controller
 from fuzzyctl.sim import Scenario
-from fuzzyctl.sim.experiment import Integers
 from fuzzyctl.tuning.scoring import Scorer
 
 _HALVINGS = 3
 
 
 def with_margins(scenario: Scenario, start: Controller, margin: float, seeds: Integers) -> Scenario:
-    """Each limit drawn in by this share of its size, or by less if the start itself would then cross it."""
+    """The scenario with each limit narrowed by a share of its size, or by less if the start would then cross it."""
     margins = dict.fromkeys(scenario.limits, margin)
     if not margins or not margin:
         return scenario

@@ -1,15 +1,15 @@
-"""Where and on which episodes one run of `tune` scores its candidates."""
+"""What the searches of one run of `tune` share: the scenario, the settings, the episodes, and where they run."""
 
 from dataclasses import dataclass
 
-from fuzzyctl.engine.stepper import Floats, Stepper
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.engine import Stepper
 from fuzzyctl.engine.threads import thread_count
 from fuzzyctl.model import Controller
 from fuzzyctl.sim import Loop, Scenario, episode_seeds
-from fuzzyctl.sim.experiment import Integers
-from fuzzyctl.tuning.checkpoint import Log
+from fuzzyctl.tuning.checkpoint import Checkpoint
 from fuzzyctl.tuning.cluster import Cluster
-from fuzzyctl.tuning.draws import VALIDATION
+from fuzzyctl.tuning.episodes import VALIDATION
 from fuzzyctl.tuning.objective import Objective, Scores, checked_metric, safety_margin, trade_off
 from fuzzyctl.tuning.scoring import Scorer
 from fuzzyctl.tuning.settings import Settings
@@ -17,6 +17,8 @@ from fuzzyctl.tuning.settings import Settings
 
 @dataclass(frozen=True)
 class Sizes:
+    """How many episodes train, validate and test, and how many candidates are evaluated."""
+
     episodes: int
     validation: int
     test: int
@@ -26,7 +28,7 @@ class Sizes:
 
 
 def _sizes(scenario: Scenario, settings: Settings, in_python: bool) -> Sizes:
-    """As stated, or else what takes some seconds: a plant in Python is a few hundred times slower."""
+    """The sizes in the settings, or else sizes that take some seconds. A plant in Python gets far smaller ones."""
     usual, samples, fewest = (Sizes(4, 24, 50, 600), 6e5, 200) if in_python else (Sizes(32, 512, 1000, 6000), 1e8, 1000)
     episodes = settings.episodes or usual.episodes
     affordable = int(round(samples / (episodes * scenario.steps), -2))
@@ -41,14 +43,16 @@ def _sizes(scenario: Scenario, settings: Settings, in_python: bool) -> Sizes:
     )
 
 
-class Bench:
+class Context:
+    """Scores candidates for any search, on the cluster and through the checkpoint if there are any."""
+
     def __init__(
         self, scenario: Scenario, start: Controller, settings: Settings, seed: int, threads: int | None
     ) -> None:
         self.scenario, self.settings, self.seed, self.threads = scenario, settings, seed, thread_count(threads)
         self.sizes = _sizes(scenario, settings, Loop(scenario, start).calls_python)
         self.cluster: Cluster | None = None
-        self.log = Log()
+        self.checkpoint = Checkpoint()
         named = settings.objectives if settings.method == "nsga2" else []
         with scenario.document.at("tuning"):
             self.objective = Objective(
@@ -59,18 +63,19 @@ class Bench:
             )
         self.validation = episode_seeds(self.sizes.validation, seed, VALIDATION)
 
-    def score(self, scorer: Scorer, values: Floats, seeds: Integers) -> Scores:
-        request = scorer.program.code, scorer.program.values, values, seeds
-        return self.log.scores(request, lambda: scorer(values, seeds, self.threads, self.cluster))
+    def score(self, scorer: Scorer, numbers: Floats, seeds: Integers) -> Scores:
+        request = scorer.program.code, scorer.program.values, numbers, seeds
+        return self.checkpoint.scores(request, lambda: scorer(numbers, seeds, self.threads, self.cluster))
 
     def validate_in_integers(self, scorer: Scorer, controller: Controller) -> Scores:
         def compute() -> Scores:
             outcome = scorer.experiment.run([self.twin(controller)], self.validation, self.threads)
             return self.objective.judge(outcome, self.scenario)
 
-        return self.log.scores((controller,), compute)
+        return self.checkpoint.scores((controller,), compute)
 
     def twin(self, controller: Controller) -> Stepper:
+        """The controller in integers, as it would be exported."""
         from fuzzyctl.firmware import quantise
 
         return quantise(controller, self.scenario).stepper

@@ -6,9 +6,8 @@ from draw to draw, since a rare failure would otherwise be forgotten at once.
 
 import numpy as np
 
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.sim import episode_seeds
-from fuzzyctl.sim.experiment import Integers
 
 TRAINING, VALIDATION, TEST, CONFIRMATION = 1, 2, 3, 4
 """Streams of episodes. They share none with each other, or with `simulate` and `compare`."""
@@ -16,16 +15,18 @@ TRAINING, VALIDATION, TEST, CONFIRMATION = 1, 2, 3, 4
 _HARD_SHARE, _FADING = 0.25, 0.9
 _MOST_EPISODES = 4_000_000
 _FOUND = 100.0
-"""As how many failed candidates a failure of the recommended one counts."""
+"""A failure of the recommended candidate counts as much as this many failures of others."""
 
 
-class Draws:
+class TrainingEpisodes:
+    """The episodes that the candidates meet now, and a record of which of them are hard."""
+
     def __init__(self, count: int, seed: int) -> None:
         self._count, self._seed = count, seed
         self._stream, self._used = np.empty(0, np.int64), 0
         #: The present draw.
         self.seeds = self.fresh(count)
-        # Every episode in the running, which begin with the present draw, and how often candidates failed each.
+        # The present draw and any episodes added since, and how often candidates have failed each.
         self._known, self._difficulty = self.seeds, np.zeros(count)
 
     def fresh(self, count: int) -> Integers:
@@ -37,6 +38,7 @@ class Draws:
         return self._stream[first : self._used]
 
     def renew(self) -> None:
+        """Draw new episodes, but keep the hardest of the present ones."""
         hardest = np.argsort(-self._difficulty, kind="stable")[: int(_HARD_SHARE * self._count)]
         kept = hardest[self._difficulty[hardest] > 0]
         new = self.fresh(self._count - len(kept))
@@ -44,11 +46,11 @@ class Draws:
         self._difficulty = np.append(_FADING * self._difficulty[kept], np.zeros(len(new)))
 
     def record(self, failures: Floats, candidates: int) -> None:
-        """A candidate that fails everywhere marks no episode as hard, nor does an episode that all of them fail."""
+        """Count how many candidates failed each episode. Failures that do not tell episodes apart do not count."""
         self._difficulty[: self._count] += (failures - failures.min()) * (failures < candidates)
 
     def add(self, failed: Integers) -> None:
-        """Episodes that the recommended candidate failed, for up to half of the places for hard ones."""
+        """Offer episodes that the recommended candidate failed. They take up to half the places for hard ones."""
         failed = failed[: int(_HARD_SHARE * self._count / 2)]
         self._known = np.append(self._known, failed)
         self._difficulty = np.append(self._difficulty, np.full(len(failed), _FOUND))

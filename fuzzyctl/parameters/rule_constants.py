@@ -1,4 +1,4 @@
-"""Giving every rule a constant of its own to conclude, and afterwards a table of numbers to read them in."""
+"""Giving every rule a constant of its own to conclude, and merging equal constants again afterwards."""
 
 from collections.abc import Callable, Container
 from dataclasses import replace
@@ -7,7 +7,7 @@ from fuzzyctl.model import Conclusion, FuzzySystem, Output, Term
 
 
 def can_split(output: Output) -> bool:
-    """Only where rules add up does it not matter whether two of them share a set."""
+    """Whether the output stays the same if rules no longer share their constants, as it does when rules add up."""
     plain = all(term.shape == "constant" and term.height == 1 for term in output.terms)
     return (
         plain and output.aggregation.name == "sum" and output.defuzzifier.name in ("weighted-average", "weighted-sum")
@@ -15,12 +15,12 @@ def can_split(output: Output) -> bool:
 
 
 def with_own_constants(system: FuzzySystem, outputs: Container[str]) -> FuzzySystem:
-    """Each is named after its rule's number."""
+    """The system with a constant for each rule in these outputs, named after the rule's number."""
     return _renamed(system, outputs, lambda position, _: str(position))
 
 
 def with_shared_constants(system: FuzzySystem, outputs: Container[str]) -> FuzzySystem:
-    """Each is named after its value, and they are listed in order."""
+    """The system with one constant for each distinct value in these outputs, named after that value."""
     shared = _renamed(system, outputs, lambda _, term: f"{term.parameters[0] + 0.0:.12g}")
     ordered = [
         replace(output, terms=tuple(sorted(output.terms, key=lambda term: term.parameters)))

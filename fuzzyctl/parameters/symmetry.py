@@ -1,4 +1,4 @@
-"""The mirror symmetries of a fuzzy system, which tuning keeps."""
+"""The mirror symmetries of a fuzzy system, which its parameters keep."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzyctl.model import Conclusion, Condition, FuzzySystem, Is, Not, Output, Rule, Term, Variable
 
-_MOST_SUBSETS_OF = 6
+_MOST_INPUTS_FOR_SUBSETS = 6
 # Shares of half the range, chosen so that none falls on a corner.
 _PROBES = np.linspace(-1, 1, 97) * 0.99731
 
@@ -22,11 +22,20 @@ class Reflection:
 
 
 def middle(variable: Variable) -> float:
+    """The middle of a variable's universe.
+
+    Args:
+        variable: An input or an output.
+    """
     return (variable.range[0] + variable.range[1]) / 2
 
 
-def centred(variable: Variable) -> bool:
-    """Whether the signal's range lies evenly about 0. Even sets on 0 to 8 kg are symmetric only by chance."""
+def is_centred(variable: Variable) -> bool:
+    """Whether the signal's range lies evenly about 0. Even sets on 0 to 8 kg are symmetric only by chance.
+
+    Args:
+        variable: An input or an output.
+    """
     low, high = variable.limits
     return abs(low + high) <= 1e-9 * (high - low)
 
@@ -50,22 +59,32 @@ def _outline(variable: Variable, term: Term, side: int) -> Hashable:
 
 
 class Symmetry:
-    """`reflections` starts with the identity. With `whole`, only the mirror of all inputs at once is sought."""
+    """The reflections that leave a fuzzy system as it is. The first of its `reflections` is the identity.
 
-    def __init__(self, system: FuzzySystem, *, keep: bool = True, whole: bool = False) -> None:
+    Args:
+        system: The fuzzy system.
+        keep: If false, no symmetry is sought, so that none is kept.
+        only_full_mirror: Seek only the reflection of all inputs and outputs at once.
+    """
+
+    def __init__(self, system: FuzzySystem, *, keep: bool = True, only_full_mirror: bool = False) -> None:
         self.system = system
         self._images = {name: mirror_terms(variable) if keep else None for name, variable in system.variables.items()}
         self.reflections = [Reflection(frozenset(), tuple(range(len(system.rules))))]
-        #: Whether the rules conclude one thing everywhere. Such a table has every symmetry, and none by design.
+        #: Whether the rules conclude one thing everywhere. Such a table has every symmetry, but only by chance.
         self.blank = len({rule.conclusions for rule in system.rules}) <= 1
-        for inputs in self._subsets(whole or self.blank):
-            if reflection := self._reflection(inputs, odd_only=whole or self.blank):
+        for inputs in self._subsets(only_full_mirror or self.blank):
+            if reflection := self._reflection(inputs, odd_only=only_full_mirror or self.blank):
                 self.reflections.append(reflection)
 
     def images(self, variable: Variable) -> dict[str, str] | None:
-        """The mirror image of each set of a variable whose sets must stay symmetric; else None."""
+        """The mirror image of each set of a variable whose sets must stay symmetric, and otherwise None.
+
+        Args:
+            variable: An input or an output of the system.
+        """
         reflected = any(variable.name in reflection.mirrored for reflection in self.reflections)
-        return self._images[variable.name] if reflected or centred(variable) else None
+        return self._images[variable.name] if reflected or is_centred(variable) else None
 
     def orbits(self) -> Iterator[list[tuple[int, Reflection]]]:
         """Each group of rules that mirror each other, with the reflection that leads to each from the first."""
@@ -74,9 +93,11 @@ class Symmetry:
             if position == min(partner for partner, _ in orbit):
                 yield orbit
 
-    def _subsets(self, whole: bool) -> list[frozenset[str]]:
-        names = [variable.name for variable in self.system.inputs if centred(variable) and self._images[variable.name]]
-        fewest = len(names) if whole or len(names) > _MOST_SUBSETS_OF else 1
+    def _subsets(self, only_all: bool) -> list[frozenset[str]]:
+        names = [
+            variable.name for variable in self.system.inputs if is_centred(variable) and self._images[variable.name]
+        ]
+        fewest = len(names) if only_all or len(names) > _MOST_INPUTS_FOR_SUBSETS else 1
         return [frozenset(part) for size in range(max(fewest, 1), len(names) + 1) for part in combinations(names, size)]
 
     def _reflection(self, inputs: frozenset[str], odd_only: bool) -> Reflection | None:
@@ -93,7 +114,7 @@ class Symmetry:
                 for own, other in zip(rule.conclusions, rules[image].conclusions, strict=True)
                 if own.variable == output.name
             ]
-            if (centred(output) or not odd_only) and self._reflects(output, pairs, inputs, -1):
+            if (is_centred(output) or not odd_only) and self._reflects(output, pairs, inputs, -1):
                 mirrored.add(output.name)
             elif odd_only or not self._reflects(output, pairs, inputs, 1):
                 return None
@@ -126,6 +147,11 @@ class Symmetry:
         return True
 
     def signs(self, output: Output, mirrored: frozenset[str]) -> list[int]:
-        """What a reflection does to each parameter of a linear consequent, on universes centred on 0."""
+        """What a reflection does to each parameter of a linear consequent, on universes centred on 0.
+
+        Args:
+            output: The output that has the consequent.
+            mirrored: The names of the variables that the reflection mirrors.
+        """
         side = -1 if output.name in mirrored else 1
         return [-side if name in mirrored else side for name in self.system.reads] + [side]

@@ -1,0 +1,27 @@
+"""A controller's free numbers, and what keeps them valid and readable. Tuners, learners and editors share them."""
+
+from fuzzyctl.parameters.consequents import LIGHTEST_WEIGHT, place_of, rule_addresses
+from fuzzyctl.parameters.monotonicity import Trends, find_trends
+from fuzzyctl.parameters.parameter import Parameter, significant
+from fuzzyctl.parameters.selection import Selection, Tunable, tuned_together
+from fuzzyctl.parameters.sets import is_partition
+from fuzzyctl.parameters.space import ParameterSpace
+from fuzzyctl.parameters.symmetry import Symmetry, is_centred, middle
+
+__all__ = [
+    "LIGHTEST_WEIGHT",
+    "Parameter",
+    "ParameterSpace",
+    "Selection",
+    "Symmetry",
+    "Trends",
+    "Tunable",
+    "find_trends",
+    "is_centred",
+    "is_partition",
+    "middle",
+    "place_of",
+    "rule_addresses",
+    "significant",
+    "tuned_together",
+]
