@@ -1,10 +1,10 @@
 """Regenerate the tuned controllers and the tables of docs/tuning.md: python -m benchmarks.tuned [JOB] [SCENARIO…]
 
     controllers  tune each scenario, write controllers/SCENARIO/tuned.toml, and compare it with the baseline
-    seeds        the default run of each scenario with five seeds
+    seeds        the default run of each scenario with five seeds, and what keeping it readable costs
     methods      every general method with three seeds
 
-Each job takes a few minutes.
+Each job takes some minutes.
 """
 
 import argparse
@@ -13,12 +13,15 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.harness import table
-from fuzzyctl import check, tune
+from fuzzyctl import check, load_scenario, tune
 from fuzzyctl.display import number
+from fuzzyctl.files import without_checksum
+from fuzzyctl.tuning import Tuning
 
 OPTIONS = {
     "pendulum": "--test 4000",
@@ -32,6 +35,9 @@ OPTIONS = {
 }
 """For each shipped controller, what its command adds to the defaults."""
 
+OTHER_BASELINES = {"pendulum": "pendulum/cascade", "washer": "washer/fixed"}
+"""Conventional controllers that are tuned besides the scenario's own baseline."""
+
 METHODS = ("cma-es", "de", "ga", "pso", "binary-ga")
 _METHOD_SCENARIOS = ("pendulum", "heater", "boiler")
 _METHOD_BUDGET = {"evaluations": 2000, "episodes": 16, "validation": 128, "test": 500, "baseline": False}
@@ -39,39 +45,57 @@ _CONTROLLERS = Path(__file__).parent.parent / "controllers"
 
 
 def controllers(scenarios: list[str]) -> None:
-    header = ["scenario", "expert", "tuned", "baseline", "tuned baseline", "tuned against it", "evaluations"]
-    table("Mean cost of unseen episodes, and any failures", header, map(_shipped, scenarios or OPTIONS))
+    header = ["scenario", "expert", "tuned", "baseline", "its cost", "tuned", "rules against it", "evaluations"]
+    rows = (row for scenario in scenarios or OPTIONS for row in _shipped(scenario))
+    table("Mean cost of unseen episodes, and any failures", header, rows)
 
 
-def _shipped(scenario: str) -> list[object]:
-    path = _CONTROLLERS / scenario / "tuned.toml"
-    arguments = ["tune", scenario, *OPTIONS[scenario].split(), "--out"]
-    command = [sys.executable, "-m", "fuzzyctl", *arguments, str(path), "--json"]
-    summary = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    text = path.read_text(encoding="utf-8").replace('description = "', 'description = "Tuned from the expert. ', 1)
-    path.write_text(f"# Made by: fuzzyctl {' '.join(arguments)} tuned.toml\n{text}", encoding="utf-8")
-    results = [summary[label] for label in ("start", "tuned", "baseline", "tuned_baseline")]
-    costs = [number(result["cost"]) + f" ({result['failures']})" * bool(result["failures"]) for result in results]
-    gap = results[1]["cost"] / results[3]["cost"] - 1
-    return [f"`{scenario}`", *costs, f"{gap:+.1%}", f"{summary['evaluations']:,}"]
+def _shipped(scenario: str) -> Iterator[list[object]]:
+    """Writes the scenario's tuned controller, and gives a row for each of its baselines."""
+    path, arguments = _CONTROLLERS / scenario / "tuned.toml", ["tune", scenario, *OPTIONS[scenario].split()]
+    ours = _run(*arguments, "--out", str(path), "--force")
+    text = without_checksum(path.read_text(encoding="utf-8"))
+    text = text.replace('description = "', 'description = "Tuned from the expert. ', 1)
+    path.write_text(f"# Made by: fuzzyctl {' '.join(arguments)} --out tuned.toml\n{text}", encoding="utf-8")
+    baselines = {load_scenario(scenario).settings.baseline: (ours["baseline"], ours["tuned_baseline"])}
+    if other := OTHER_BASELINES.get(scenario):
+        theirs = _run(*arguments, "--controller", other, "--no-baseline")
+        baselines[other] = theirs["start"], theirs["tuned"]
+    for name, (before, after) in baselines.items():
+        costs = [_cost(result) for result in (ours["start"], ours["tuned"], before, after)]
+        difference = f"{ours['tuned']['cost'] / after['cost'] - 1:+.1%}"
+        yield [f"`{scenario}`", *costs[:2], f"`{name}`", *costs[2:], difference, f"{ours['evaluations']:,}"]
+
+
+def _run(*arguments: str) -> Any:
+    command = [sys.executable, "-m", "fuzzyctl", *arguments, "--json"]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def _cost(result: dict[str, Any]) -> str:
+    return f"{number(result['cost'])} ({result['failures']})" if result["failures"] else number(result["cost"])
 
 
 def seeds(scenarios: list[str]) -> None:
-    header = ["scenario", "better", "least gain", "most gain", "failures, expert", "failures, tuned", "pass `check`"]
-    table("The default run with seeds 0 to 4", header, map(_five_seeds, scenarios or OPTIONS))
+    header = ["scenario", "better", "least gain", "most gain", "median gain", "with `--no-readable`", "failures"]
+    table("The default run with seeds 0 to 4", [*header, "pass `check`"], map(_five_seeds, scenarios or OPTIONS))
 
 
 def _five_seeds(scenario: str) -> list[object]:
     results = [tune(scenario, seed=seed, baseline=False) for seed in range(5)]
-    gains = [1 - result.test["tuned"].cost / result.test["start"].cost for result in results]
+    gains = [_gain(result) for result in results]
+    unreadable = [_gain(tune(scenario, seed=seed, baseline=False, readable=False)) for seed in range(5)]
     return [
         f"`{scenario}`",
         f"{sum(result.test.difference('tuned').verdict == 'better' for result in results)} of 5",
-        f"{min(gains):.1%}",
-        f"{max(gains):.1%}",
-        *(sum(result.test[label].failures for result in results) for label in ("start", "tuned")),
+        *(f"{gain:.1%}" for gain in (min(gains), max(gains), np.median(gains), np.median(unreadable))),
+        sum(result.test["tuned"].failures for result in results),
         f"{sum(check(result.controller).ok for result in results)} of 5",
     ]
+
+
+def _gain(result: Tuning) -> float:
+    return 1 - result.test["tuned"].cost / result.test["start"].cost
 
 
 def methods(scenarios: list[str]) -> None:
@@ -84,8 +108,8 @@ def _gains(scenarios: list[str]) -> Iterator[list[object]]:
     for scenario in scenarios or _METHOD_SCENARIOS:
         row: list[object] = [f"`{scenario}`"]
         for method in METHODS:
-            tests = [tune(scenario, method=method, seed=seed, **_METHOD_BUDGET).test for seed in range(3)]
-            row.append(f"{np.median([1 - test['tuned'].cost / test['start'].cost for test in tests]):.1%}")
+            gains = [_gain(tune(scenario, method=method, seed=seed, **_METHOD_BUDGET)) for seed in range(3)]
+            row.append(f"{np.median(gains):.1%}")
         yield row
 
 

@@ -104,7 +104,13 @@ class _Sets:
             members = [member, *([facing[image][0]._replace(mirrored=True)] if image else [])]
             reach = _LONGEST_FOOT * abs(other.place - top.place)
             usual = member.tunable.value - reach / 2, member.tunable.value + reach / 2
-            if self.found.add(members, usual=usual, centre=self.centre, step=_STEP * reach / _LONGEST_FOOT):
+            end = self.variable.range[side > 0]
+            covers_end = not may_narrow and side * (member.tunable.value - end) >= 0
+            shortest = (end + member.tunable.value) / 2
+            valid = ((shortest, np.inf) if side > 0 else (-np.inf, shortest)) if covers_end else None
+            if self.found.add(
+                members, usual=usual, valid=valid, centre=self.centre, step=_STEP * reach / _LONGEST_FOOT
+            ):
                 free |= {feet[key] for key in ((label, side), image) if key}
         for (label, side), (_, top, other) in facing.items():
             if feet[label, side] in free:
@@ -118,11 +124,12 @@ class _Sets:
             return Order(lower.address, upper.address, gap)
 
         yield order(top, foot, _SHORTEST_FOOT)
+        # The foot must go on passing the place where its neighbour begins.
+        beginning = next(corner for corner in self.corners[:: foot.side] if corner.term == other.term)
+        yield order(beginning, foot, _LEAST_OVERLAP)
         for corner in self.corners:
-            if corner.term == other.term and corner.side == -foot.side:
+            if not may_narrow:
                 yield order(corner, foot, _LEAST_OVERLAP)
-            elif not may_narrow:
-                yield order(corner, foot, 0.0)
             if corner.side == foot.side:
                 # "Low" never reaches further to the right than "medium" does.
                 yield from (order(corner, foot, 0.0), order(foot, corner, 0.0))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from random_controllers import random_controller, random_fuzzy_controller
 
 import fuzzyctl
 from fuzzyctl import Evaluator, FuzzyctlError, FuzzySystem, Output, Term, Variable, grid, partition
@@ -60,6 +61,15 @@ def test_everything_within_the_safe_bounds_is_valid(load, name):
     assert (high > low).mean() > 0.9
     rows = anywhere(low, high)
     assert space.project(rows) == pytest.approx(rows, rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(18, 26))
+@pytest.mark.parametrize("make", [random_controller, random_fuzzy_controller])
+def test_no_gap_opens_in_a_random_controller(make, seed):
+    space = ParameterSpace(make(seed), Selection(["default", "feet", "weights"]), readable=False)
+    for tuned in variants(space, 3):
+        for before, after in zip(space.start.systems, tuned.systems, strict=True):
+            assert find_hole(after) is None or find_hole(before) is not None
 
 
 def test_the_jacobian_is_the_slope_of_the_numbers(load):
