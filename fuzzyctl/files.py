@@ -95,8 +95,10 @@ def is_replaceable(path: PathLike, kind: ResultKind) -> bool:
     if not path.is_file() or not path.stat().st_size:
         return True
     try:
+        if kind in ("table", "controller") and _note(path).exists() and _note(path).read_text() == file_version(path):
+            return True
         if kind == "table" or (kind == "controller" and path.suffix.lower() not in _COMMENTS):
-            return _note(path).read_text() == file_version(path)
+            return False
         content = path.read_bytes()
     except OSError:
         return False

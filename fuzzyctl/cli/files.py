@@ -71,8 +71,10 @@ def convert(
         raise FuzzyctlError("convert writes one file", f"Write: fuzzyctl convert {controller} controller.toml")
     check_outputs(controller=path, start=controller, force=force)
     model = load(controller)
-    systems = {system.name: system for system in model.systems}
-    save_controller(model if block is None else look_up(block, systems, "a fuzzy system of the controller"), path, tool)
+    if block is not None:
+        system = look_up(block, {system.name: system for system in model.systems}, "a fuzzy system of the controller")
+        model = Controller(system.name, [system], source=model.source)
+    save_controller(model, path, tool)
 
 
 @app.command("eval", context_settings=NEGATIVE_VALUES)

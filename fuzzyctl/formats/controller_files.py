@@ -1,7 +1,9 @@
 """Loading and saving controllers, in the format that the file's extension names."""
 
 import os
+import re
 import warnings
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 
@@ -10,6 +12,8 @@ from fuzzyctl.files import (
     PathLike,
     check_replaceable,
     is_replaceable,
+    remember_result,
+    with_checksum,
     without_checksum,
     write_controller_result,
     write_file,
@@ -22,7 +26,7 @@ from fuzzyctl.model import Controller, FuzzySystem, as_controller
 ControllerLike = Controller | FuzzySystem | PathLike
 """A controller, a fuzzy system, a file's path or a built-in name."""
 
-# Each format is a package with `reader.read(text, path)` and `writer.write(controller, tool)`.
+# Each format is a package with `reader.read(text, path)`. Those of other tools have `writer.write(controller, tool)`.
 _FORMATS = {".toml": "native", ".fis": "fis", ".fcl": "fcl", ".fll": "fll"}
 _TOOLS = {
     "native": ("fuzzyctl",),
@@ -32,8 +36,22 @@ _TOOLS = {
 }
 
 
+@dataclass(frozen=True)
+class _Source:
+    """The native file that a controller was loaded from: its bytes as they were, its text, and what it states."""
+
+    path: Path
+    content: bytes
+    text: str
+    controller: Controller
+
+
 def controller_format(path: PathLike) -> str:
-    """The format that a path's extension names. Call it to refuse a bad output path before long work."""
+    """The format that a path's extension names: "native", "fis", "fcl" or "fll".
+
+    Args:
+        path: A controller file, which need not exist. A folder or another extension is refused.
+    """
     suffix = Path(path).suffix.lower()
     if Path(path).is_dir():
         raise FuzzyctlError("this is a folder", "Give a file, such as controller.toml.", file=path)
@@ -44,7 +62,11 @@ def controller_format(path: PathLike) -> str:
 
 
 def controller_path(name: PathLike) -> Path:
-    """The file behind a path or a built-in name."""
+    """The file that a path or a built-in name stands for.
+
+    Args:
+        name: A file's path, or a built-in name such as "pendulum/expert".
+    """
     path = Path(name)
     if path.suffix or path.is_file():
         return path
@@ -56,21 +78,56 @@ def controller_path(name: PathLike) -> Path:
 
 
 def load(path: PathLike) -> Controller:
-    """Read a .toml, .fis, .fcl or .fll file, or a built-in controller such as "pendulum/expert"."""
+    """Read a controller. One from a .toml file remembers that file, so that `save` can keep its comments and layout.
+
+    Args:
+        path: A .toml, .fis, .fcl or .fll file, or a built-in name such as "pendulum/expert".
+    """
     file = controller_path(path)
-    reader = import_module(f"fuzzyctl.formats.{controller_format(file)}.reader")
+    file_format = controller_format(file)
     try:
-        controller: Controller = reader.read(without_checksum(read_text(file)), file)
+        text = without_checksum(read_text(file))
+        controller: Controller = import_module(f"fuzzyctl.formats.{file_format}.reader").read(text, file)
     except FuzzyctlError as error:
         raise error.at(file) from None
-    return controller
+    if file_format != "native":
+        return controller
+    # A pipe cannot be read twice.
+    content = file.read_bytes() if file.is_file() else text.encode()
+    return replace(controller, source=_Source(file, content, text, controller))
+
+
+def open_controller(controller: ControllerLike) -> Controller:
+    """The controller that an argument stands for.
+
+    Args:
+        controller: A controller, a fuzzy system, a file's path or a built-in name.
+    """
+    return load(controller) if isinstance(controller, str | os.PathLike) else as_controller(controller)
+
+
+def controller_text(controller: ControllerLike, path: PathLike | None = None) -> str:
+    """The text of a controller's .toml file, as `save` writes it, without writing anything.
+
+    Args:
+        controller: A controller, a fuzzy system, a file's path or a built-in name. If it was loaded from a .toml file,
+            or made from such a controller by `dataclasses.replace`, the text keeps that file's comments and layout.
+        path: Where the text is meant to go. It defaults to the file that the controller was loaded from.
+    """
+    from fuzzyctl.formats.native import revision, writer
+
+    opened = open_controller(controller)
+    if isinstance(source := opened.source, _Source):
+        return revision.revise(opened, path or source.path, source.text, source.controller)
+    return writer.write(opened)
 
 
 def save(controller: ControllerLike, path: PathLike, *, tool: str | None = None, force: bool = False) -> None:
     """Write a controller in the format that the path's extension names.
 
-    Only .toml holds everything. The other formats refuse a feature that they cannot hold, and give a
-    `ConversionWarning` for each detail that is lost and each tool that would compute other outputs.
+    A .toml file holds everything. It keeps the comments and layout of the file that the controller was loaded from,
+    or of the hand-written file that it replaces. The other formats refuse a feature that they cannot hold, and give a
+    `ConversionWarning` for each detail that is lost and each tool that may compute other outputs.
 
     Args:
         controller: A controller, a fuzzy system, a file's path or a built-in name.
@@ -80,31 +137,41 @@ def save(controller: ControllerLike, path: PathLike, *, tool: str | None = None,
             "fuzzylite" for .fcl, and "fuzzylite" or "pyfuzzylite" for .fll. By default it suits as many as it can.
         force: Replace the file whatever it holds.
     """
-    name = controller_format(path)
-    writer = import_module(f"fuzzyctl.formats.{name}.writer")
-    opened = open_controller(controller)
+    file_format, opened = controller_format(path), open_controller(controller)
+    # A new version of the user's own file is still the user's, so it is not marked as a result.
+    is_result = force or is_replaceable(path, "controller")
+    if not is_result:
+        earlier = _load_if_possible(path)
+        if earlier is None or earlier.name != opened.name:
+            check_replaceable(path, "controller")
+        opened = replace(opened, source=earlier and earlier.source)
     try:
-        known = {each: each for each in _TOOLS[name]}
-        tool = tool and look_up_word(tool, known, f"a tool that reads {Path(path).suffix} files")
-        text = writer.write(opened) if name == "native" else writer.write(opened, tool)
+        tools = {name: name for name in _TOOLS[file_format]}
+        tool = tool and look_up_word(tool, tools, f"a tool that reads {Path(path).suffix} files")
+        if file_format == "native":
+            _write_native(opened, path, is_result=is_result)
+        else:
+            text = import_module(f"fuzzyctl.formats.{file_format}.writer").write(opened, tool)
+            (write_controller_result if is_result else write_file)(path, text)
     except FuzzyctlError as error:
         raise error.at(path) from None
-    if force or is_replaceable(path, "controller"):
-        write_controller_result(path, text)
-        return
-    if not _holds(path, opened.name):
-        check_replaceable(path, "controller")
-    # A new version of the user's own file is still the user's, so it gets no checksum.
-    write_file(path, without_checksum(text))
 
 
-def _holds(path: PathLike, name: str) -> bool:
+def _write_native(controller: Controller, path: PathLike, *, is_result: bool) -> None:
+    text = controller_text(controller, path)
+    source = controller.source if isinstance(controller.source, _Source) else None
+    if source and text == source.text:
+        write_file(path, source.content)
+        if is_result:
+            remember_result(path)
+    else:
+        text = with_checksum(text, "#") if is_result else text
+        write_file(path, text.replace("\n", "\r\n") if source and re.search(rb"\r\0?\n", source.content) else text)
+
+
+def _load_if_possible(path: PathLike) -> Controller | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return load(path).name == name
+            return load(path)
     except FuzzyctlError:
-        return False
-
-
-def open_controller(controller: ControllerLike) -> Controller:
-    return load(controller) if isinstance(controller, str | os.PathLike) else as_controller(controller)
+        return None

@@ -12,8 +12,8 @@ from pydantic_core import ErrorDetails
 
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
-from fuzzyctl.formats.key_lines import key_lines
 from fuzzyctl.formats.text import read_text
+from fuzzyctl.formats.toml.scanner import key_lines
 from fuzzyctl.model import Address
 from fuzzyctl.model.checks import MAX_DEPTH
 
@@ -42,7 +42,11 @@ _KINDS = {
 
 
 def plain_key(key: object) -> str:
-    """A schema's keys may be typed in any case, and with - for _."""
+    """A key in the one spelling in which keys are compared, since they may be typed in any case and with - for _.
+
+    Args:
+        key: A key as it stands in a file.
+    """
     return str(key).lower().replace("-", "_")
 
 
@@ -72,7 +76,12 @@ class Section(BaseModel):
 
 
 class Document:
-    """A parsed TOML file. `data` is its top table."""
+    """A parsed TOML file, which can tell on which line each of its keys stands. `data` is its top table.
+
+    Args:
+        path: The file.
+        text: Its text, if that has been read already.
+    """
 
     def __init__(self, path: PathLike, text: str | None = None) -> None:
         self.path = path
@@ -98,19 +107,26 @@ class Document:
             raise FuzzyctlError(cause, fix, file=self.path, line=line) from None
 
     def validate(self, schema: type[Schema], *address: str | int) -> Schema:
-        """The table at an address, by default the whole file, as a schema."""
+        """Check a table against a schema, and return it as an instance of that schema.
+
+        Args:
+            schema: The pydantic model that describes the table.
+            *address: The keys and positions that lead to the table. Without any, it is the whole file.
+        """
         try:
             return schema.model_validate(self._follow(address)[1])
         except ValidationError as errors:
             details = errors.errors()[0]
-            error = _explained(details)
+            error = _plain_error(details)
             raise error.at(self.path, self.line(*address, *details["loc"], *error.address) or 1) from None
 
     @contextmanager
     def at(self, *address: str | int, renamed: Mapping[Any, str] | None = None) -> Iterator[None]:
-        """Give a `FuzzyctlError` from the block this file, and the line of this address followed by its own.
+        """Add this file and a line to any `FuzzyctlError` that is raised inside the `with` statement.
 
-        `renamed` gives the file's keys for fields of the model that have other names.
+        Args:
+            *address: The keys and positions of the table that is being read. The error's own address continues them.
+            renamed: The file's key for each field of the model that has another name there.
         """
         try:
             yield
@@ -120,10 +136,20 @@ class Document:
             raise
 
     def is_list(self, *address: str | int) -> bool:
+        """Whether a value is a list.
+
+        Args:
+            *address: The keys and positions that lead to the value.
+        """
         return isinstance(self._follow(address)[1], list)
 
     def line(self, *address: str | int) -> int | None:
-        """The line of a key or item. A number picks a table's key by position; a step that is not there is skipped."""
+        """The line on which a key or an item stands.
+
+        Args:
+            *address: The keys and positions that lead to it. A number also picks a table's key by its position.
+                A step that the file lacks is skipped.
+        """
         return key_lines(self.text).get(self._follow(address)[0])
 
     def _follow(self, address: Address) -> tuple[Address, Any]:
@@ -145,7 +171,8 @@ def _key(value: Any, step: str | int) -> str | int | None:
     return step if step in value else next((key for key in value if plain_key(key) == plain_key(step)), None)
 
 
-def _explained(details: ErrorDetails) -> FuzzyctlError:
+def _plain_error(details: ErrorDetails) -> FuzzyctlError:
+    """One of pydantic's errors as a cause and a fix in plain words."""
     cause = details.get("ctx", {}).get("error")
     if isinstance(cause, FuzzyctlError):
         return cause

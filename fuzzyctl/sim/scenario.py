@@ -10,8 +10,7 @@ import cloudpickle
 
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
-from fuzzyctl.formats import ControllerLike, builtin_scenarios, load, open_controller
-from fuzzyctl.formats.document import Document, plain_key
+from fuzzyctl.formats import ControllerLike, Document, builtin_scenarios, load, open_controller, plain_key
 from fuzzyctl.model import Controller
 from fuzzyctl.model.checks import look_up
 from fuzzyctl.sim.gymnasium_plant import GymnasiumPlant

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.document import OneOrMore, Section
+from fuzzyctl.formats import OneOrMore, Section
 from fuzzyctl.model.checks import Range, ordered
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.document import Document, OneOrMore, Section
+from fuzzyctl.formats import Document, OneOrMore, Section
 from fuzzyctl.model import Controller, Range
 from fuzzyctl.parameters import ParameterSpace, Selection
 from fuzzyctl.sim import Scenario

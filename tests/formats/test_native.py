@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -8,9 +9,7 @@ from hypothesis import strategies as st
 
 import fuzzyctl
 from fuzzyctl import Controller, FuzzyctlError, FuzzySystem, Output, Signal, Term, Variable, grid, model, partition
-from fuzzyctl.formats import builtin_controllers, open_controller
-from fuzzyctl.formats.document import Document
-from fuzzyctl.formats.native.reader import read_system
+from fuzzyctl.formats import Document, builtin_controllers, open_controller, read_system
 from fuzzyctl.model import And, Conclusion, Fallback, Formula, Is, Not, Operator, Or, Rule, RuleBase, operators
 from fuzzyctl.model.shapes import SHAPES
 
@@ -200,7 +199,7 @@ def test_the_manual_lists_every_shape_and_operator():
 
 @pytest.mark.parametrize("name", builtin_controllers())
 def test_built_in_controllers_load_by_name_and_read_back_equal(name, tmp_path):
-    assert saved(name, tmp_path).startswith("format = 1\n")
+    assert saved(replace(fuzzyctl.load(name), source=None), tmp_path).startswith("format = 1\n")
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ class _Reader:
         for statement in self.block.each(*DECLARATIONS):
             self.declare(statement)
         inputs, outputs = self.drafts["VAR_INPUT"], self.drafts["VAR_OUTPUT"]
-        self.describe(inputs, outputs)
+        self.read_variables(inputs, outputs)
         if not self.block.each("RULEBLOCK"):
             raise FuzzyctlError("the function block has no RULEBLOCK", "Add one.", line=self.block.line)
         rules, by_name = RuleReader(inputs, outputs), {output.name: output for output in outputs}
@@ -105,7 +105,7 @@ class _Reader:
                 line=block.line + block.text.count("\n") - stray.count("\n"),
             )
 
-    def describe(self, inputs: list[VariableDraft], outputs: list[VariableDraft]) -> None:
+    def read_variables(self, inputs: list[VariableDraft], outputs: list[VariableDraft]) -> None:
         """Fill in the variables from their FUZZIFY and DEFUZZIFY blocks."""
         sides = {"DEFUZZIFY": outputs, "FUZZIFY": inputs + outputs}
         known = {
@@ -126,7 +126,7 @@ class _Reader:
                 draft.settings.setdefault("defuzzifier", "centroid")
             for statement in block.inside:
                 with on_line(statement.line):
-                    self.state(draft, statement)
+                    self.apply(draft, statement)
         for output in outputs:
             with on_line(output.line):
                 if "defuzzifier" not in output.settings:
@@ -134,12 +134,12 @@ class _Reader:
                 if not self.fuzzylite:
                     output.terms = list(map(_lone_point_as_singleton, output.terms))
                 method = output.settings["defuzzifier"]
-                output.settings["defuzzifier"] = importing.weighted(method, output.name, output.terms)
+                output.settings["defuzzifier"] = importing.defuzzifier_for(method, output.name, output.terms)
         for draft in inputs + outputs:
             draft.simplify()
-            draft.name_sets_apart()
+            draft.make_set_names_unique()
 
-    def state(self, draft: VariableDraft, statement: Statement) -> None:
+    def apply(self, draft: VariableDraft, statement: Statement) -> None:
         value = statement.value
         match statement.keyword:
             case "TERM":
@@ -181,7 +181,7 @@ class _Reader:
                     for rule in self.rules(statement, rules):
                         base.add(rule, statement.line)
                 elif statement.keyword in _OPERATORS:
-                    base.state(
+                    base.set_operator(
                         _OPERATORS[statement.keyword], look_up_word(statement.value, _NORMS, "a norm"), statement.line
                     )
                 elif statement.keyword == "ENABLED" and not flag(statement.value):
@@ -246,6 +246,7 @@ def _lone_point_as_singleton(term: Term) -> Term:
 
 
 def _last_weighed(conclusions: str, weight: str) -> list[tuple[str, str]]:
+    """The conclusions with their weights, when this weight belongs only to the last of them."""
     others, _, last = conclusions.rpartition(",")
     return [(others, ""), (last, weight)] if others else [(last, weight)]
 

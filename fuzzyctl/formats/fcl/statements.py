@@ -52,6 +52,7 @@ class Statement:
 
 
 def function_blocks(text: str) -> list[Statement]:
+    """The function blocks of a file, each with its statements inside it."""
     blocks: list[Statement] = []
     open_blocks: list[Statement] = []
     text = _COMMENTED_RANGE.sub(r"\1\2", _FFLL_RANGE.sub(r"\1\2", text))
@@ -78,12 +79,14 @@ def function_blocks(text: str) -> list[Statement]:
 
 def _cut_short(block: Statement) -> FuzzyctlError:
     closer = "END_VAR" if block.keyword in DECLARATIONS else f"END_{block.keyword}"
-    return FuzzyctlError(f"this {block.keyword} has no {closer}", "Add it: was the file cut short?", line=block.line)
+    return FuzzyctlError(
+        f"this {block.keyword} has no {closer}", "Add it. The file may have been cut short.", line=block.line
+    )
 
 
 def _statements(text: str) -> Iterator[Statement]:
     line, counted = 1, 0
-    starts = list(_named_keywords_skipped(text))
+    starts = list(_statement_starts(text))
     _check_empty(text[: starts[0].start()] if starts else "", 1)
     for found, following in pairwise(chain(starts, [None])):
         assert found
@@ -105,8 +108,8 @@ def _statements(text: str) -> Iterator[Statement]:
         yield statement
 
 
-def _named_keywords_skipped(text: str) -> Iterator[re.Match[str]]:
-    """The starts of statements, but for a set that is named like one, as in `TERM default := …`."""
+def _statement_starts(text: str) -> Iterator[re.Match[str]]:
+    """The keywords that start statements. A set that is named like one, as in `TERM default := …`, starts none."""
     previous = None
     for found in _START.finditer(text):
         named = previous and previous[0].upper() == "TERM" and text[previous.end() : found.start()].isspace()

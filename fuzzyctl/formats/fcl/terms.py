@@ -15,7 +15,7 @@ _NAME = r"[^\W\d]\w*"
 _POINT = re.compile(r"\(\s*+([^\s,()]++)[\s,]++([^\s,()]++)\s*+\)[\s,]*+")
 _SHAPES = spellings.JFUZZYLOGIC_SHAPES | spellings.FUZZYLITE_SHAPES
 _JFUZZYLOGIC_FUNCTIONS = {"ln": "log", "log": "log10", "nop": ""}
-_MOVING = {
+_AS_FORMULA = {
     "constant": "{0}",
     "gaussian": "exp(-((x - {0}) / {1})^2 / 2)",
     "bell": "1 / (1 + abs((x - {0}) / {1})^(2 * {2}))",
@@ -25,7 +25,7 @@ _MOVING = {
 
 
 def parse_term(name: str, text: str, variables: Mapping[str, float | None], *, fuzzylite: bool) -> Term:
-    """`variables` has each declared name, with its value if it is a local constant."""
+    """The term that the text after `:=` states. `variables` has each declared name, with its value if it is constant."""
     if text.startswith("("):
         return _shaped(name, Spelling("points"), _points(text), variables)
     word, rest = (*re.split(r"\s+|(?=\()", text, maxsplit=1), "")[:2]
@@ -53,29 +53,30 @@ def _points(text: str) -> list[str]:
 
 
 def _formula(text: str, variables: Mapping[str, float | None], fuzzylite: bool) -> str:
-    def respelt(found: re.Match[str]) -> str:
+    def translated(found: re.Match[str]) -> str:
         word, bracket = found.groups()
         if bracket:
             return (word.lower() if fuzzylite else _JFUZZYLOGIC_FUNCTIONS.get(word.lower(), word.lower())) + "("
         value = variables.get(word)
         return word if value is None else f"({number_text(value)})"
 
-    return re.sub(rf"\b({_NAME})(\s*\()?", respelt, text)
+    return re.sub(rf"\b({_NAME})(\s*\()?", translated, text)
 
 
 def _shaped(name: str, spelling: Spelling, words: Sequence[str], variables: Mapping[str, float | None]) -> Term:
+    """A term of this shape. If one of its parameters names a variable, it becomes a formula."""
     values = [variables[word] if word in variables else number(word) for word in words]
     fixed = [value for value in values if value is not None]
     if len(fixed) == len(values):
         return foreign_term(name, spelling, fixed, heights=False)
-    # Stand-ins that every shape accepts check the count.
+    # This checks the number of parameters, with values that every shape accepts.
     foreign_term(name, spelling, [1.0] * len(words), heights=False)
     parts = [word if value is None else f"({number_text(value)})" for word, value in zip(words, values, strict=True)]
-    if "x" in parts or spelling.shape not in (*_MOVING, "points", "triangle", "trapezoid"):
-        raise FuzzyctlError(f"the {spelling.shape} '{name}' cannot follow a variable", "Give it numbers.")
+    if "x" in parts or spelling.shape not in (*_AS_FORMULA, "points", "triangle", "trapezoid"):
+        raise FuzzyctlError(f"the {spelling.shape} '{name}' cannot have a variable as a parameter", "Give it numbers.")
     parts = spelling.in_model_order(parts)
-    if spelling.shape in _MOVING:
-        return Term(name, "formula", formula=Formula(_MOVING[spelling.shape].format(*parts)))
+    if spelling.shape in _AS_FORMULA:
+        return Term(name, "formula", formula=Formula(_AS_FORMULA[spelling.shape].format(*parts)))
     degrees = ["0", *["1"] * (len(parts) - 2), "0"]
     points = list(
         zip(parts[::2], parts[1::2], strict=True) if spelling.shape == "points" else zip(parts, degrees, strict=True)

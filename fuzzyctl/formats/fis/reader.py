@@ -11,7 +11,7 @@ from fuzzyctl.formats.foreign import importing, spellings
 from fuzzyctl.formats.foreign.drafts import RuleBaseDraft, VariableDraft, assemble
 from fuzzyctl.formats.foreign.importing import number, numbers, on_line
 from fuzzyctl.formats.foreign.rewriting import aggregated_by_value
-from fuzzyctl.formats.foreign.rules import as_fuzzylite_concludes, check_rule_count
+from fuzzyctl.formats.foreign.rules import check_rule_count, with_fuzzylite_hedges
 from fuzzyctl.formats.foreign.spellings import look_up_word
 from fuzzyctl.model import And, Conclusion, Condition, Controller, Formula, Is, Or, Rule, Term, as_controller
 from fuzzyctl.model.shapes import SHAPES
@@ -112,9 +112,9 @@ class _Reader:
         self.tool = self.origin()
         self.inputs, self.outputs = self.variables("Input"), self.variables("Output")
         drafts = self.inputs + self.outputs
-        stand_ins = [f"input{k + 1}" for k in range(len(self.inputs))]
-        stand_ins += [f"output{k + 1}" for k in range(len(self.outputs))]
-        for draft, name in zip(drafts, importing.unique([draft.name for draft in drafts], stand_ins), strict=True):
+        defaults = [f"input{k + 1}" for k in range(len(self.inputs))]
+        defaults += [f"output{k + 1}" for k in range(len(self.outputs))]
+        for draft, name in zip(drafts, importing.unique([draft.name for draft in drafts], defaults), strict=True):
             draft.name = name
         self.parts: dict[tuple[int, str], Is | Conclusion | None] = {}
 
@@ -130,14 +130,16 @@ class _Reader:
 
     def controller(self, default_name: str) -> Controller:
         for output in self.outputs:
-            self.settle(output)
+            self.choose_defuzzifier(output)
         base = RuleBaseDraft("", self.system.line)
-        base.state("conjunction", self.norm("AndMethod") or "min", self.system.line_of("AndMethod"))
-        base.state("disjunction", self.norm("OrMethod") or "max", self.system.line_of("OrMethod"))
+        base.set_operator("conjunction", self.norm("AndMethod") or "min", self.system.line_of("AndMethod"))
+        base.set_operator("disjunction", self.norm("OrMethod") or "max", self.system.line_of("OrMethod"))
         if not all(output.is_weighted for output in self.outputs):
-            base.state("implication", self.norm("ImpMethod") or "min", self.system.line_of("ImpMethod"))
+            base.set_operator("implication", self.norm("ImpMethod") or "min", self.system.line_of("ImpMethod"))
         if "Rules" not in self.sections and self.system.text("NumRules") != "0":
-            raise FuzzyctlError("the file has no [Rules] section", "Restore it: was it cut short?", line=self.last_line)
+            raise FuzzyctlError(
+                "the file has no [Rules] section", "Restore it. The file may have been cut short.", line=self.last_line
+            )
         for line, row in self.rows:
             with on_line(line):
                 base.add(self.rule(row), line)
@@ -150,8 +152,8 @@ class _Reader:
             word = self.system.text(key)
             return look_up_word(word, spellings.FIS_NORMS, f"a built-in {key}") if word else None
 
-    def settle(self, output: VariableDraft) -> None:
-        """Choose an output's defuzzifier and aggregation. Its sets say whether it is Sugeno; Type is often stale."""
+    def choose_defuzzifier(self, output: VariableDraft) -> None:
+        """Choose the defuzzifier and aggregation. The sets decide whether it is Sugeno, as Type is often wrong."""
         kind, word = self.system.text("Type").lower(), self.system.text("DefuzzMethod")
         values = all(term.shape in VALUE_SHAPES for term in output.terms)
         sugeno = values and (kind != "mamdani" or any(term.shape == "linear" for term in output.terms))
@@ -163,7 +165,7 @@ class _Reader:
             method = "weighted-average" if sugeno and method == "centroid" else method
             # Only Octave applies AggMethod to the rules on one Sugeno value.
             by_rule = method in spellings.TSUKAMOTO and self.tool != "Octave"
-            method = importing.weighted(method, output.name, output.terms)
+            method = importing.defuzzifier_for(method, output.name, output.terms)
         output.settings |= {"defuzzifier": method, "aggregation": "sum" if by_rule else self.norm("AggMethod")}
 
     def variables(self, side: str) -> list[VariableDraft]:
@@ -193,10 +195,10 @@ class _Reader:
             if re.fullmatch(r"mf\s*\d+", key):
                 with on_line(line):
                     if int(key[2:][:9]) != len(draft.terms) + 1:
-                        raise FuzzyctlError(f"{key[:20].upper()} is out of turn", "Number the sets 1, 2, 3, …")
+                        raise FuzzyctlError(f"{key[:20].upper()} is out of order", "Number the sets 1, 2, 3, …")
                     draft.add(self.term(value), line)
         section.check_count("NumMFs", len(draft.terms), "sets there")
-        draft.name_sets_apart()
+        draft.make_set_names_unique()
         return draft
 
     def term(self, text: str) -> Term:
@@ -219,7 +221,7 @@ class _Reader:
         return importing.foreign_term(name, spelling, values)
 
     def rule(self, row: str) -> Rule | None:
-        """None for a rule that concludes nothing."""
+        """The rule that a line states, or None if it concludes nothing."""
         found = _RULE.fullmatch(re.split("[%#]", row)[0].rstrip(" \t;"))
         if not found:
             raise FuzzyctlError(f"'{row[:60]}' is not a rule", "Write it like: 1 2, 3 (1) : 1")
@@ -238,7 +240,7 @@ class _Reader:
         parts = [self.parts[key] for key in enumerate(words)]
         operands = tuple(part for part in parts if isinstance(part, Is))
         conclusions = tuple(part for part in parts if isinstance(part, Conclusion))
-        conclusions = as_fuzzylite_concludes(conclusions) if self.tool == "fuzzylite" else conclusions
+        conclusions = with_fuzzylite_hedges(conclusions) if self.tool == "fuzzylite" else conclusions
         condition: Condition = Or(operands) if connective == 2 and operands else And(operands)
         if self.tool == "fuzzylite" and not operands:
             fix = "fuzzylite leaves out a condition that .fis cannot hold: load its .fll file."

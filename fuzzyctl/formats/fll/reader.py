@@ -21,7 +21,7 @@ _BLOCK_KEYS = ("enabled", "conjunction", "disjunction", "implication", "activati
 _OLD_KEYS = {"accumulation": "aggregation", "lock-valid": "lock-previous", "lock-value-in-range": "lock-range"}
 
 _Entry = tuple[int, str, str]
-"""Line, key and value."""
+"""The line number, key and value of one line."""
 
 
 def read(text: str, path: PathLike) -> Controller:
@@ -30,7 +30,9 @@ def read(text: str, path: PathLike) -> Controller:
     outputs = [_variable(entries, _OUTPUT_KEYS) for entries in sections["outputvariable"]]
     if not sections["ruleblock"]:
         raise FuzzyctlError(
-            "the file has no RuleBlock", "Add one: was it cut short?", line=text.rstrip().count("\n") + 1
+            "the file has no RuleBlock",
+            "Add one. The file may have been cut short.",
+            line=text.rstrip().count("\n") + 1,
         )
     check_rule_count(sum(key == "rule" for entries in sections["ruleblock"] for _, key, _ in entries))
     rules = RuleReader(inputs, outputs)
@@ -105,7 +107,7 @@ def _variable(entries: list[_Entry], known: tuple[str, ...]) -> VariableDraft:
                     draft.settings["aggregation"] = _norm(value)
                 case "defuzzifier":
                     defuzzifier = entry
-    draft.name_sets_apart()
+    draft.make_set_names_unique()
     if known is _OUTPUT_KEYS:
         with on_line(defuzzifier[0]):
             draft.settings["defuzzifier"] = _defuzzifier(draft, *(defuzzifier[2].split() or ["none"])[:2])
@@ -113,11 +115,11 @@ def _variable(entries: list[_Entry], known: tuple[str, ...]) -> VariableDraft:
 
 
 def _defuzzifier(output: VariableDraft, word: str, detail: str = "") -> str:
-    """The detail is a resolution, which an exact result has no use for, or how to weigh."""
+    """The model's name for a defuzzifier. `detail` is the kind of weighted output, or a resolution, which we ignore."""
     if word.lower() == "none":
         raise FuzzyctlError(f"'{output.name}' has no defuzzifier", "Add one, like 'defuzzifier: Centroid'.")
     method = look_up_word(word, spellings.FLL_DEFUZZIFIERS, "a defuzzifier")
-    return importing.weighted(method, output.name, output.terms, inverts=detail.lower() != "takagisugeno")
+    return importing.defuzzifier_for(method, output.name, output.terms, inverts=detail.lower() != "takagisugeno")
 
 
 def _term(text: str, *, is_input: bool) -> Term:
@@ -132,7 +134,7 @@ def _term(text: str, *, is_input: bool) -> Term:
 
 
 def _pad_linear_terms(output: VariableDraft, inputs: int) -> None:
-    """fuzzylite lets the constant go unsaid."""
+    """Add a constant of 0 to each linear term that has none, as fuzzylite allows."""
     for position, term in enumerate(output.terms):
         if term.shape == "linear" and len(term.parameters) == inputs:
             output.terms[position] = replace(term, parameters=(*term.parameters, 0.0))
@@ -149,10 +151,10 @@ def _rule_block(entries: list[_Entry], rules: RuleReader) -> RuleBaseDraft | Non
             elif key == "enabled":
                 enabled = flag(value)
             elif key == "activation" and value.lower() not in map(str.lower, (*spellings.FLL_NORMS, "none", "")):
-                base.state(key, _activation(value), line)
+                base.set_operator(key, _activation(value), line)
             elif key != "description" and (norm := _norm(value)):
                 # Before version 6, "activation" was the implication.
-                base.state("implication" if key == "activation" else key, norm, line)
+                base.set_operator("implication" if key == "activation" else key, norm, line)
     if not enabled:
         warn(f"the rule block on line {base.line} is disabled, so it is left out")
     return base if enabled else None

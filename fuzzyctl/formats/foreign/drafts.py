@@ -1,4 +1,7 @@
-"""A fuzzy system as another tool's file states it, with the lines that a mistake in it is traced back to."""
+"""The parts of a fuzzy system while another tool's file is being read.
+
+A draft is mutable and unchecked, and remembers its line numbers. Building the model from it gives any error its line.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -56,8 +59,8 @@ class VariableDraft:
         self.terms.append(term)
         self.term_lines.append(line)
 
-    def name_sets_apart(self) -> None:
-        """Of sets with one name, the first keeps it."""
+    def make_set_names_unique(self) -> None:
+        """Give a number to each set that has no name, or the name of an earlier set."""
         first = {term.name: term for term in reversed(self.terms)}
         self.ambiguous = {term.name for term in self.terms if term != first[term.name]}
         names = unique([term.name for term in self.terms], (f"mf{k + 1}" for k in range(len(self.terms))))
@@ -67,7 +70,7 @@ class VariableDraft:
         ]
 
     def simplify(self) -> None:
-        """Name the lists of points that draw a common shape, once their ends have settled the range."""
+        """Turn each list of points into the common shape that it draws. Its end points first decide the range."""
         self.range = self.limits()
         self.terms = [simplest(term) for term in self.terms]
 
@@ -79,12 +82,12 @@ class VariableDraft:
             end if math.isfinite(end) else own for end, own in zip(self.range, extent(self.terms), strict=True)
         )
 
-    def input(self) -> Variable:
-        with self._placed():
+    def build_input(self) -> Variable:
+        with self._errors_with_lines():
             return Variable(self.name, self.limits(), tuple(self.terms))
 
-    def output(self) -> Output:
-        with self._placed():
+    def build_output(self) -> Output:
+        with self._errors_with_lines():
             limits = self.limits()
             if len(set(limits)) == 1 and all(term.shape in VALUE_SHAPES for term in self.terms):
                 # A Sugeno output's range bounds nothing, so tools leave it at [0 0].
@@ -97,7 +100,7 @@ class VariableDraft:
             return output
 
     @contextmanager
-    def _placed(self) -> Iterator[None]:
+    def _errors_with_lines(self) -> Iterator[None]:
         try:
             yield
         except FuzzyctlError as error:
@@ -125,11 +128,11 @@ class RuleBaseDraft:
             self.rules.append(rule)
             self.rule_lines.append(line)
 
-    def state(self, name: str, operator: Any, line: int) -> None:
+    def set_operator(self, name: str, operator: Any, line: int) -> None:
         self.operators[name] = operator
         self.operator_lines[name] = line
 
-    def built(self) -> RuleBase:
+    def build(self) -> RuleBase:
         try:
             return RuleBase(self.rules, name=self.name, **self.operators)
         except FuzzyctlError as error:
@@ -139,8 +142,9 @@ class RuleBaseDraft:
 def assemble(
     name: str, inputs: Sequence[VariableDraft], outputs: Sequence[VariableDraft], bases: Sequence[RuleBaseDraft]
 ) -> FuzzySystem:
-    variables = tuple(draft.input() for draft in inputs), tuple(draft.output() for draft in outputs)
-    rule_bases = tuple(base.built() for base in bases)
+    """Build the fuzzy system from its drafts. An error gets the line of the rule, set or variable that caused it."""
+    variables = tuple(draft.build_input() for draft in inputs), tuple(draft.build_output() for draft in outputs)
+    rule_bases = tuple(base.build() for base in bases)
     try:
         return FuzzySystem(name, *variables, rule_bases)
     except FuzzyctlError as error:

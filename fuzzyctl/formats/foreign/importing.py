@@ -12,17 +12,18 @@ from fuzzyctl.model import Formula, Term
 from fuzzyctl.model.shapes import SHAPES
 from fuzzyctl.model.variables import VALUE_SHAPES
 
-_DRAWN: dict[tuple[float, ...], str] = {
+_SHAPE_BY_DEGREES: dict[tuple[float, ...], str] = {
     (0, 1, 0): "triangle",
     (0, 1, 1, 0): "trapezoid",
     (0, 1): "ramp",
     (1, 0): "ramp",
 }
-"""Shapes by the degrees at their corners."""
+"""The shape that a list of points draws, by the degrees at its corners."""
 
 
 @contextmanager
 def on_line(line: int) -> Iterator[None]:
+    """Add this line number to any `FuzzyctlError` that is raised inside the `with` statement."""
     try:
         yield
     except FuzzyctlError as error:
@@ -41,15 +42,15 @@ def flag(word: str) -> bool:
 
 
 def numbers(text: str) -> list[float]:
-    """A list parted by spaces or commas."""
+    """The numbers in a list that is separated by spaces, commas or semicolons."""
     if re.search(r"\d,\d", text) and re.search(r"\d\s+[-+.\d]", text):
         raise FuzzyctlError(f"'{text[:60]}' may have decimal commas", "Write decimals with a point.")
     return [number(word) for word in re.split(r"[\s,;]+", text) if word]
 
 
-def unique(names: Sequence[str], stand_ins: Iterable[str]) -> list[str]:
-    """The names, with a stand-in for an empty one and a number after a repeated one."""
-    wanted = [name or stand_in for name, stand_in in zip(names, stand_ins, strict=True)]
+def unique(names: Sequence[str], defaults: Iterable[str]) -> list[str]:
+    """The names, with its default in place of an empty one, and a number after a repeated one."""
+    wanted = [name or default for name, default in zip(names, defaults, strict=True)]
     taken, result = set(wanted), []
     counts: dict[str, int] = {}
     for name in wanted:
@@ -71,11 +72,11 @@ def foreign_term(name: str, spelling: Spelling, values: Sequence[float], *, heig
     if not count <= len(values) <= count + (heights and shape != "constant"):
         order = ", ".join(spelling.in_file_order(list(SHAPES[shape].parameters)))
         raise FuzzyctlError(f"the {shape} '{name}' has {len(values)} parameters", f"Give {order}.")
-    shape, parameters = _regular(shape, spelling.in_model_order(values[:count]))
+    shape, parameters = _accepted_form(shape, spelling.in_model_order(values[:count]))
     return Term(name, shape, tuple(parameters), height=values[count] if len(values) > count else 1.0)
 
 
-def _regular(shape: str, values: list[float]) -> tuple[str, Sequence[float]]:
+def _accepted_form(shape: str, values: list[float]) -> tuple[str, Sequence[float]]:
     """The same curve without the infinite corners, negative widths and zero slopes that the model refuses."""
     match shape, values:
         case ("triangle" | "trapezoid" | "rectangle", _) if values[0] == -math.inf or values[-1] == math.inf:
@@ -102,13 +103,13 @@ def simplest(term: Term) -> Term:
     around = (degrees[0], *degrees, degrees[-1])
     bends = [k for k, degree in enumerate(degrees) if not around[k] == degree == around[k + 2]]
     places = tuple(xs[k] for k in bends)
-    shape = _DRAWN.get(tuple(degrees[k] for k in bends))
+    shape = _SHAPE_BY_DEGREES.get(tuple(degrees[k] for k in bends))
     if shape is None or (shape == "ramp" and places[0] == places[1]):
         return term
     return replace(term, shape=shape, parameters=places[::-1] if degrees[0] else places)
 
 
-def weighted(defuzzifier: str, name: str, terms: Sequence[Term], *, inverts: bool = True) -> str:
+def defuzzifier_for(defuzzifier: str, name: str, terms: Sequence[Term], *, inverts: bool = True) -> str:
     """The model's name for a defuzzifier: a weighted one is Tsukamoto's if the output's sets are monotonic."""
     sets = [term for term in terms if term.shape not in VALUE_SHAPES]
     if defuzzifier not in TSUKAMOTO or not sets:
@@ -123,6 +124,7 @@ def weighted(defuzzifier: str, name: str, terms: Sequence[Term], *, inverts: boo
 
 
 def fuzzylite_term(name: str, word: str, parameters: str) -> Term:
+    """A term from fuzzylite's word for its shape and the text of its parameters."""
     spelling = look_up_word(word, FUZZYLITE_SHAPES, "a shape")
     if spelling.shape == "formula":
         return Term(name, "formula", formula=Formula(parameters))

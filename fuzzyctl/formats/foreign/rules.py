@@ -21,8 +21,8 @@ def check_rule_count(count: int) -> None:
         raise FuzzyctlError(f"the file has more than {MAX_RULES:,} rules", "Split it into chained systems.")
 
 
-def as_fuzzylite_concludes(conclusions: Iterable[Conclusion]) -> tuple[Conclusion, ...]:
-    """There a hedge changes the rule's strength, for its own conclusion and for those after it."""
+def with_fuzzylite_hedges(conclusions: Iterable[Conclusion]) -> tuple[Conclusion, ...]:
+    """Conclusions as fuzzylite means them: a hedge changes the rule's strength, for its conclusion and later ones."""
     hedges: tuple[str, ...] = ()
     changed = []
     for conclusion in conclusions:
@@ -44,12 +44,12 @@ class RuleReader:
             warn(f"'{name}' is disabled, so its sets count as 0 and no rule concludes it")
 
     def read(self, sentence: str) -> Rule | None:
-        """None for a rule that concludes only disabled outputs."""
+        """The rule that a sentence states, or None if it concludes only disabled outputs."""
         rule = parse_rule(sentence)
         change = {old: new for old in propositions(rule.condition) if (new := self._proposition(old)) is not old}
         condition = with_propositions(rule.condition, change) if change else rule.condition
         conclusions = [part for part in map(self._declared, rule.conclusions) if part.variable not in self.disabled]
-        return Rule(condition, as_fuzzylite_concludes(conclusions), rule.weight) if conclusions else None
+        return Rule(condition, with_fuzzylite_hedges(conclusions), rule.weight) if conclusions else None
 
     def _proposition(self, part: Is) -> Is:
         part = self._declared(part)
@@ -73,6 +73,7 @@ def _loose(name: str) -> str:
 
 
 def _spellings(names: Iterable[str]) -> dict[str, str]:
+    """Each name by its exact spelling, and by its loose one if no other name shares that."""
     exact = {name: name for name in names}
     loose: dict[str, list[str]] = {}
     for name in exact:

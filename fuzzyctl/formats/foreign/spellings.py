@@ -191,7 +191,7 @@ FCL_DEFUZZIFIERS = {
     "COGF": "weighted-average",
 }
 TSUKAMOTO = {"weighted-average": "tsukamoto", "weighted-sum": "tsukamoto-sum"}
-"""Other tools name a weighted defuzzifier, and let monotonic sets make it Tsukamoto's."""
+"""What each of other tools' weighted defuzzifiers is called here when its output has monotonic sets."""
 
 FLL_ACTIVATIONS = {
     "General": "general",

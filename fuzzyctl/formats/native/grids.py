@@ -1,4 +1,4 @@
-r"""Rule grids as aligned text, both ways.
+r"""Reading and writing rule grids, which are aligned text.
 
     error \ change  N   Z   P
     N               NB  NS  Z
@@ -15,12 +15,12 @@ from fuzzyctl.display import aligned
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import And, Conclusion, Is, Rule
 
-_NO_RULE = "-"
+NO_RULE = "-"
 _LABEL = re.compile(r'[^\s\\#"\'\x00-\x1f\x7f]+')
 
 
 def parse_grid(text: str, output: str) -> Iterator[tuple[int, Rule]]:
-    """Each rule with its line in the text. Lines count from 0, in errors too."""
+    """Each rule with the number of its line in the text. Lines count from 0, both here and in an error."""
     rows = [(n, row) for n, raw in enumerate(text.split("\n")) if (row := raw.partition("#")[0].strip())]
     first, header = rows[0] if rows else (0, "")
     before, _, after = header.partition("\\")
@@ -40,7 +40,7 @@ def parse_grid(text: str, output: str) -> Iterator[tuple[int, Rule]]:
             )
         labels = tuple(Is(name, label) for name, label in zip(row_inputs, words, strict=False))
         for column, cell in zip(columns, cells, strict=True):
-            if cell != _NO_RULE:
+            if cell != NO_RULE:
                 yield line, Rule(And((*labels, column)) if labels else column, (Conclusion(output, cell),))
 
 
@@ -58,7 +58,7 @@ def grid_text(rules: Sequence[Rule]) -> str | None:
     columns = list(dict.fromkeys(label for row in sorted(table.values(), key=len, reverse=True) for label in row))
     if len(rules) < 4 or 2 * len(rules) < len(table) * len(columns) or {len(row) for row in table} != {len(names) - 1}:
         return None
-    body = [[*labels, *(row.get(column, _NO_RULE) for column in columns)] for labels, row in table.items()]
+    body = [[*labels, *(row.get(column, NO_RULE) for column in columns)] for labels, row in table.items()]
     if not all(_LABEL.fullmatch(word) for word in {*names, *columns, *(word for row in body for word in row)}):
         return None
     corner = len(names) - 1

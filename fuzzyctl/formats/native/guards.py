@@ -1,4 +1,4 @@
-"""The guards of a transition as text, both ways: `level >= 6 and door < 0.5`.
+"""Reading and writing the guards of a transition, such as `level >= 6 and door < 0.5`.
 
 A name that is not a plain word goes in single quotes, with a quote inside it doubled.
 """

@@ -13,16 +13,22 @@ from fuzzyctl.formats.native.guards import parse_guards
 from fuzzyctl.model import Address, Controller, FuzzySystem, Rule, Term
 from fuzzyctl.model.checks import ordered
 
-_Place = tuple[Address, int]
-"""A key, and how many lines into its text a rule stands."""
+_Location = tuple[Address, int]
+"""Where a rule stands: the address of its key, and the number of lines from the start of that key's text."""
 
 
 def read(text: str, path: PathLike) -> Controller:
+    """The controller that a file's text states. It is named after the file unless it has a name."""
     return _Reader(path, text).controller()
 
 
 def read_system(document: Document, *address: str) -> FuzzySystem:
-    """A fuzzy system that stands inside another file, such as a scenario. It is named after the last key."""
+    """Read a fuzzy system that stands inside another file, such as a scenario.
+
+    Args:
+        document: That file.
+        *address: The keys that lead to the system's table. The system is named after the last one.
+    """
     reader = _Reader(document.path, document.text)
     return reader.system(address[-1], reader.validate(schema.SystemTable, *address), address)
 
@@ -81,25 +87,25 @@ class _Reader(Document):
     def system(self, name: str, table: schema.SystemTable, address: Address) -> FuzzySystem:
         inputs = [self.variable(model.Variable, *item, (*address, "inputs")) for item in table.inputs.items()]
         outputs = [self.variable(model.Output, *item, (*address, "outputs")) for item in table.outputs.items()]
-        bases, places = [], []
+        bases, locations = [], []
         for position, base in enumerate(table.rules):
             where = (*address, "rules", *([position] if self.is_list(*address, "rules") else []))
-            placed = self.rules(base, list(table.outputs), where)
-            places.append([place for place, _ in placed])
+            found = self.rules(base, list(table.outputs), where)
+            locations.append([location for location, _ in found])
             operators = {key: value for key, value in base if key not in ("grid", "sentences")}
             with self.at(*where, renamed={"conjunction": "and", "disjunction": "or"}):
-                bases.append(model.RuleBase([rule for _, rule in placed], **operators))
+                bases.append(model.RuleBase([rule for _, rule in found], **operators))
         with self.at(*address, renamed={"terms": "sets"}):
             try:
                 return FuzzySystem(name, tuple(inputs), tuple(outputs), tuple(bases))
             except FuzzyctlError as error:
                 match error.address:
                     case ("rule_bases", int(base_position), "rules", int(rule_position)):
-                        self.place(error, places[base_position][rule_position])
+                        self.located(error, locations[base_position][rule_position])
                 raise
 
-    def place(self, error: FuzzyctlError, place: _Place) -> FuzzyctlError:
-        error.line = (self.line(*place[0]) or 1) + place[1]
+    def located(self, error: FuzzyctlError, location: _Location) -> FuzzyctlError:
+        error.line = (self.line(*location[0]) or 1) + location[1]
         return error.at(self.path)
 
     def variable(self, kind: Any, name: str, table: schema.VariableTable, side: Address) -> Any:
@@ -121,31 +127,31 @@ class _Reader(Document):
                 terms.append(_term(name, value))
         return tuple(terms)
 
-    def rules(self, table: schema.RulesTable, outputs: list[str], address: Address) -> list[tuple[_Place, Rule]]:
+    def rules(self, table: schema.RulesTable, outputs: list[str], address: Address) -> list[tuple[_Location, Rule]]:
         if table.model_fields_set.isdisjoint({"grid", "sentences"}):
             error = FuzzyctlError("the rule base has no rules", "Add a grid or sentences.")
-            raise self.place(error, (address, 0))
-        placed: list[tuple[_Place, Rule]] = []
+            raise self.located(error, (address, 0))
+        found: list[tuple[_Location, Rule]] = []
         for output, text in table.grid.items():
             key = (*address, "grid", output)
             try:
                 if not output and len(outputs) != 1:
                     raise FuzzyctlError("the grid does not say which output it concludes", "Write grid.OUTPUT = ….")
-                placed += [((key, line), rule) for line, rule in parse_grid(text, output or outputs[0])]
+                found += [((key, line), rule) for line, rule in parse_grid(text, output or outputs[0])]
             except FuzzyctlError as error:
-                raise self.place(error, (key, error.line or 0)) from None
+                raise self.located(error, (key, error.line or 0)) from None
         key = (*address, "sentences")
         if isinstance(table.sentences, str):
             lines = enumerate(line.strip() for line in table.sentences.split("\n"))
             sentences = [((key, n), line) for n, line in lines if line and line[0] != "#"]
         else:
             sentences = [(((*key, n), 0), line) for n, line in enumerate(table.sentences)]
-        for place, sentence in sentences:
+        for location, sentence in sentences:
             try:
-                placed.append((place, model.parse_rule(sentence)))
+                found.append((location, model.parse_rule(sentence)))
             except FuzzyctlError as error:
-                raise self.place(error, place) from None
-        return placed
+                raise self.located(error, location) from None
+        return found
 
 
 def _check_format(keys: dict[str, Any]) -> None:

@@ -1,8 +1,6 @@
-"""Writing the native TOML controller file, in the shortest forms that read back as the same model."""
+"""A controller as the tables of the native file, in the shortest forms that read back as the same model."""
 
 import dataclasses
-import json
-import re
 from contextlib import suppress
 from itertools import groupby
 from typing import Any
@@ -12,89 +10,69 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.native.grids import grid_text
 from fuzzyctl.formats.native.guards import guards_text
 from fuzzyctl.formats.native.schema import FORMAT, OPERATIONS
-from fuzzyctl.formats.text import number_text
+from fuzzyctl.formats.toml.layout import Block, DottedTable, HeaderTable, Items, key_value_text, table_text
 from fuzzyctl.model import Controller, Fallback, FuzzySystem, Operator, RuleBase, Term, Variable
 from fuzzyctl.model.operators import DEFUZZIFIERS
 from fuzzyctl.model.variables import VALUE_SHAPES
 
-_WIDTH = 120
-_Keys = dict[str, Any]
+Table = dict[str, Any]
+"""A table of the file. A key whose value is None or a `Default` is left out."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Default:
+    """A value that goes without saying. It is written only where a file states its key already."""
+
+    value: Any
+
+
+class RuleTable(HeaderTable):
+    """The table of a rule base. It holds the operators; `rule_keys` gives the keys for the rules."""
+
+    def __init__(self, operators: Table, base: RuleBase, system: FuzzySystem) -> None:
+        super().__init__(operators)
+        self.rules, self.outputs = base.rules, system.writes
 
 
 def write(controller: Controller) -> str:
-    heading = _stated(
-        format=FORMAT,
-        name=controller.name,
-        description=controller.description or None,
-        sample_time=controller.sample_time,
-    )
+    """The text of a new file."""
+    return table_text((), stated(controller_table(controller)))
+
+
+def stated(value: Any) -> Any:
+    """A value as it is written, without the keys that go without saying."""
+    if isinstance(value, RuleTable):
+        return HeaderTable(stated(dict(value)) | rule_keys(value.rules, value.outputs))
+    if isinstance(value, dict):
+        kept = {key: stated(item) for key, item in value.items() if not isinstance(item, Default | None)}
+        return type(value)(kept)
+    if isinstance(value, Default):
+        return stated(value.value)
+    return [stated(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def controller_table(controller: Controller, *, as_blocks: bool = False) -> Table:
+    """The whole file. A controller that is just one fuzzy system has no `blocks`, unless `as_blocks` asks for them."""
+    table = {
+        "format": FORMAT,
+        "name": controller.name,
+        "description": _unless(controller.description, ""),
+        "sample_time": controller.sample_time,
+    }
     first = controller.blocks[0]
-    if isinstance(first, FuzzySystem) and controller == Controller(
+    alone = isinstance(first, FuzzySystem) and controller == Controller(
         first.name, [first], sample_time=controller.sample_time, description=controller.description
-    ):
-        tables = _system(first, "")
-        heading |= {} if first.rule_bases else {"rules": []}
-    else:
-        tables = []
-        for side, signals in (("inputs", controller.inputs), ("outputs", controller.outputs)):
-            stated = {signal.name: _signal(signal) for signal in signals}
-            if any(stated.values()):
-                tables.append(_table(side, stated))
-            else:
-                heading[side] = list(stated)
-        tables += [table for block in controller.blocks for table in _block(block, f"blocks.{_key(block.name)}")]
-    return "\n\n".join(["\n".join(_lines(heading)), *tables]) + "\n"
-
-
-def _stated(**keys: Any) -> _Keys:
-    return {key: value for key, value in keys.items() if value is not None}
+    )
+    if alone and not as_blocks:
+        return table | _block(first)
+    for side, signals in (("inputs", controller.inputs), ("outputs", controller.outputs)):
+        tables = HeaderTable({signal.name: _signal(signal) for signal in signals})
+        table[side] = tables if any(stated(tables).values()) else list(tables)
+    return table | {"blocks": HeaderTable({block.name: HeaderTable(_block(block)) for block in controller.blocks})}
 
 
 def _unless(value: Any, default: Any) -> Any:
-    return None if value == default else value
-
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _value(name)
-
-
-def _value(value: Any) -> str:
-    if isinstance(value, str | bool):
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-    if isinstance(value, dict):
-        return (
-            "{ " + ", ".join(f"{_key(key)} = {_value(item)}" for key, item in value.items()) + " }" if value else "{}"
-        )
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_value, value))}]"
-    return number_text(value)
-
-
-def _lines(keys: _Keys, prefix: str = "") -> list[str]:
-    """A line for each key. A long list or table gets a line for each item, as do sets with shapes."""
-    lines = []
-    for key, value in keys.items():
-        name = prefix + _key(key)
-        line = f"{name} = {_value(value)}"
-        if isinstance(value, dict) and value and not prefix and (len(line) > _WIDTH or _has_shapes(key, value)):
-            lines += _lines(value, f"{name}.")
-        elif isinstance(value, list) and not _numbers(value) and (len(line) > _WIDTH or key == "sentences"):
-            lines += [f"{name} = [", *(f"    {_value(item)}," for item in value), "]"]
-        else:
-            lines.append(line)
-    return lines
-
-
-def _numbers(items: list[Any]) -> bool:
-    return all(isinstance(item, float) for item in items)
-
-
-def _has_shapes(key: str, value: Any) -> bool:
-    return key == "sets" and isinstance(value, dict) and any(isinstance(item, dict) for item in value.values())
-
-
-def _table(path: str, keys: _Keys) -> str:
-    return "\n".join([f"[{path}]", *_lines(keys)])
+    return Default(value) if value == default and value is not None else value
 
 
 def _fallback(fallback: Fallback) -> Any:
@@ -103,82 +81,81 @@ def _fallback(fallback: Fallback) -> Any:
     return {"hold": fallback.value} if fallback.hold else fallback.value
 
 
-def _signal(signal: model.Signal) -> _Keys:
-    return _stated(
-        unit=signal.unit or None, range=signal.range, fallback=signal.fallback and _fallback(signal.fallback)
-    )
+def _signal(signal: model.Signal) -> Table:
+    fallback = signal.fallback and _fallback(signal.fallback)
+    return {"unit": _unless(signal.unit, ""), "range": signal.range, "fallback": fallback}
 
 
-def _block(block: model.Block, path: str) -> list[str]:
+def _block(block: model.Block) -> Table:
     if isinstance(block, FuzzySystem):
-        return ([] if block.rule_bases else [_table(path, {"rules": []})]) + _system(block, f"{path}.")
+        return _system(block)
     if isinstance(block, model.Modes):
-        return [_table(f"{path}.modes.{_key(mode.name)}", _mode(mode)) for mode in block.modes]
+        return {"modes": HeaderTable({mode.name: _mode(mode) for mode in block.modes})}
     if isinstance(block, model.Angle):
-        return [_table(path, {"angle": {"cos": block.cos, "sin": block.sin}})]
+        return {"angle": {"cos": block.cos, "sin": block.sin}}
     if isinstance(block, model.Sum):
         if len(dict(block.gains)) < len(block.gains):
             raise FuzzyctlError(f"the sum '{block.name}' reads a signal twice", "Add the two gains.")
-        return [_table(path, _stated(sum=dict(block.gains), bias=block.bias or None))]
+        return {"sum": dict(block.gains), "bias": _unless(block.bias, 0)}
     kind = next(key for key, operation in OPERATIONS.items() if type(block) is operation)
     _, source, *settings = dataclasses.fields(block)
     keys = {field.name: _unless(getattr(block, field.name), field.default) for field in settings}
-    return [_table(path, {kind: getattr(block, source.name), **_stated(**keys)})]
+    return {kind: getattr(block, source.name), **keys}
 
 
-def _mode(mode: model.Mode) -> _Keys:
+def _mode(mode: model.Mode) -> Table:
     steps = [
-        _stated(to=step.to, when=guards_text(step.when) or None, after=_unless(step.after, 0))
+        {"to": step.to, "when": guards_text(step.when) or None, "after": _unless(step.after, 0)}
         for step in mode.transitions
     ]
-    return _stated(set=dict(mode.outputs) or None, next=steps[0] if len(steps) == 1 else steps or None)
+    return HeaderTable(set=_unless(dict(mode.outputs), {}), next=steps[0] if len(steps) == 1 else steps or None)
 
 
-def _system(system: FuzzySystem, prefix: str) -> list[str]:
-    tables = []
+def _system(system: FuzzySystem) -> Table:
+    table: Table = {}
     for side, variables in (("inputs", system.inputs), ("outputs", system.outputs)):
-        stated = {variable.name: _variable(variable) for variable in variables}
-        if all(_fits_a_line(name, keys) for name, keys in stated.items()):
-            tables.append(_table(prefix + side, stated))
-        else:
-            tables += [_table(f"{prefix}{side}.{_key(name)}", keys) for name, keys in stated.items()]
-    header = f"[{prefix}rules]" if len(system.rule_bases) == 1 else f"[[{prefix}rules]]"
-    return tables + ["\n".join([header, *_rule_base(base, system)]) for base in system.rule_bases]
+        tables = {variable.name: _variable(variable) for variable in variables}
+        each_fits_a_line = all(
+            not isinstance(keys["sets"], DottedTable) and key_value_text((name,), stated(keys)).count("\n") == 1
+            for name, keys in tables.items()
+        )
+        table[side] = HeaderTable(tables if each_fits_a_line else {n: HeaderTable(keys) for n, keys in tables.items()})
+    bases = [RuleTable(_rule_operators(base), base, system) for base in system.rule_bases]
+    return table | {"rules": bases[0] if len(bases) == 1 else bases}
 
 
-def _fits_a_line(name: str, keys: _Keys) -> bool:
-    return not _has_shapes("sets", keys["sets"]) and len(f"{_key(name)} = {_value(keys)}") <= _WIDTH
-
-
-def _variable(variable: Variable) -> _Keys:
-    keys = _stated(
-        unit=variable.unit or None,
-        range=_unless(variable.range, (-1, 1)),
+def _variable(variable: Variable) -> Table:
+    keys = {
+        "unit": _unless(variable.unit, ""),
+        "range": _unless(variable.range, (-1, 1)),
         **_sets(variable),
-        scale=_unless(variable.scale, 1),
-        offset=variable.offset or None,
-    )
+        "scale": _unless(variable.scale, 1),
+        "offset": _unless(variable.offset, 0),
+    }
     if isinstance(variable, model.Output):
         sugeno = all(term.shape in VALUE_SHAPES for term in variable.terms)
-        keys |= _stated(
-            aggregation=_operator(variable.aggregation, Operator(DEFUZZIFIERS[variable.defuzzifier.name].aggregation)),
-            defuzzifier=_operator(variable.defuzzifier, Operator("weighted-average" if sugeno else "centroid")),
-            fallback=_unless(_fallback(variable.fallback), "middle"),
-            clamp=variable.clamp or None,
-        )
+        keys |= {
+            "aggregation": _operator(variable.aggregation, DEFUZZIFIERS[variable.defuzzifier.name].aggregation),
+            "defuzzifier": _operator(variable.defuzzifier, "weighted-average" if sugeno else "centroid"),
+            "fallback": _unless(_fallback(variable.fallback), "middle"),
+            "clamp": _unless(variable.clamp, False),
+        }
     return keys
 
 
-def _sets(variable: Variable) -> _Keys:
-    names = [term.name for term in variable.terms]
+def _sets(variable: Variable) -> Table:
+    shapes = {term.name: _term(term) for term in variable.terms}
+    names = list(shapes)
     if len(names) > 1 and all(term.shape == "triangle" for term in variable.terms):
-        every = [term.parameters[1] for term in variable.terms]
-        for peaks in (None, [every[0], every[-1]], every):
+        every = tuple(term.parameters[1] for term in variable.terms)
+        for peaks in (variable.range, (every[0], every[-1]), every):
             with suppress(FuzzyctlError):
-                if model.partition(names, peaks or variable.range) == variable.terms:
+                if model.partition(names, peaks) == variable.terms:
                     words = " ".join(names)
-                    return {"sets": words if words.replace(",", " ").split() == names else names, "peaks": peaks}
-    return {"sets": {term.name: _term(term) for term in variable.terms}}
+                    sets = words if words.replace(",", " ").split() == names else names
+                    return {"sets": sets, "peaks": _unless(peaks, variable.range)}
+    has_shapes = any(isinstance(value, dict) for value in shapes.values())
+    return {"sets": DottedTable(shapes) if has_shapes else shapes, "peaks": None}
 
 
 def _term(term: Term) -> Any:
@@ -187,33 +164,45 @@ def _term(term: Term) -> Any:
         return value[0]
     if term.shape == "points":
         value = list(zip(value[::2], value[1::2], strict=True))
-    return {term.shape: value, **_stated(height=_unless(term.height, 1))}
+    return {term.shape: value, "height": _unless(term.height, 1)}
 
 
-def _operator(operator: Operator, default: Operator) -> Any:
-    if operator == default:
-        return None
+def _operator(operator: Operator, default: str) -> Any:
     if operator.formula:
         return {"formula": operator.formula.text}
-    numbers = operator.parameters
-    return {operator.name: numbers[0] if len(numbers) == 1 else numbers} if numbers else operator.name
+    if numbers := operator.parameters:
+        return {operator.name: numbers[0] if len(numbers) == 1 else numbers}
+    return _unless(operator.name, default)
 
 
-def _rule_base(base: RuleBase, system: FuzzySystem) -> list[str]:
+def _rule_operators(base: RuleBase) -> Table:
     usual = RuleBase((), conjunction=base.conjunction)
-    operators = {
-        "and": _operator(base.conjunction, Operator("min")),
-        "or": _operator(base.disjunction, usual.disjunction),
-        "implication": _operator(base.implication, usual.implication),
-        "activation": _operator(base.activation, usual.activation),
+    return {
+        "name": _unless(base.name, ""),
+        "and": _operator(base.conjunction, "min"),
+        "or": _operator(base.disjunction, usual.disjunction.name),
+        "implication": _operator(base.implication, usual.implication.name),
+        "activation": _operator(base.activation, usual.activation.name),
     }
-    lines = _lines(_stated(name=base.name or None, **operators))
-    written: dict[str, int] = {}
-    for output, run in groupby(base.rules, key=lambda rule: rule.conclusions[0].variable):
-        rules = list(run)
-        if output in written or not (text := grid_text(rules)):
+
+
+def leading_grids(rules: tuple[model.Rule, ...]) -> tuple[dict[str, str], int]:
+    """The grid for each output that the first rules fill, and the number of rules in those grids."""
+    grids: dict[str, str] = {}
+    count = 0
+    for output, run in groupby(rules, key=lambda rule: rule.conclusions[0].variable):
+        group = list(run)
+        if output in grids or not (text := grid_text(group)):
             break
-        written[output] = len(rules)
-        lines.append(f"{'grid' if len(system.outputs) == 1 else f'grid.{_key(output)}'} = '''\n{text}\n'''")
-    rest = base.rules[sum(written.values()) :]
-    return lines + _lines({"sentences": [model.sentence(rule) for rule in rest]} if rest or not written else {})
+        grids[output] = Block(text + "\n")
+        count += len(group)
+    return grids, count
+
+
+def rule_keys(rules: tuple[model.Rule, ...], outputs: tuple[str, ...]) -> Table:
+    """The keys `grid` and `sentences` for the rules of a system that has these outputs."""
+    grids, count = leading_grids(rules)
+    keys: Table = {"grid": grids[outputs[0]] if len(outputs) == 1 else grids} if grids else {}
+    if rules[count:] or not grids:
+        keys["sentences"] = Items(map(model.sentence, rules[count:]))
+    return keys

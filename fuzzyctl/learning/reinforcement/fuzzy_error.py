@@ -6,7 +6,7 @@ from dataclasses import replace
 from fuzzyctl.engine.jit import helper
 from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.native.reader import read_system
+from fuzzyctl.formats import read_system
 from fuzzyctl.learning.reinforcement.actions import action_range
 from fuzzyctl.learning.reinforcement.settings import NefconSettings
 from fuzzyctl.model import Block, Controller, FuzzySystem, Output, RuleBase, Sum, Variable, partition

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.document import Document, Section, plain_key
+from fuzzyctl.formats import Document, Section, plain_key
 from fuzzyctl.sim import Scenario
 from fuzzyctl.sim.schema import Chance, NotNegative, Number, Positive
 

@@ -17,8 +17,7 @@ from fuzzyctl.analysis import DesignStep, explain, listed, signal_table
 from fuzzyctl.analysis.figures import rules_section, sets_section, surface_section
 from fuzzyctl.display import number
 from fuzzyctl.firmware import controller_hash, rounded_up
-from fuzzyctl.formats import read_text
-from fuzzyctl.formats.native import writer as native_writer
+from fuzzyctl.formats import controller_text, read_text
 from fuzzyctl.model import FuzzySystem, as_controller, sentence
 from fuzzyctl.plotting import BLUE, GREY, MAX_PANELS, axis_label, line_style, shortened
 from fuzzyctl.reporting.evidence import Margin, ModesUsage, draw_error_map, source_text
@@ -274,10 +273,10 @@ def _listings(report: "Report") -> dict[str, str]:
     is_file = isinstance(report.options.scenario, str | os.PathLike)
     texts = {
         "The scenario": read_text(document.path) if is_file else json.dumps(document.data, indent=2, default=_named),
-        "The controller": native_writer.write(report.simulation.controller),
+        "The controller": controller_text(report.simulation.controller),
     }
     if report.baseline:
-        texts["The baseline"] = native_writer.write(report.baseline.controller)
+        texts["The baseline"] = controller_text(report.baseline.controller)
     if export:
         texts[f"{export.name}.h"] = export.sources.header
     cut = "\n… (too long to show in full)"
