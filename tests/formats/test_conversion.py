@@ -84,7 +84,7 @@ def test_a_format_that_cannot_hold_a_feature_names_it_and_writes_nothing(origina
         return
     path.write_text("earlier")
     with pytest.raises(FuzzyctlError, match=words):
-        fuzzyctl.save(original, path)
+        fuzzyctl.save(original, path, force=True)
     assert path.read_text() == "earlier"
 
 

@@ -25,7 +25,7 @@ _AS_FORMULA = {
 
 
 def parse_term(name: str, text: str, variables: Mapping[str, float | None], *, fuzzylite: bool) -> Term:
-    """The term that the text after `:=` states. `variables` has each declared name, with its value if it is constant."""
+    """The term that the text after `:=` states. `variables` has each declared name, with any constant value."""
     if text.startswith("("):
         return _shaped(name, Spelling("points"), _points(text), variables)
     word, rest = (*re.split(r"\s+|(?=\()", text, maxsplit=1), "")[:2]
