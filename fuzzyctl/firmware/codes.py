@@ -17,6 +17,8 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Coding:
+    """A range of integer codes, each of which stands for the value `offset` + `scale` × code."""
+
     scale: float
     offset: float
     min_code: int
@@ -24,11 +26,14 @@ class Coding:
 
     @classmethod
     def spanning(cls, span: Range, steps: int) -> Self:
-        """At most `steps` steps over a range. A range that holds 0 has the code 0 for it."""
+        """Divide the range `span` into at most `steps` steps.
+
+        If the range holds 0, the code 0 stands for exactly that.
+        """
         low, high = span
         if not low < 0 <= high or steps < 2:
             return cls((high - low) / steps, low, 0, steps)
-        # A few steps fewer often put both ends and 0 on codes: 4092 for [-1, 3].
+        # With a few steps fewer, both ends and 0 often fall on codes, as with 4092 steps for [-1, 3].
         for count in range(steps, steps - max(steps // 32, 2), -1):
             below = count * -low / (high - low)
             if abs(below - round(below)) < 1e-9:
@@ -38,7 +43,7 @@ class Coding:
 
     @classmethod
     def of_values(cls, values: Sequence[float]) -> Self:
-        """Codes of at most 16 bits for a few values: exact where those are short decimals, as class labels are."""
+        """Codes of at most 16 bits for a few `values`. They are exact for short decimals, such as class labels."""
         size = max(map(abs, values)) or 1.0
         for scale in (10.0**power for power in range(4, -7, -1)):
             codes = [value / scale for value in values]
@@ -52,19 +57,29 @@ class Coding:
 
     @property
     def count(self) -> int:
+        """The number of codes."""
         return self.max_code - self.min_code + 1
 
     def value(self, code: Any) -> Any:
+        """The value that a code stands for.
+
+        Args:
+            code: A code, or an array of codes.
+        """
         return self.offset + self.scale * code
 
     def code(self, value: Any) -> Any:
-        """Where a value lies among the codes, unrounded."""
+        """The code of a value, before any rounding or clamping.
+
+        Args:
+            value: A number in the signal's units, or an array of them.
+        """
         return (value - self.offset) / self.scale
 
 
 @dataclass(frozen=True)
 class Field(Coding):
-    """An input or output of the C, as the JSON lists it."""
+    """An input or output of the C, as NAME.json lists it."""
 
     name: str
     #: Its name in the C struct.
@@ -75,21 +90,30 @@ class Field(Coding):
 
     @classmethod
     def from_json(cls, entry: Mapping[str, Any]) -> Self:
+        """Read a field from its `entry` in the "inputs" or "outputs" of NAME.json."""
         return cls(**{key: entry[key] for key in cls.__dataclass_fields__})
 
     @property
     def invalid_code(self) -> int:
-        """The least code of the C type, which stands for NaN."""
+        """The code for a failed sensor, which is the least one of the C type."""
         return int(np.iinfo(self.c_type.removesuffix("_t")).min)
 
 
 def code_limits(codings: Sequence[Coding]) -> Codes:
-    """A row of the least codes, and a row of the greatest."""
+    """An array of two rows: the least code of each of the `codings`, and the greatest."""
     return np.array([(coding.min_code, coding.max_code) for coding in codings]).T
 
 
 def encode(fields: Sequence[Field], values: ArrayLike) -> Codes:
-    """The nearest codes of rows of values. NaN gives the invalid code; only the C type limits the rest."""
+    """Convert values to the nearest codes.
+
+    NaN gives the invalid code. A value beyond its field's range is limited only by the C type, since the controller
+    does its own clamping.
+
+    Args:
+        fields: The inputs or the outputs of an export.
+        values: Rows with a value for each field, in that field's units.
+    """
     invalid = np.array([field.invalid_code for field in fields])
     scales, offsets = np.array([(field.scale, field.offset) for field in fields]).T
     with np.errstate(over="ignore"):
@@ -98,7 +122,12 @@ def encode(fields: Sequence[Field], values: ArrayLike) -> Codes:
 
 
 def decode(fields: Sequence[Coding], codes: ArrayLike) -> Values:
-    """The values that rows of codes stand for."""
+    """Convert codes to the values that they stand for.
+
+    Args:
+        fields: The inputs or the outputs of an export.
+        codes: Rows with a code for each field.
+    """
     scales, offsets = np.array([(field.scale, field.offset) for field in fields]).T
     values: Values = offsets + scales * np.asarray(codes)
     return values

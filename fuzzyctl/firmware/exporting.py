@@ -48,14 +48,40 @@ def export(
     force: bool = False,
     progress: Progress | None = None,
 ) -> Export:
-    """Write NAME.h, NAME.c and NAME.json into the folder `out`, or only return them.
+    """Export a controller as integer C99, with its worst error against the floating-point controller.
 
-    `max_error` is in the outputs' units, or a percentage of their ranges such as "0.5%", the default.
-    The C is compiled and compared with the twin on the host and on the `target`, unless `check` is false.
-    If a budget of error, flash or time cannot be met, nothing is written, and the error says what is reachable.
+    Args:
+        controller: A controller, the path of its file, or the name of a built-in one.
+        out: The folder for NAME.h, NAME.c and NAME.json. Without one, the files are only returned.
+        name: The NAME that starts every file and public C name. The default is the controller's name.
+        form: How fuzzy systems are computed: "table", "engine", or "auto" to choose for each output.
+        max_error: The largest error to accept, in the outputs' units or as a percentage of their ranges. The default is
+            "0.5%", or a little over half a code for an output that is too coarse for that.
+        target: A chip to check and measure the C on: "atmega328p", "cortex-m0", "cortex-m4" or "rv32".
+        scenario: A scenario whose ADC and PWM counts become the codes of the inputs and outputs.
+        input_bits: The bits of each input, from 2 to 24. The default is the scenario's, or else 12.
+        output_bits: The bits of each output, from 2 to 24. The default is the scenario's, or else up to 16.
+        max_flash: The most bytes of flash to accept, on the target or else on the ATmega328P.
+        max_cycles: The most cycles to accept for a step on that chip, or instructions on a 32-bit one.
+        tunable: The gains that the firmware may change at run time. Each is an integrator's name or "SUM.SIGNAL", with
+            optional bounds as in "push.error=0:30". A mapping from names to bounds works too.
+        self_test: Whether to add test vectors, and a function that runs them on your board.
+        arduino: Whether to add an Arduino library with example sketches.
+        cmake: Whether to add a CMake target.
+        tables: Whether to add each table's nodes as CSV and as binary.
+        check: Whether to compile the C and compare it with the twin. A budget of flash or time always does so.
+        force: Whether to replace files that an export did not write, or that have been edited since.
+        progress: Called now and then with the share that is done and a remark.
+
+    Returns:
+        The files' texts, the evidence and the twin.
+
+    Raises:
+        FuzzyctlError: A budget cannot be met, or a file is the user's. Nothing is written, and the message says what is
+            within reach.
     """
     budgeted = max_flash is not None or max_cycles is not None
-    limits = TargetBudget(find_target(target or (_BUDGET_TARGET if budgeted else "host")), max_flash, max_cycles)
+    budget = TargetBudget(find_target(target or (_BUDGET_TARGET if budgeted else "host")), max_flash, max_cycles)
     steps = itertools.count(1)
 
     def report(remark: str) -> None:
@@ -63,14 +89,14 @@ def export(
             progress(1 - 0.75 ** next(steps), remark)
 
     request = _Request(
-        _planner(controller, name, scenario, input_bits, output_bits, tunable, limits, True, report),
+        _planner(controller, name, scenario, input_bits, output_bits, tunable, budget, True, report),
         look_up(form, FORMS, "a form"),
         MaxError.read(max_error),
     )
     folder = None if out is None else Path(out)
     if folder:
         check_folder(folder, request.planner.prefix, force)
-    result = _first_that_fits(request, limits) if check or budgeted else next(request.candidates())
+    result = _first_that_fits(request, budget) if check or budgeted else next(request.candidates())
     vectors = result.vectors(500) if self_test or arduino else None
     extras: dict[str, str | bytes] = result.table_files() if tables else {}
     if tables and not extras:
@@ -99,9 +125,21 @@ def quantise(
     input_bits: int | None = None,
     output_bits: int | None = None,
 ) -> Export:
-    """As `export`, but quickly: errors are only sampled, and nothing is compiled or written."""
-    limits = TargetBudget(find_target(target or "host"), None, None)
-    planner = _planner(controller, None, scenario, input_bits, output_bits, (), limits, False, lambda remark: None)
+    """Convert a controller to integers quickly, to try it in a simulation.
+
+    The result is that of `export`, but errors are only sampled, and nothing is compiled or written.
+
+    Args:
+        controller: A controller, the path of its file, or the name of a built-in one.
+        scenario: A scenario whose ADC and PWM counts become the codes of the inputs and outputs.
+        form: As for `export`.
+        max_error: As for `export`.
+        target: A chip whose flash budget the size of the tables.
+        input_bits: As for `export`.
+        output_bits: As for `export`.
+    """
+    budget = TargetBudget(find_target(target or "host"), None, None)
+    planner = _planner(controller, None, scenario, input_bits, output_bits, (), budget, False, lambda remark: None)
     return next(_Request(planner, look_up(form, FORMS, "a form"), MaxError.read(max_error)).candidates())
 
 
@@ -126,7 +164,7 @@ def _planner(
     input_bits: int | None,
     output_bits: int | None,
     tunable: Mapping[str, Range] | Iterable[str],
-    limits: TargetBudget,
+    budget: TargetBudget,
     thorough: bool,
     report: Callable[[str], None],
 ) -> ErrorPlanner:
@@ -135,18 +173,20 @@ def _planner(
     if hardware and model.sample_time is None:
         model = replace(model, sample_time=hardware.sample_time)
     interface = interface_of(model, hardware, input_bits, output_bits, tunable)
-    max_bytes = min(filter(None, (MAX_TABLE_BYTES, limits.target.flash)))
+    max_bytes = min(filter(None, (MAX_TABLE_BYTES, budget.target.flash)))
     return ErrorPlanner(model, prefix_for(model.name if name is None else name), interface, max_bytes, thorough, report)
 
 
 @dataclass(frozen=True)
 class _Request:
+    """A controller, with the form and the error that the user asked for."""
+
     planner: ErrorPlanner
     styles: tuple[str, ...]
     max_error: MaxError
 
     def candidates(self) -> Iterator[Export]:
-        """Exports that keep the error: the preferred one, then those with other styles for some fuzzy outputs."""
+        """The exports that meet the error budget: the preferred one, then others that may be smaller or faster."""
         planner, seen = self.planner, set()
         names = [name for system in planner.controller.systems for name in system.writes]
         alike = [(style,) * len(names) for style in self.styles]
@@ -166,19 +206,20 @@ class _Request:
                 yield Export(planner.controller, manifest, lowered)
 
 
-def _first_that_fits(request: _Request, limits: TargetBudget) -> Export:
-    if limits.target.name != "host":
-        limits.target.require()
+def _first_that_fits(request: _Request, budget: TargetBudget) -> Export:
+    """The first candidate whose compiled C is within the budget of flash and time, with the results of its checks."""
+    if budget.target.name != "host":
+        budget.target.require()
     misses = []
     for candidate in request.candidates():
         request.planner.report("compiling and comparing the C")
         try:
             return replace(
-                candidate, manifest={**candidate.manifest, **verify(candidate.sources, candidate.vectors, limits)}
+                candidate, manifest={**candidate.manifest, **verify(candidate.sources, candidate.vectors, budget)}
             )
         except OverBudget as miss:
             misses.append(str(miss))
-    cause = f"no form of '{request.planner.controller.name}' keeps its error within {limits}. Within reach: "
+    cause = f"no form of '{request.planner.controller.name}' keeps its error within {budget}. Within reach: "
     raise FuzzyctlError(
         cause + "; ".join(misses), "Raise one of the budgets: a larger --max-error makes a table smaller."
     )

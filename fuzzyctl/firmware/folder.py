@@ -31,7 +31,7 @@ class Written:
 
 
 def with_checksums(files: Mapping[str, str | bytes]) -> dict[str, str | bytes]:
-    """The same files, with a checksum line at the end of each source."""
+    """The same `files`, with a checksum line at the end of each source."""
     marked = dict(files)
     for path, content in files.items():
         if isinstance(content, str) and (comment := _COMMENTS.get(Path(path).suffix)):
@@ -40,14 +40,20 @@ def with_checksums(files: Mapping[str, str | bytes]) -> dict[str, str | bytes]:
 
 
 def check_folder(folder: Path, name: str, force: bool) -> None:
-    """Refuse, before the long work, a folder in which the three files of every export cannot be written."""
+    """Refuse a `folder` in which NAME.h, NAME.c or NAME.json of the export `name` could not be written.
+
+    This is done before the long work. With `force`, only the permission to write is checked.
+    """
     check_writable(folder / f"{name}.c")
     if not force:
         _plan(folder, name, [f"{name}.{suffix}" for suffix in ("h", "c", "json")])
 
 
 def write_folder(folder: Path, name: str, files: Mapping[str, str | bytes], force: bool) -> Written:
-    """Write the files of the export `name`: all of them but edited sketches, or else none."""
+    """Write all the `files` of the export `name` into `folder`, or none if one of them is the user's.
+
+    An edited sketch does not stop the others, and stays as it is. `force` replaces everything.
+    """
     written = Written(folder) if force else _plan(folder, name, files)
     contents = {folder / path: content for path, content in files.items() if path not in written.kept}
     contents |= {folder / path: (folder / path.removesuffix(".old")).read_bytes() for path in written.backups}
@@ -56,6 +62,7 @@ def write_folder(folder: Path, name: str, files: Mapping[str, str | bytes], forc
 
 
 def _plan(folder: Path, name: str, paths: Iterable[str]) -> Written:
+    """Decide which of the paths are kept or backed up. Raises if any other holds a file of the user's."""
     plan, refused = Written(folder), []
     for path in paths:
         if _is_replaceable(folder / path):

@@ -26,7 +26,7 @@ MAX_LENGTH = 40
 
 
 def _ascii(text: str) -> str:
-    """Accents are dropped, and Greek letters spelt out: θ is theta."""
+    """Drop accents and spell out Greek letters, so that θ becomes theta."""
     letters = []
     for letter in unicodedata.normalize("NFKD", text):
         name = unicodedata.name(letter, "")
@@ -35,7 +35,11 @@ def _ascii(text: str) -> str:
 
 
 def identifier(text: str, otherwise: str = "signal") -> str:
-    """A lower-case name that C and C++ accept; capitals are left to macros, as in a chip's headers."""
+    """A lower-case name for `text` that C and C++ accept.
+
+    Capitals are avoided because a chip's headers use them for macros. The word `otherwise` stands in for a text without
+    usable letters, and is added to one that is reserved or starts with a digit.
+    """
     word = re.sub(r"[^a-z0-9]+", "_", _ascii(text).lower()).strip("_")[:MAX_LENGTH].rstrip("_") or otherwise
     if word[0].isdigit():
         return f"{otherwise}_{word}"
@@ -43,21 +47,22 @@ def identifier(text: str, otherwise: str = "signal") -> str:
 
 
 def prefix_for(text: str) -> str:
-    """The stem of an export's files and public names: the text itself, wherever that is possible."""
+    """The NAME that starts an export's files and public names. It is `text` itself wherever that is safe."""
     fine = re.fullmatch(r"[A-Za-z](_?[A-Za-z0-9])*", text) and text not in RESERVED and len(text) <= 2 * MAX_LENGTH
     stem = text if fine else identifier(text, "controller")
-    # Windows keeps the last few for devices.
+    # Windows reserves file names such as "aux" for devices.
     taken = stem.lower() in _HEADERS.split() or re.fullmatch(r"aux|con|nul|prn|com\d|lpt\d", stem.lower())
     return f"{stem}_controller" if taken else stem
 
 
 class Identifiers:
-    """Hands out distinct identifiers."""
+    """Hands out C identifiers that differ from each other, and from those that are `taken` at the start."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.taken = set(taken)
 
     def claim(self, text: str) -> str:
+        """A new identifier for `text`, with a number at its end if the plain one is taken."""
         name = stem = identifier(text)
         number = 1
         while name in self.taken:
@@ -68,6 +73,6 @@ class Identifiers:
 
 
 def comment_text(text: str) -> str:
-    """Text on one line that cannot end or nest a comment, join lines or form a trigraph."""
+    """Make `text` safe inside a C comment: one line that cannot end the comment, nest one or form a trigraph."""
     printable = "".join(letter if letter.isprintable() and letter != "\\" else " " for letter in text)
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=[*/])|(?<=\?)(?=\?)", " ", " ".join(printable.split()))

@@ -31,10 +31,14 @@ def firmware_stepper(
     firmware: str = "twin",
     exported: PathLike | None = None,
 ) -> Stepper:
-    """The controller in integers: as its "twin", as "c" compiled for this computer, or on a target's emulator.
+    """The controller in integers, which `simulate` and `compare` take in place of a controller.
 
-    It is quantised as `export` does by default, with the scenario's ADC and PWM codes. `exported` is the
-    NAME.json of an earlier export, whose C then runs as it is.
+    Args:
+        controller: A controller, the path of its file, or the name of a built-in one. It is quantised as `export` does
+            by default.
+        scenario: A scenario whose ADC and PWM counts become the codes of the inputs and outputs.
+        firmware: What runs the integers: the "twin", "c" compiled for this computer, or the name of a target.
+        exported: The NAME.json of an earlier export of this controller, whose C then runs as it is.
     """
     target = look_up(firmware.lower(), FIRMWARES, "a firmware to run")
     model = open_controller(controller)
@@ -73,7 +77,18 @@ def simulate_firmware(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> FirmwareSimulation:
-    """As `simulate`, with the controller of `firmware_stepper`, and floating point beside it on the same episodes."""
+    """Simulate a controller in integers, and in floating point on the same episodes.
+
+    Args:
+        scenario: A scenario, the path of its file, or the name of a built-in one.
+        controller: The controller to run. The default is the scenario's own.
+        firmware: What runs the integers: the "twin", "c" compiled for this computer, or the name of a target.
+        exported: The NAME.json of an earlier export of this controller, whose C then runs as it is.
+        episodes: The number of episodes.
+        seed: The seed of the first episode.
+        threads: The number of threads. The default is one for each core.
+        progress: Called now and then with the share that is done and a remark.
+    """
     scenario = load_scenario(scenario)
     model = scenario.open_controller(controller)
     run = partial(simulate, scenario, episodes=episodes, seed=seed, threads=threads)
@@ -84,7 +99,7 @@ def simulate_firmware(
 
 
 def _interruptible(work: Callable[[], Simulation], stepper: Stepper) -> Simulation:
-    """An emulated chip stays in compiled code for seconds. This thread waits outside it, to stop it at Ctrl-C."""
+    """Do the work in another thread, so that Ctrl-C can stop an emulated chip, which stays in C for seconds."""
     built = stepper.keep
     if not isinstance(built, Build) or not built.target.time_unit:
         return work()
@@ -109,7 +124,17 @@ def compare_firmware(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> FirmwareComparison:
-    """As `compare`, with every controller in integers, and what that costs each of them."""
+    """Compare controllers in integers, and show what quantisation costs each of them.
+
+    Args:
+        scenario: A scenario, the path of its file, or the name of a built-in one.
+        controllers: The controllers, as for `compare`: a list, or a mapping from labels to controllers.
+        firmware: What runs the integers: the "twin", "c" compiled for this computer, or the name of a target.
+        episodes: The number of episodes, which are the same for all.
+        seed: The seed of the first episode.
+        threads: The number of threads. The default is one for each core.
+        progress: Called now and then with the share that is done and a remark.
+    """
     scenario = load_scenario(scenario)
     models = {}
     for label, one in contestants(scenario, controllers).items():

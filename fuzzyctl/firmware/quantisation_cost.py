@@ -19,14 +19,14 @@ FLOATING = "floating point"
 
 #: A limit cycle crosses its trend this often, with this many times the ripple of floating point.
 _CROSSINGS, _RIPPLE_RATIO = 4, 2.0
-#: Of a signal's size: a smaller ripple is the rounding of the simulation itself.
+#: A ripple below this share of a signal's size is only the rounding of the simulation itself.
 _ROUNDING = 1e-9
 
 
 def ripple(values: Floats) -> tuple[float, int]:
-    """The oscillation that does not die away: its peak-to-peak size about the trend, and how often it crosses that.
+    """The peak-to-peak size of a lasting oscillation in `values` about their trend, and how often it crosses that.
 
-    It is taken in the calmest of the last four eighths of the signal, so that one late disturbance does not hide it.
+    It is measured in the calmest of the signal's last four eighths, so that one late disturbance does not count.
     """
     length = len(values) // 8
     if length <= _CROSSINGS:
@@ -40,7 +40,7 @@ def ripple(values: Floats) -> tuple[float, int]:
 
 
 def _ripples(result: Simulation, name: str) -> Floats:
-    """(size or crossings, recorded episode); NaN where the episode failed."""
+    """Two rows with a column for each recorded episode: the ripple's size (NaN after a failure) and its crossings."""
     pairs = [
         (math.nan, 0) if failed else ripple(trace[~np.isnan(trace)])
         for trace, failed in zip(result.signals[name], result.failed, strict=False)
@@ -59,12 +59,19 @@ class FirmwareSimulation(Simulation):
 
     @classmethod
     def of(cls, integers: Simulation, firmware: str, floating: Simulation) -> Self:
+        """Join two simulations of the same episodes.
+
+        Args:
+            integers: The simulation with the controller in integers.
+            firmware: What ran the integers: "twin", "c" or a target.
+            floating: The simulation with the controller in floating point.
+        """
         own: dict[str, Any] = {field.name: getattr(integers, field.name) for field in fields(integers)}
         return cls(**own, firmware=firmware, floating=floating)
 
     @property
     def cost_change(self) -> float:
-        """The mean cost over that of floating point, as a share of it: 0.01 is 1% worse."""
+        """The relative change of the mean cost against floating point: 0.01 is 1% worse."""
         return (self.cost - self.floating.cost) / abs(self.floating.cost) if self.floating.cost else math.nan
 
     @property
@@ -74,7 +81,7 @@ class FirmwareSimulation(Simulation):
 
     @cached_property
     def ripples(self) -> dict[str, dict[str, Any]]:
-        """For each goal and action: the mean ripple of both, and the recorded episodes with a new limit cycle."""
+        """For each goal and action, the mean ripple in both runs and the seeds of episodes with a new limit cycle."""
         found = {}
         for name in (*self.scenario.goals, *self.scenario.actuators):
             (ours, crossings), (theirs, _) = _ripples(self, name), _ripples(self.floating, name)
@@ -100,6 +107,7 @@ class FirmwareSimulation(Simulation):
         return errors
 
     def summary(self) -> dict[str, Any]:
+        """What `--json` prints: the usual results, and the comparison under "quantisation"."""
         quantisation = {
             "floating_cost": self.floating.cost,
             "cost_change": self.cost_change,
@@ -112,10 +120,15 @@ class FirmwareSimulation(Simulation):
         return super().summary() | {"firmware": self.firmware, "quantisation": quantisation}
 
     def quantisation_table(self, title: str = "what quantisation costs") -> str:
+        """Cost, failures, steady errors and ripple in both runs, as a table of text.
+
+        Args:
+            title: The heading of the first column.
+        """
         change = f"{self.cost_change:+.2%}, " if math.isfinite(self.cost_change) else ""
         difference = paired_difference(self.costs, self.floating.costs)
         interval = f" with 95% in [{number(difference.low, '+')}, {number(difference.high, '+')}]"
-        remark = f"{change}a difference of {number(difference.mean, '+')}{interval * (difference.pairs > 1)}"
+        remark = f"{change}a difference of {number(difference.mean, '+')}{interval if difference.pairs > 1 else ''}"
         rows = [
             [title, FLOATING, self.firmware, "unit", ""],
             ["cost", number(self.floating.cost), number(self.cost), "", remark],
@@ -127,7 +140,9 @@ class FirmwareSimulation(Simulation):
             cycles = _count(
                 f"of {found['episodes']} recorded episodes in a new limit cycle", found["limit_cycle_seeds"]
             )
-            rows.append([f"{name}.ripple", *_cells(found), cycles or "no new limit cycle" * bool(found["episodes"])])
+            rows.append(
+                [f"{name}.ripple", *_cells(found), cycles or ("no new limit cycle" if found["episodes"] else "")]
+            )
         return aligned(rows)
 
     def __str__(self) -> str:

@@ -24,7 +24,7 @@ from fuzzyctl.model import Controller
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Export(Displayed):
-    """A controller in integers: its C, the evidence, and the twin that computes the same bits in this process."""
+    """A controller in integers: its C, the evidence for it, and the twin that computes the same bits in Python."""
 
     controller: Controller
     #: The contents of NAME.json.
@@ -42,14 +42,17 @@ class Export(Displayed):
 
     @property
     def name(self) -> str:
+        """The NAME that starts every file and public C name."""
         return str(self.manifest["name"])
 
     @property
     def inputs(self) -> list[Field]:
+        """The codes of each input, in declared order."""
         return [Field.from_json(entry) for entry in self.manifest["inputs"]]
 
     @property
     def outputs(self) -> list[Field]:
+        """The codes of each output, in declared order."""
         return [Field.from_json(entry) for entry in self.manifest["outputs"]]
 
     @property
@@ -59,31 +62,39 @@ class Export(Displayed):
 
     @cached_property
     def sources(self) -> Sources:
+        """The C and its interface, which `build` compiles for a target."""
         program = self.lowered.program
         code = source_text(self.manifest, listing(program, self.name))
         return Sources(self.name, header_text(self.manifest, program), code, self.manifest)
 
     @property
     def files(self) -> dict[str, str | bytes]:
+        """The contents of every file, by its path in the export's folder."""
         manifest = json.dumps(self.manifest, indent=2) + "\n"
         own = {"h": self.sources.header, "c": self.sources.code, "json": manifest}
         return with_checksums({**{f"{self.name}.{suffix}": text for suffix, text in own.items()}, **self.extras})
 
     @cached_property
     def twin(self) -> Twin:
+        """The integer program, run in Python. It takes and gives the same codes as the C."""
         return Twin(self.lowered.program)
 
     @cached_property
     def stepper(self) -> Stepper:
-        """The twin for a closed loop. It takes and gives values, and NaN is the invalid code."""
+        """The twin, for `simulate` in place of a controller. It takes and gives values, and NaN is a failed sensor."""
         return self.twin.stepper(self.controller, [*self.inputs, *self.outputs])
 
     def vectors(self, count: int = 2000, seed: int = 0) -> Vectors:
-        """Calls of the controller, with the answers that the C must give."""
+        """Test vectors: calls of the controller, with the answers that the C must give.
+
+        Args:
+            count: The number of calls. The edge cases come first.
+            seed: The same seed gives the same calls.
+        """
         return vectors_for(self.twin, self.inputs, self.outputs, count, seed)
 
     def table_files(self) -> dict[str, str | bytes]:
-        """Each table's nodes, last input fastest: as CSV with their meaning, and as little-endian binary."""
+        """Each table's nodes, with the last input running fastest, as CSV and as little-endian binary."""
         files: dict[str, str | bytes] = {}
         stems = Identifiers()
         for name, realisation in self.realisations.items():
@@ -104,6 +115,7 @@ class Export(Displayed):
         return files
 
     def summary(self) -> dict[str, Any]:
+        """What `--json` prints: the contents of NAME.json, and the paths of the files."""
         written = self.written or Written(Path())
         new = [path for path in self.files if path not in written.kept]
         groups = {"files": new, "kept": written.kept, "backups": written.backups}
@@ -111,7 +123,7 @@ class Export(Displayed):
         return {**self.manifest, **paths}
 
     def _exclusions(self) -> list[str]:
-        """Where the C may take the other side of a jump, and so be off by more than the stated error."""
+        """The cases that the stated error leaves out, because the C may take the other side of a jump there."""
         realisations = self.realisations
         cases = [f"near ties between the classes of {name}" for name, own in realisations.items() if own.ignores_ties]
         bands = [band for band in self.manifest["switching_bands"] if band["band"]]
@@ -132,7 +144,7 @@ class Export(Displayed):
         lines = [f"{block['signal']}: {block['description']}" for block in manifest["blocks"] if "form" in block]
         for output in manifest["outputs"]:
             lines.append(f"worst error of {output['name']}: {_error_text(output)} ({output['error_method']})")
-        lines += [f"that leaves out {case}" for case in self._exclusions()]
+        lines += [f"the error leaves out {case}" for case in self._exclusions()]
         lines += [f"{target}: {verdict}" for target, verdict in manifest["checks"].items()]
         if manifest["target"]:
             lines.append(str(Footprint(**manifest["target"])))

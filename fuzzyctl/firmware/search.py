@@ -1,4 +1,7 @@
-"""Searching the input codes for the greatest value of a score: all of them, or a seeded sample and a climb."""
+"""Searching the input codes for the greatest value of a score, such as an error or a run time.
+
+Where there are few enough inputs, all are tried. Otherwise a hill climb starts from a seeded sample.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,13 +13,13 @@ from fuzzyctl.engine.threads import in_parallel
 from fuzzyctl.firmware.codes import Codes, Coding, Values
 
 Score = Callable[[Codes], Values]
-"""From rows of codes to a number for each."""
+"""Gives a number for each of some rows of codes."""
 
 Maximum = tuple[float, tuple[int, ...]]
 """A score and the codes that give it."""
 
 MAX_EXHAUSTIVE = 1 << 24
-"""Two inputs of 12 bits."""
+"""The most combinations that are all tried. Two inputs of 12 bits have this many."""
 
 SAMPLED_MARGIN = 1.25
 """A sampled figure is the worst that was found, times this."""
@@ -26,12 +29,18 @@ _CLIMBERS, _TRIES, _ROUNDS = 48, 16, 12
 
 
 def can_enumerate(codings: Sequence[Coding], effort: float = 1.0) -> bool:
-    """Whether every input can be tried in seconds, if one takes `effort` times as long as for a 7×7 controller."""
+    """Whether every combination of the codes of `codings` can be tried within seconds.
+
+    `effort` is the time of one evaluation, as a multiple of that of a controller with 7 × 7 rules.
+    """
     return math.prod(coding.count for coding in codings) <= MAX_EXHAUSTIVE / max(effort / 4, 1.0)
 
 
 def random_codes(codings: Sequence[Coding], landmarks: Sequence[Codes], count: int) -> Codes:
-    """Random rows. In half of them, most codes are landmarks."""
+    """`count` seeded rows with a code of each of the `codings`.
+
+    In every second row, most codes are drawn from that input's `landmarks`, and not from its whole range.
+    """
     random = np.random.default_rng(0)
     columns = []
     for coding, marks in zip(codings, landmarks, strict=True):
@@ -73,6 +82,7 @@ def climb(score: Callable[[Any], Values], limits: Codes | Values, start: Codes |
 
 
 def exhaustive_maximum(score: Score, codings: Sequence[Coding]) -> Maximum:
+    """The greatest `score` over every combination of the codes of `codings`, and the codes that give it."""
     *outer, last = codings
     lines, per_job = math.prod(coding.count for coding in outer), max(_CHUNK // last.count, 1)
 

@@ -1,5 +1,6 @@
 """The command, its files and its budgets."""
 
+import inspect
 import json
 import re
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 from firmware.comparing import stated
 from needed_tools import need
 
-from fuzzyctl import Controller, FuzzyctlError, Signal, export, simulate
+from fuzzyctl import Controller, FuzzyctlError, Signal, export, firmware, simulate
 from fuzzyctl.files import without_checksum
 from fuzzyctl.firmware import quantise
 from fuzzyctl.firmware.evidence import checks
@@ -272,3 +273,10 @@ def test_the_bare_table_is_the_one_in_the_c(reference):
     assert [row.split(",")[-1] for row in rows] == in_c
     assert np.frombuffer(result.files["sugeno4_u.bin"], "<u2").tolist() == list(map(int, in_c))
     assert [float(cell) for cell in rows[0].split(",")[:5]] == pytest.approx([-1, -1, -1, -1, 0.886112])
+
+
+@pytest.mark.parametrize("name", [name for name in firmware.__all__ if name.islower()])
+def test_every_argument_of_a_public_function_is_documented(name):
+    function = getattr(firmware, name)
+    documented = re.findall(r"^    (\w+): ", inspect.getdoc(function).partition("Raises:")[0], re.MULTILINE)
+    assert documented == list(inspect.signature(function).parameters)

@@ -1,4 +1,8 @@
-"""Meeting a budget of error: each fuzzy output gets a share, which tightens until every output keeps its own."""
+"""Meeting the error budget of a whole controller.
+
+Each fuzzy output first gets the same share of its range as the controller's outputs have of theirs. If an output then
+misses its budget, the shares behind it are tightened. Once that stops helping, the other blocks get longer words.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -28,20 +32,21 @@ from fuzzyctl.model import Controller, FuzzySystem, Range
 DEFAULT_SHARE = 0.005
 _ROUNDS = 8
 _FLOAT_NOISE = 1e-11
-"""Of an output's size: room for the rounding of the floating-point controller itself."""
+"""This share of an output's size is added to its error, for the rounding of the floating-point controller itself."""
 
 
 @dataclass(frozen=True)
 class MaxError:
-    """An error in an output's own units, or as a share of its range."""
+    """The error that the user accepts, in an output's own units or as a share of its range."""
 
     amount: float
     is_share: bool
-    #: The default also allows for the steps of a coarse output.
+    #: Whether the user gave it. The default is raised for an output whose codes are too coarse for it.
     stated: bool = True
 
     @classmethod
     def read(cls, given: float | str | None) -> Self:
+        """Read what was `given` as --max-error: a number, a percentage, or None for the default."""
         if given is None:
             return cls(DEFAULT_SHARE, True, stated=False)
         text = str(given).strip()
@@ -55,26 +60,30 @@ class MaxError:
         return cls(amount / 100, True) if text.endswith("%") else cls(amount, False)
 
     def of(self, span: float, step: float) -> float:
-        """For an output with this range, and this much between its codes."""
+        """The error allowed for an output whose range is `span` wide, and whose codes are `step` apart."""
         allowed = self.amount * span if self.is_share else self.amount
         return allowed if self.stated else max(allowed, 0.6 * step + allowed / 2)
 
 
 @dataclass(frozen=True)
 class StatedError:
-    """What is stated of an output's error."""
+    """What the export states about one output's error."""
 
     error: float
     method: str
     #: The inputs with the worst error that was found, if it was measured on them.
     at: Mapping[str, float] | None
-    #: What a percentage refers to.
+    #: The output's range, which a percentage refers to.
     range: Range
     budget: float
 
 
 class ErrorPlanner:
-    """Lowers one controller as often as the budgets require, and keeps the designs that it has found."""
+    """Writes a controller's integer program again and again, until it meets an error budget.
+
+    It remembers the forms that it has measured, so that each round is quick. `thorough` asks for exhaustive checks and
+    large samples, and `report` is told what is being done.
+    """
 
     def __init__(
         self,
@@ -90,9 +99,13 @@ class ErrorPlanner:
         self._searches: dict[tuple[str, tuple[Coding, ...]], RealisationSearch] = {}
 
     def within(self, max_error: MaxError, styles: Mapping[str, str]) -> tuple[LoweredController, list[StatedError]]:
-        """The program with these styles for the fuzzy outputs. It keeps the error, or this raises."""
+        """A program whose errors are within `max_error`, and those errors. `styles` has a style for each fuzzy output.
+
+        Raises:
+            FuzzyctlError: There is no such program. The message gives an error that is within reach.
+        """
         shares, word_sizes = dict.fromkeys(styles, 1.0), STANDARD_WORDS
-        #: The last share for which each fuzzy output had a design.
+        #: The last share for which each fuzzy output had a realisation.
         met: dict[str, float] = {}
 
         def choose(system: FuzzySystem, name: str, codings: dict[str, Coding]) -> Realisation:
@@ -113,7 +126,9 @@ class ErrorPlanner:
         for _ in range(_ROUNDS):
             result = lowered(self.controller, self.prefix, self.interface, choose, word_sizes)
             first_steps = FirstSteps(self.controller, self.interface, result)
-            bounds = [self._bound(result, first_steps, column, max_error) for column in range(len(result.outputs))]
+            bounds = [
+                self._stated_error(result, first_steps, column, max_error) for column in range(len(result.outputs))
+            ]
             missed = [pair for pair in zip(result.outputs, bounds, strict=True) if pair[1].error > pair[1].budget]
             if not missed:
                 return result, bounds
@@ -148,7 +163,11 @@ class ErrorPlanner:
         shares: Mapping[str, float],
         eager: bool,
     ) -> dict[str, float]:
-        """Smaller shares for the fuzzy outputs behind those that missed: if not `eager`, for those near their share."""
+        """Smaller shares for the fuzzy outputs behind the outputs that `missed` their budgets.
+
+        Unless `eager`, that leaves out those which use under a tenth of their share, since they are unlikely to be the
+        cause.
+        """
         tighter = {}
         for output, bound in missed:
             room, excess = bound.budget - output.rounding, bound.error - output.rounding
@@ -159,7 +178,7 @@ class ErrorPlanner:
         return tighter
 
     def _first_budget(self, max_error: MaxError, surface: CodedSurface) -> float:
-        """A fuzzy output's budget is the same share of its range as the controller's outputs have of theirs."""
+        """A fuzzy output's budget before any tightening, in its own units."""
         name, bits = surface.output.name, self.interface.output_bits
         if name in self.controller.output_names:
             converter = self.interface.converters.get(name)
@@ -171,9 +190,10 @@ class ErrorPlanner:
         spans = [high - low for low, high in filter(None, map(self.controller.limits, self.controller.output_names))]
         return surface.span * (min(max_error.amount / max(spans), 0.05) if spans else DEFAULT_SHARE)
 
-    def _bound(
+    def _stated_error(
         self, result: LoweredController, first_steps: FirstSteps, column: int, max_error: MaxError
     ) -> StatedError:
+        """The error of one output: the sum over its blocks, unless a test of the whole program shows another."""
         output, inputs = result.outputs[column], self.interface.inputs
         name, span = output.field.name, output.range
         realisation = result.realisations.get(name)
@@ -205,7 +225,11 @@ class ErrorPlanner:
 
 
 def rounded_up(number: float) -> float:
-    """To three digits, so that a printed bound is still a bound."""
+    """The `number` rounded up to three digits, so that a printed bound is still a bound.
+
+    Args:
+        number: An error or another positive figure. Any other number is returned as it is.
+    """
     if not 0 < number < math.inf:
         return number
     unit = 10.0 ** (math.floor(math.log10(number)) - 2)
@@ -213,6 +237,7 @@ def rounded_up(number: float) -> float:
 
 
 def _refusal(search: RealisationSearch, budget: float, reasons: str) -> FuzzyctlError:
+    """The error to raise when no form of a fuzzy output meets its budget."""
     surface, nearest = search.surface, search.nearest
     cause = f"{surface.title} cannot keep an error of {budget:.3g}: "
     size, at = surface.largest_jump()

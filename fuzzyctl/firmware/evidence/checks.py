@@ -1,4 +1,4 @@
-"""The last links in the chain of evidence: the whole twin against the model, and the compiled C against the twin."""
+"""Comparing the compiled C with the twin, and measuring it against the budgets of flash and time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,11 +18,13 @@ _LONGEST_TO_SEARCH = 10_000
 
 
 class OverBudget(Exception):
-    """What an export takes, which is more than its budgets allow."""
+    """An export takes more flash or time than its budget allows. The message says how much it takes."""
 
 
 @dataclass(frozen=True)
 class TargetBudget:
+    """A target, with the flash and the time of a step that the user accepts on it."""
+
     target: Target
     flash: int | None
     cycles: int | None
@@ -39,6 +41,7 @@ class TargetBudget:
         return f"{self.flash or self.target.flash:,} bytes of flash{time} on {self.target.name}"
 
     def allows(self, footprint: Footprint) -> bool:
+        """Whether a `footprint` is within this budget."""
         return footprint.flash <= (self.flash or footprint.flash) and footprint.time <= (self.cycles or footprint.time)
 
 

@@ -14,7 +14,7 @@ from fuzzyctl.model import Controller
 
 
 class FirstSteps:
-    """The blocks were measured one by one. This tries the whole, so that an error between them cannot pass.
+    """Compares the twin of a whole controller with floating point, since its blocks were only measured one by one.
 
     Every error that is found counts, unless it is above the budget and lies in a band that the export states.
     """
@@ -26,7 +26,10 @@ class FirstSteps:
         self._limits = np.array([interface.actuator_ranges.get(f.name, (-np.inf, np.inf)) for f in self._outputs]).T
 
     def worst(self, column: int, budget: float, every_input: bool) -> Accuracy:
-        """The worst error of one output, on every input or in a search. A search's figure has no margin yet."""
+        """The worst error of the output number `column`, on `every_input` or else in a search.
+
+        A search's figure has no margin yet. Errors above the `budget` are left out where they lie in a band.
+        """
         allowed, left_out = budget if every_input else budget / SAMPLED_MARGIN, False
 
         def errors(codes: Codes) -> Values:

@@ -1,4 +1,4 @@
-"""What an export says of itself in NAME.json: its interface, and the evidence."""
+"""The contents of NAME.json: an export's interface, and the evidence for it."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,12 +14,26 @@ from fuzzyctl.model import Controller
 
 
 def controller_hash(controller: Controller) -> str:
+    """Sixteen hexadecimal digits that identify a controller, as in an export's NAME_HASH.
+
+    Args:
+        controller: Any change to it gives other digits.
+    """
     return hashlib.sha256(repr(controller).encode(errors="replace")).hexdigest()[:16]
 
 
 def manifest_of(
     controller: Controller, name: str, interface: Interface, result: LoweredController, bounds: Sequence[StatedError]
 ) -> dict[str, Any]:
+    """The contents of NAME.json, before the C has been compiled and checked.
+
+    Args:
+        controller: The controller.
+        name: The NAME that starts the files and the public C names.
+        interface: The codes of the inputs and gains.
+        result: The integer program.
+        bounds: The stated error of each output.
+    """
     outputs = []
     for output, bound in zip(result.outputs, bounds, strict=True):
         fallback, hold = controller.fallback(output.field.name)

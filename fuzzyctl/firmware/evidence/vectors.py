@@ -1,4 +1,4 @@
-"""Test vectors: seeded calls that reach a controller's edges, inside and memory, with the twin's answers."""
+"""Test vectors: seeded calls that exercise a controller's edge cases, range and memory, with the twin's answers."""
 
 from collections.abc import Sequence
 
@@ -12,11 +12,14 @@ HOST_CALLS = 20_000
 """The compiled C is compared with the twin in this many calls on this computer."""
 
 _RUN = 32
-"""Calls of one kind in a row."""
+"""The number of calls in one run of jumps or of drift."""
 
 
 def _edges(fields: Sequence[Field]) -> Codes:
-    """All inputs at each telling code, then each input alone at it."""
+    """Rows with all inputs at one edge case, and then with each input alone at it.
+
+    The cases are 0, both ends of the range, the invalid code, just beyond both ends, and the extremes of the C type.
+    """
     edge_codes = np.array(
         [
             [
@@ -39,7 +42,7 @@ def _edges(fields: Sequence[Field]) -> Codes:
 
 
 def _walks_and_jumps(fields: Sequence[Field], count: int, random: np.random.Generator) -> Codes:
-    """Runs that jump anywhere, and runs that wander near 0 or near a common value, as in a closed loop."""
+    """Runs of rows that jump anywhere, and runs that drift near 0 or a common value, as in a closed loop."""
     low, high = code_limits(fields)
     runs = []
     for run in range(-(-count // _RUN)):
@@ -56,12 +59,12 @@ def _walks_and_jumps(fields: Sequence[Field], count: int, random: np.random.Gene
 
 
 def input_rows(inputs: Sequence[Field], count: int, random: np.random.Generator) -> Codes:
-    """The input codes of test vectors: the edge cases first, and then random walks and jumps."""
+    """`count` rows of codes for the `inputs`: first the edge cases, then walks and jumps drawn from `random`."""
     return np.vstack([_edges(inputs), _walks_and_jumps(inputs, count, random)])[:count]
 
 
 def vectors_for(twin: Twin, inputs: Sequence[Field], outputs: Sequence[Field], count: int, seed: int = 0) -> Vectors:
-    """The most telling calls come first. One in fifty is a call of `track`."""
+    """`count` calls with the `twin`'s answers, for these `inputs`, `outputs` and `seed`. One in fifty calls `track`."""
     random = np.random.default_rng(seed)
     codes = input_rows(inputs, count, random)
     track = (random.random(count) < 0.02) & (np.arange(count) >= len(_edges(inputs)))

@@ -1,6 +1,6 @@
-"""Statements and functions over integer expressions: the program that is both printed as C and run by the twin.
+"""Statements and functions over integer expressions: the program that is printed as C and run by the twin.
 
-Every loop has a fixed bound, and nothing recurses, so the worst time is bounded.
+Every loop has a fixed bound and nothing recurses, so the time of a call is bounded.
 """
 
 import math
@@ -24,6 +24,8 @@ from fuzzyctl.firmware.fixed_point.values import (
 
 @dataclass(eq=False)
 class Comment:
+    """A comment in the C."""
+
     text: str
 
 
@@ -38,7 +40,7 @@ class Declare:
 
 @dataclass(eq=False)
 class Assign:
-    """`slot[index] = value`, or with the symbol "+" or "|", `+=` or `|=`."""
+    """`slot[index] = value`. The `symbol` "+" makes that `+=`, and "|" makes it `|=`."""
 
     slot: Slot
     index: Value | None
@@ -55,7 +57,7 @@ class If:
 
 @dataclass(eq=False)
 class Repeat:
-    """The counter runs from `start` to below `stop`, which takes at most `count` rounds."""
+    """A loop whose counter runs from `start` to below `stop`, in at most `count` rounds."""
 
     counter: Slot
     start: Value
@@ -77,6 +79,8 @@ class Function:
 
 
 class Call(Value):
+    """The result of calling a function. The arguments' ranges must lie within those of its parameters."""
+
     def __init__(self, function: Function, arguments: Sequence[Operand]) -> None:
         result = Constant(0) if function.result is None else function.result
         super().__init__(result.low, result.high, result_type(function), [as_value(a) for a in arguments])
@@ -103,7 +107,10 @@ class Body:
         self._open.append(Comment(text))
 
     def let(self, name: str, operand: Operand) -> Value:
-        """Compute a value here and now, under a name."""
+        """Compute `operand` at this point and keep it in a constant called `name`.
+
+        Gives an expression that reads it.
+        """
         value = as_value(operand)
         if value.low == value.high:
             return Constant(value.low)
@@ -118,7 +125,10 @@ class Body:
     def variable(
         self, name: str, initial: Operand, within: tuple[int, int] | None = None, length: int | None = None
     ) -> Slot:
-        """A variable or array. State the range `within` which it stays if it is read before its last assignment."""
+        """Declare a variable called `name`, or an array of `length` entries, with the value `initial`.
+
+        If it is read before its last assignment, as in a loop, give the range `within` which it stays.
+        """
         value = as_value(initial)
         slot = Slot(name, *(within or (value.low, value.high)), length=length, signed=value.type.signed)
         slot.admit(value.low, value.high)
@@ -127,29 +137,33 @@ class Body:
         return slot
 
     def array(self, name: str, values: Sequence[Value]) -> Slot:
+        """Declare an array called `name` that starts with these `values`."""
         slot = Slot(name, min(v.low for v in values), max(v.high for v in values), length=len(values))
         self._open.append(Declare(slot, values, constant=False))
         return slot
 
     def assign(self, slot: Slot, operand: Operand, index: Operand | None = None) -> None:
+        """Store `operand` in `slot`, or in its entry `index`."""
         value = as_value(operand)
         slot.admit(value.low, value.high)
         self._open.append(Assign(slot, None if index is None else slot.checked(index), value))
 
     def add(self, slot: Slot, term: Value) -> None:
-        """Accumulate. The variable's range grows by all that the enclosing loops can add."""
+        """Add `term` to `slot`. The variable's range grows by all that the enclosing loops can add."""
         trips = math.prod(self._loops[self._depth_of[slot] :])
         slot.admit(slot.low + trips * min(term.low, 0), slot.high + trips * max(term.high, 0))
         if term.low or term.high:
             self._open.append(Assign(slot, None, term, "+"))
 
     def set_bits(self, slot: Slot, bits: Value) -> None:
+        """Set these `bits` in `slot`."""
         slot.admit(0, (1 << max(slot.high, bits.high).bit_length()) - 1)
         if bits.high:
             self._open.append(Assign(slot, None, bits, "|"))
 
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
+        """Statements written inside this context run only if `condition` holds."""
         branch = If(condition)
         self._open.append(branch)
         with self._inside(branch.then):
@@ -157,6 +171,7 @@ class Body:
 
     @contextmanager
     def otherwise(self) -> Iterator[None]:
+        """The `else` of the `when` that has just ended."""
         branch = self._open[-1]
         assert isinstance(branch, If)
         with self._inside(branch.otherwise):
@@ -164,7 +179,10 @@ class Body:
 
     @contextmanager
     def repeat(self, name: str, count: int, start: Operand = 0, stop: Value | None = None) -> Iterator[Value]:
-        """`count` rounds, or with a `stop` at most that many."""
+        """A loop whose counter, called `name`, runs from `start` to below `count`. The context gives the counter.
+
+        With a `stop`, it runs to below that, and `count` is the greatest number of rounds.
+        """
         first, last = as_value(start), as_value(count if stop is None else stop)
         counter = Slot(name, first.low, max(last.high - 1, first.low))
         counter.declared, counter.fixed = type_for(0, max(first.high, last.high)), True
@@ -182,7 +200,7 @@ class Body:
         self._open = outer
 
     def function(self, name: str, comment: str, parameters: Sequence[Slot], result: Value | None = None) -> Function:
-        """The finished function, without the statements that nothing depends on."""
+        """Finish a function with this `name`, `comment`, `parameters` and `result`, dropping unused statements."""
         unread = {s.slot for s in statements_in(self.statements) if isinstance(s, Declare)}
         # Starting from the result and the effects, bring back the variables that are needed, until no more are.
         while True:
@@ -194,12 +212,14 @@ class Body:
 
 
 def parameter(name: str, low: int, high: int, signed: bool = False) -> Slot:
+    """A function's parameter called `name`, which takes `low` to `high`. `signed` prefers a signed type."""
     slot = Slot(name, low, high, signed=signed)
     slot.fixed = slot.settled = True
     return slot
 
 
 def _pruned(statements: list[Statement], unread: set[Slot]) -> list[Statement]:
+    """The statements without those that write an `unread` variable, and without branches that cannot be taken."""
     kept: list[Statement] = []
     for statement in statements:
         match statement:
@@ -224,6 +244,7 @@ def _pruned(statements: list[Statement], unread: set[Slot]) -> list[Statement]:
 
 
 def statements_in(statements: Sequence[Statement]) -> Iterator[Statement]:
+    """The `statements`, with all those that are nested in them."""
     for statement in statements:
         yield statement
         if isinstance(statement, If):
@@ -253,6 +274,7 @@ def values_in(function: Function) -> Iterator[Value]:
 
 
 def slots_used(function: Function, written: bool = True) -> set[Slot]:
+    """The variables and tables that `function` reads, and if `written` is true also those that it writes."""
     used = {value.slot for value in values_in(function) if isinstance(value, Read)}
     if written:
         used |= {statement.slot for statement in statements_in(function.body) if isinstance(statement, Assign)}
@@ -276,13 +298,14 @@ def with_callees(functions: Sequence[Function]) -> list[Function]:
 
 
 def tables_in(functions: Sequence[Function]) -> list[Table]:
+    """The tables that these `functions` read, directly or through a call."""
     reads = (value for function in with_callees(functions) for value in values_in(function) if isinstance(value, Read))
     return list(dict.fromkeys(read.slot for read in reads if isinstance(read.slot, Table)))
 
 
 @dataclass(frozen=True, eq=False)
 class IntegerProgram:
-    """A whole controller. The three functions share the variables listed here, which the caller owns."""
+    """A whole controller. Its three functions share the variables listed here, which the C's caller owns."""
 
     inputs: Sequence[Slot]
     outputs: Sequence[Slot]
@@ -298,4 +321,5 @@ class IntegerProgram:
 
     @property
     def entries(self) -> tuple[Function, Function, Function]:
+        """The three public functions."""
         return self.init, self.step, self.track

@@ -1,6 +1,7 @@
-"""Fixed-point arithmetic that blocks share. A routine becomes a C function only in the programs that call it.
+"""Fixed-point arithmetic that several blocks share. A routine becomes a C function only in a program that calls it.
 
-Shifts are by 8 or 16 bits where possible, and products are 16 × 16 bits: an 8-bit core pays for anything else.
+Where possible, shifts are by 8 or 16 bits and products are of two 16-bit numbers, since anything else is slow on an
+8-bit core.
 """
 
 import math
@@ -27,7 +28,7 @@ HALF_TURN = 1 << 20
 """The code of π in what `angle` gives."""
 
 _FEW = 8
-"""Entries that are quicker to compare one by one than to bisect."""
+"""Up to this many entries are quicker to compare one by one than to bisect."""
 
 _INTERPOLATE = "The point fraction / 65536 of the way from start to end, rounded."
 
@@ -36,7 +37,7 @@ OCTAVE_BITS = 16
 
 
 def rounded_shift(value: Value, bits: int) -> Value:
-    """value / 2**bits, to the nearest; a flooring shift would bias an integrator."""
+    """`value` / 2**`bits`, rounded to the nearest. A plain shift rounds down, which would bias an integrator."""
     if bits <= 0:
         return value << -bits
     if 12 <= bits < 16 and 1 << 16 <= value.magnitude < 1 << bits + 14:
@@ -45,9 +46,9 @@ def rounded_shift(value: Value, bits: int) -> Value:
 
 
 def multiply_by_constant(value: Value, ratio: float, precision: int) -> tuple[Value, float]:
-    """value × ratio, and the worst error of that.
+    """`value` × `ratio`, and the worst error of that in codes.
 
-    The ratio is kept to `precision` bits, or to fewer where that costs under a sixteenth of a code.
+    The ratio is kept to `precision` bits, or to fewer where that adds an error of under a sixteenth of a code.
     """
     if ratio < 0:
         product, error = multiply_by_constant(value, -ratio, precision)
@@ -84,9 +85,9 @@ def _upper_product() -> Function:
 
 
 def upper_product(value: Value, factor: Value) -> Value:
-    """value × factor / 65536 to the nearest, for a signed 32-bit value and an unsigned 16-bit factor."""
+    """`value` × `factor` / 65536, rounded, for a signed 32-bit value and an unsigned 16-bit factor."""
     exact = rounded_shift(value * factor, 16)
-    # The routine splits this same product in two.
+    # The routine computes this same product in two halves, so it has the same range.
     return known(Call(_upper_product(), (value, factor)), exact.low, exact.high)
 
 
@@ -118,10 +119,10 @@ def _interpolate_wide() -> Function:
 
 
 def interpolate(start: Value, end: Value, fraction: Value) -> Value:
-    """The point `fraction` / 65536 of the way from one unsigned value to another, to the nearest."""
+    """The point `fraction` / 65536 of the way from `start` to `end`, rounded. All three are unsigned."""
     high = max(start.high, end.high)
     point = Call(_interpolate_narrow() if high <= 0xFFFF else _interpolate_wide(), (start, end, fraction))
-    # It lies between its ends.
+    # An interpolated point lies between the two ends.
     return known(point, min(start.low, end.low), high)
 
 
@@ -143,20 +144,20 @@ def _divide(width: int, bits: int) -> Function:
 
 
 def divide(part: Value, whole: Value, bits: int) -> Value:
-    """The first `bits` binary places of part / whole. Long division finds only those, and needs no library."""
+    """The fraction `part` / `whole` in `bits` binary digits. Long division finds only those, and needs no library."""
     largest = max(part.high, whole.high)
     width = max(type_for(0, largest * (2 if largest < 1 << 31 else 4)).bits, 16)
     return Call(_divide(width, bits), (part, whole))
 
 
 def divide_signed(body: Body, part: Value, whole: Value, bits: int) -> Value:
-    """As `divide`, rounding towards 0, so that opposite parts give opposite results."""
+    """As `divide`, for a `part` of either sign. It rounds towards 0, so that opposite parts give opposite results."""
     size = body.let("size", divide(absolute(part), whole, bits))
     return select(part < 0, -size, size)
 
 
 def last_at_most(body: Body, name: str, starts: Table, x: Value) -> Value:
-    """The index of the last of some rising entries that is at most x."""
+    """The index of the last entry of the rising table `starts` that is at most `x`, in a variable called `name`."""
     count = starts.entries.size
     if count <= _FEW:
         passed = body.variable(name, 0)
@@ -176,7 +177,7 @@ def last_at_most(body: Body, name: str, starts: Table, x: Value) -> Value:
 
 
 def tabulated(body: Body, table: Table, x: Value, spacing_bits: int) -> Value:
-    """A function of x from its values at every 2**spacing_bits."""
+    """Interpolate at `x` in a `table` that holds a function's values at the multiples of 2**`spacing_bits`."""
     index = body.let("index", x >> spacing_bits)
     fraction = body.let("fraction", x.low_bits(spacing_bits) << 16 - spacing_bits)
     return interpolate(table[index], table[index + 1], fraction)
@@ -198,7 +199,7 @@ def _power_of_half(bits: int) -> Function:
 
 
 def power_of_half(exponent: Value, bits: int) -> Value:
-    """2 to the power of minus the exponent, as a share of 2**bits − 1."""
+    """2**−(`exponent` / 65536), scaled so that 2**`bits` − 1 stands for 1."""
     return Call(_power_of_half(bits), (exponent,))
 
 
@@ -220,7 +221,7 @@ def _octaves_below_one() -> Function:
 
 
 def octaves_below_one(degree: Value) -> Value:
-    """The inverse of `power_of_half`, for a degree of 30 bits above 0."""
+    """−log2(`degree` / 2**30) × 65536, which is the inverse of `power_of_half`. The degree must be above 0."""
     return Call(_octaves_below_one(), (degree,))
 
 
@@ -247,4 +248,5 @@ def _angle() -> Function:
 
 
 def angle(cosine: Value, sine: Value) -> Value:
+    """atan2(`sine`, `cosine`), scaled so that `HALF_TURN` stands for π."""
     return Call(_angle(), (cosine, sine))

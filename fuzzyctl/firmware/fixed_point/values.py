@@ -1,6 +1,7 @@
 """Integer expressions. Each knows the range of its value, and gets a C type that holds that range.
 
-No operation can therefore overflow, whatever the width of `int`, and C and twin need no model of wrapping.
+No operation can therefore overflow, whatever the width of `int`, and neither the C nor the twin has to deal with
+wrapping. Python's operators on a `Value` build the expression, and fold it to a constant where the ranges decide it.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,6 +16,8 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True)
 class CType:
+    """One of C's fixed-width integer types."""
+
     bits: int
     signed: bool
 
@@ -40,7 +43,7 @@ I16, I32, I64 = (CType(bits, True) for bits in (16, 32, 64))
 
 
 def type_for(low: int, high: int, signed: bool = False) -> CType:
-    """The narrowest type that holds a range; of two as narrow, the one with the preferred sign."""
+    """The narrowest type that holds `low` to `high`. Of two with the same width, `signed` picks the signed one."""
     for option in (I16, U16, I32, U32, I64) if signed else (U8, U16, I16, U32, I32, I64):
         if option.low <= low and high <= option.high:
             return option
@@ -55,6 +58,7 @@ class Value:
 
     @property
     def magnitude(self) -> int:
+        """The greatest absolute value that it can have."""
         return max(-self.low, self.high)
 
     def __bool__(self) -> bool:
@@ -120,16 +124,19 @@ class Value:
         return _comparison(">=", self, right, self.low >= right.high, self.high < right.low)
 
     def equals(self, other: "Operand") -> "Value":
+        """The C expression `self == other`. Python's own `==` still compares the objects."""
         right = as_value(other)
         apart = self.high < right.low or right.high < self.low
         return _comparison("==", self, right, self.low == self.high == right.low == right.high, apart)
 
     def differs(self, other: "Operand") -> "Value":
+        """The C expression `self != other`."""
         right = as_value(other)
         apart = self.high < right.low or right.high < self.low
         return _comparison("!=", self, right, apart, self.low == self.high == right.low == right.high)
 
     def may_be(self, number: int) -> bool:
+        """Whether `number` lies in its range."""
         return self.low <= number <= self.high
 
 
@@ -137,7 +144,7 @@ Operand = Value | int
 
 
 class Constant(Value):
-    """A number. The C shows its `name` instead, if it has one."""
+    """A number. If it has a `name`, the C shows that macro in its place."""
 
     def __init__(self, number: int, name: str = "") -> None:
         super().__init__(number, number, type_for(number, number))
@@ -145,7 +152,7 @@ class Constant(Value):
 
 
 class Operation(Value):
-    """One of C's operators, "?:", "min" or "max". Its operands are converted to its type first."""
+    """One of C's operators, or "min" or "max". Its operands are first converted to its own type."""
 
     def __init__(self, symbol: str, operands: Sequence[Value], low: int, high: int, working: CType) -> None:
         super().__init__(low, high, working, operands)
@@ -153,30 +160,31 @@ class Operation(Value):
 
 
 class Known(Value):
-    """A value whose range follows from more than its operands' ranges. The twin checks it on every run."""
+    """A value with a narrower range than interval arithmetic gives. The twin checks that range in every run."""
 
     def __init__(self, value: Value, low: int, high: int) -> None:
         super().__init__(low, high, value.type, (value,))
 
 
 class Slot:
-    """A variable, an array of `length` variables, or a constant table.
+    """A variable, or an array of `length` variables.
 
-    Its range grows with what is stored in it, until it is first read.
+    Its range grows with what is stored in it. Once it has been read, the range is settled and may grow no more.
     """
 
     def __init__(self, name: str, low: int, high: int, *, length: int | None = None, signed: bool = False) -> None:
         self.name, self.low, self.high, self.length, self.signed = name, low, high, length, signed
         self.comment = ""
+        #: Whether it has been read, after which its range may not grow.
         self.settled = False
-        #: Whether it keeps its first value.
+        #: Whether it is never assigned again, so that reading it later gives the same value.
         self.fixed = False
         #: A type that the interface or a table's layout dictates.
         self.declared: CType | None = None
 
     @classmethod
     def of_type(cls, name: str, c_type: CType) -> Self:
-        """A variable that may hold anything that its type can."""
+        """A variable called `name` that may hold any value of `c_type`."""
         slot = cls(name, c_type.low, c_type.high)
         slot.declared = c_type
         return slot
@@ -186,18 +194,21 @@ class Slot:
         return self.declared or type_for(self.low, self.high, self.signed)
 
     def admit(self, low: int, high: int) -> None:
+        """Widen its range to include `low` to `high`."""
         if low < self.low or high > self.high:
             assert not self.settled, f"'{self.name}' cannot hold {low} to {high}"
             self.low, self.high = min(low, self.low), max(high, self.high)
 
     @property
     def value(self) -> Value:
+        """An expression that reads the variable."""
         return Read(self)
 
     def __getitem__(self, index: Operand) -> Value:
         return Read(self, self.checked(index))
 
     def checked(self, index: Operand) -> Value:
+        """The `index` as an expression, once its range is known to lie within the array."""
         position = as_value(index)
         assert self.length is not None and position.low >= 0 and position.high < self.length, (
             f"'{self.name}' is overrun"
@@ -206,7 +217,7 @@ class Slot:
 
 
 class Table(Slot):
-    """Constants in flash. The last axis of `entries` is a row in the C."""
+    """An array of constants in flash. The last axis of `entries` is printed as a row in the C."""
 
     def __init__(self, name: str, entries: ArrayLike, comment: str) -> None:
         self.entries = np.asarray(entries, dtype=np.int64)
@@ -217,7 +228,7 @@ class Table(Slot):
 
     @property
     def size(self) -> int:
-        """In bytes."""
+        """Its size in bytes."""
         return self.entries.size * self.type.bits // 8
 
     def __getitem__(self, index: Operand) -> Value:
@@ -231,6 +242,8 @@ class Table(Slot):
 
 
 class Read(Value):
+    """The value of a variable, or of an entry of an array or a table."""
+
     def __init__(self, slot: Slot, *index: Value) -> None:
         slot.settled = True
         super().__init__(slot.low, slot.high, slot.type, index)
@@ -242,6 +255,7 @@ def as_value(operand: Operand) -> Value:
 
 
 def _working(operands: Sequence[Value], *also: int) -> CType:
+    """The type in which an operation is done. It holds the operands, and the numbers in `also`."""
     ends = [end for operand in operands for end in (operand.low, operand.high)] + list(also)
     return type_for(min(ends), max(ends), any(o.type.signed for o in operands if not isinstance(o, Constant)))
 
@@ -287,14 +301,17 @@ def _logical(symbol: str, conditions: Sequence[Value], decisive: int) -> Value:
 
 
 def all_of(conditions: Sequence[Value]) -> Value:
+    """The `conditions` joined by `&&`."""
     return _logical("&&", conditions, 0)
 
 
 def any_of(conditions: Sequence[Value]) -> Value:
+    """The `conditions` joined by `||`."""
     return _logical("||", conditions, 1)
 
 
 def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
+    """The C expression `condition ? if_true : if_false`."""
     yes, no = as_value(if_true), as_value(if_false)
     if condition.low == condition.high:
         return yes if condition.low else no
@@ -326,7 +343,10 @@ def absolute(value: Value) -> Value:
 
 
 def known(value: Value, low: int, high: int | None = None) -> Value:
-    """Narrow a range by a fact that interval arithmetic cannot see. The caller gives the reason in a comment."""
+    """State that `value` lies from `low` to `high`, for a reason that interval arithmetic cannot see.
+
+    The caller gives that reason in a comment. Without `high`, the upper end stays as it is.
+    """
     low, high = max(low, value.low), value.high if high is None else min(high, value.high)
     if (low, high) == (value.low, value.high) or low > high:
         # An empty range means that the branch which holds this value is never taken.
@@ -339,4 +359,5 @@ def known(value: Value, low: int, high: int | None = None) -> Value:
 
 
 def total(terms: Sequence[Operand]) -> Value:
+    """The sum of the `terms`."""
     return reduce(lambda left, right: left + right, terms, as_value(0))

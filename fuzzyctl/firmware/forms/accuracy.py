@@ -1,4 +1,4 @@
-"""Measuring a form's twin against the floating-point surface."""
+"""Measuring the error of a form, by running its twin against the floating-point surface."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ TIE_SHARE = 1e-3
 
 @dataclass(frozen=True)
 class Accuracy:
+    """The worst error of a form or a program, and the input codes at which it was found."""
+
     #: Infinite if the two disagree on whether a rule fires.
     error: float
     at: tuple[int, ...]
@@ -26,7 +28,7 @@ class Accuracy:
 
 
 class FormTrial:
-    """A form under test."""
+    """Measures one `form` of a `surface`. A `thorough` trial tries every input if it can, or else a large sample."""
 
     def __init__(self, surface: CodedSurface, form: Form, thorough: bool) -> None:
         self.surface, self.thorough = surface, thorough
@@ -35,7 +37,7 @@ class FormTrial:
         self.form = self._zeroed_at_origin(form)
 
     def against(self, budget: float) -> Accuracy:
-        """The figure to state, if that is within the budget. A quick search spares most failures the full one."""
+        """The error to state, if it is within `budget`. A form that fails a coarse search is spared the full one."""
         return self._coarse_error if self._coarse_error.error > budget else self._final_error
 
     @cached_property
@@ -57,7 +59,10 @@ class FormTrial:
         return Accuracy(*climb(self.errors, self.surface.limits, start), "sampled")
 
     def errors(self, codes: Codes) -> Values:
-        """At rows of codes. Infinite where form and surface disagree on whether a rule fires."""
+        """The absolute errors at rows of `codes`.
+
+        They are infinite where the form is wrong about whether a rule fires.
+        """
         surface, form = self.surface, self.form
         wanted, results = surface(codes), self._twin.first_steps(codes)[0][:, 0]
         misses: Values = np.abs(form.offset + form.scale * results - wanted)
@@ -72,7 +77,10 @@ class FormTrial:
         return misses
 
     def _zeroed_at_origin(self, form: Form) -> Form:
-        """Where the surface is 0 at the origin, so is the form: a residue of one code makes an integrator drift."""
+        """Shift the form to give exactly 0 at the origin if the surface does.
+
+        One code off would make an integrator drift.
+        """
         surface = self.surface
         origin = np.array([[coding.code(0.0) for coding in surface.codings]])
         inside = all(
@@ -89,11 +97,12 @@ def is_winner_takes_all(surface: CodedSurface) -> bool:
 
 
 def ignores_ties(surface: CodedSurface, form: Form) -> bool:
+    """Whether this `form` of the `surface` may pick another class than the model at a near tie."""
     return form.kind == "engine" and is_winner_takes_all(surface)
 
 
 def is_tied(surface: CodedSurface, values: Values) -> np.ndarray:
-    """At which rows of input values the two strongest conclusions are within `TIE_SHARE` of each other."""
+    """Which rows of input `values` have the two strongest conclusions of `surface` within `TIE_SHARE` of each other."""
     system, output = surface.system, surface.output
     levels = np.zeros((len(output.terms) + 1, len(values)))
     merge = np.maximum if output.aggregation.name == "max" else np.add

@@ -1,4 +1,7 @@
-"""Finding an input between two knots: the first step of a table, and of an engine on a partition."""
+"""Finding the cell between two knots in which an input lies.
+
+Knots are the grid lines of a table, or the peaks of sets that form a partition.
+"""
 
 import math
 from collections.abc import Sequence
@@ -23,18 +26,18 @@ from fuzzyctl.firmware.fixed_point import (
 
 MAX_EVEN_CELLS = 256
 _SLACK = 1e-6
-"""Codes by which a knot may miss a whole code, or an even spacing, through a file's rounding."""
+"""A knot that misses a whole code by less than this is moved onto it, since files round their numbers."""
 
 
 @dataclass(frozen=True)
 class CellPosition:
-    """Where an input lies: in which cell, and how far through it."""
+    """The cell in which an input lies, and the fraction of the way through that cell."""
 
     cell: Value
     fraction: Value
     #: The fraction is a share of 2**bits.
     bits: int = 16
-    #: Whether it is the upper cell, if there are two and one comparison tells.
+    #: If there are only two cells, the comparison that is true in the upper one.
     upper: Value | None = None
 
     @property
@@ -43,12 +46,21 @@ class CellPosition:
 
 
 def is_even(knots: Values) -> bool:
+    """Whether the `knots` are equally spaced, so that a multiplication finds the cell and no search is needed."""
     spaced = np.linspace(knots[0], knots[-1], len(knots))
     return len(knots) <= MAX_EVEN_CELLS + 1 and bool(np.abs(knots - spaced).max() <= 2e-5 * (spaced[1] - spaced[0]))
 
 
 def locate(body: Body, name: str, x: Value, knots: Values, bits: int = 16) -> CellPosition:
-    """Knots are in codes, and need not be whole. The fraction is as fine as suits values of 8, 16 or 32 `bits`."""
+    """Write the code that finds an input's cell.
+
+    Args:
+        body: The function to write into.
+        name: The input's name, for the C's variables.
+        x: The input's code.
+        knots: In rising order, as codes. They need not be whole.
+        bits: The size of the values to be interpolated: 8, 16 or 32. The fraction is as fine as they need.
+    """
     first, last = math.floor(knots[0] + _SLACK), math.ceil(knots[-1] - _SLACK)
     steps = body.let(f"{name}_steps", clamp(x, first, last) - first)
     knots = np.where(np.abs(knots - np.rint(knots)) <= _SLACK, np.rint(knots), knots)
@@ -60,7 +72,7 @@ def locate(body: Body, name: str, x: Value, knots: Values, bits: int = 16) -> Ce
 
 
 def first_entry(body: Body, axes: Sequence[tuple[CellPosition, int]]) -> Value:
-    """The number of a cell's first entry, from the place and the stride along each input."""
+    """The index of a cell's first entry in a flat table. `axes` has the position and the stride along each input."""
     first = body.variable(
         "first", total([position.cell * stride for position, stride in axes if position.upper is None])
     )
@@ -89,7 +101,10 @@ def _on_even_knots(body: Body, name: str, steps: Value, knots: Values, origin: i
 
 
 def _on_binary_halves(body: Body, name: str, x: Value, knots: Values) -> CellPosition | None:
-    """Two cells that meet at 0 and are a power of two wide: the sign is the cell, and the low bits are the fraction."""
+    """The quickest case, of two cells that meet at 0 and are a power of two wide. For other knots this is None.
+
+    The sign then gives the cell, and the low bits give the fraction.
+    """
     bits = x.magnitude.bit_length()
     if bits > 15 or knots.tolist() != [-(1 << bits), 0, 1 << bits]:
         return None
@@ -98,9 +113,9 @@ def _on_binary_halves(body: Body, name: str, x: Value, knots: Values) -> CellPos
 
 
 def _scaled(body: Body, name: str, steps: Value, ratio: float, origin: int, origin_position: float) -> Value:
-    """ratio × the distance from the first knot, at least 0. It is exact at the origin, so a knot there is met."""
+    """`ratio` × the distance from the first knot, and at least 0. It is exact at the origin, so a knot there is hit."""
     if steps.high < 256 and ratio < 256 and origin == origin_position:
-        # Two products of bytes.
+        # This takes only two products of bytes, which an 8-bit core has an instruction for.
         whole, part = divmod(round(ratio * 256), 256)
         constant = round(origin * ratio * 256) - origin * (256 * whole + part) + 128
         return steps * whole + ((steps * part + constant) >> 8)
@@ -111,6 +126,7 @@ def _scaled(body: Body, name: str, steps: Value, ratio: float, origin: int, orig
 
 
 def _on_stored_knots(body: Body, name: str, steps: Value, knots: Values) -> CellPosition:
+    """The general case: search a table of the knots, and multiply by the stored inverse of the cell's width."""
     whole = np.array_equal(knots, np.rint(knots))
     lift = 0 if whole else max(16 - steps.high.bit_length(), 0)
     positions = np.rint(knots * 2**lift).astype(np.int64)

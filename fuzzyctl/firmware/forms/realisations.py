@@ -1,4 +1,4 @@
-"""Choosing a form, a word size and a grid for one surface, within a budget of error."""
+"""Choosing a form, a word size and a grid for one fuzzy output, within a budget of error."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -32,6 +32,7 @@ _PRECISIONS = [
 _MODEST_BYTES = 8192
 """A table up to this size is preferred to an engine that samples its output or needs 64-bit products."""
 _TABLE_CODE_BYTES = 500
+"""About the flash that a table's function takes, besides its nodes."""
 _TRIES = 8
 
 # An export asks the same for `step` and for `track`, and again in each round of its budgets.
@@ -40,33 +41,49 @@ _sensitivity = lru_cache(maxsize=16)(Sensitivity)
 
 @dataclass(frozen=True)
 class Realisation:
+    """The table or engine that was chosen for one output of a fuzzy system, with its measured error."""
+
     surface: CodedSurface
     form: Form
     accuracy: Accuracy
 
     @property
     def table_bytes(self) -> int:
+        """The flash that its constant tables take."""
         return sum(table.size for table in tables_in([self.form.function]))
 
     @cached_property
     def jumps(self) -> bool:
+        """Whether the surface has a hole, or a jump that is larger than the form's error."""
         return self.surface.has_holes or self.surface.largest_jump()[0] > self.accuracy.error
 
     def errors(self, codes: Codes) -> Values:
-        """The form's absolute errors at these rows of input codes."""
+        """The absolute errors of the form against the floating-point system.
+
+        Args:
+            codes: Rows with a code for each of the surface's inputs.
+        """
         return FormTrial(self.surface, self.form, thorough=False).errors(codes)
 
     def sensitivity(self, input_errors: Sequence[float], aim: float) -> Sensitivity:
-        """What these errors of the inputs, each in its own units, do to the output."""
+        """What errors of the inputs do to the output.
+
+        Args:
+            input_errors: The error of each of the surface's inputs, in that input's units.
+            aim: The bands around holes are widened until the effect is within this share of the output's range.
+        """
         return _sensitivity(self.surface, tuple(input_errors), aim)
 
     @property
     def ignores_ties(self) -> bool:
+        """Whether it may pick another class than the model where two are nearly equally strong."""
         return ignores_ties(self.surface, self.form)
 
 
 @dataclass(frozen=True)
 class _TableOption:
+    """A kind of table that seems to meet the budget."""
+
     cost: float
     search: GridSearch
     bits: int
@@ -74,7 +91,10 @@ class _TableOption:
 
 
 class RealisationSearch:
-    """Remembers what it has tried, because an export may ask again with another budget or style."""
+    """Tries forms of a `surface` with tables of at most `max_bytes`, measuring each as `FormTrial` does.
+
+    It remembers what it has tried, because an export may ask again with another budget or style.
+    """
 
     def __init__(self, surface: CodedSurface, max_bytes: int, thorough: bool) -> None:
         self.surface, self.max_bytes, self.thorough = surface, max_bytes, thorough
@@ -86,6 +106,10 @@ class RealisationSearch:
         self._searches: dict[tuple[float, bool, int], GridSearch] = {}
 
     def realisation(self, budget: float, style: str) -> Realisation:
+        """The preferred form in a `style` of `FORMS` whose error is within `budget`.
+
+        Raises `NoForm` if there is none.
+        """
         if (budget, style) not in self._realisations:
             self._reasons.clear()
             found = next(self._candidates(budget, style), None)
@@ -95,6 +119,7 @@ class RealisationSearch:
         return self._realisations[budget, style]
 
     def _candidates(self, budget: float, style: str) -> Iterator[Realisation]:
+        """The forms that meet the budget, in order of preference."""
         for trial in self._exact_tables if style != "engine" else ():
             yield from self._accepted(trial, budget)
         if style == "auto":
@@ -107,6 +132,7 @@ class RealisationSearch:
 
     @cached_property
     def _exact_tables(self) -> list[FormTrial]:
+        """Tables on the sets' corners, if interpolation between those is exact."""
         grid = corner_grid(self.surface, self.max_bytes // 2)
         sizes = [bits for bits in (16, 32) if grid and grid.nodes.size * bits // 8 <= self.max_bytes]
         return [FormTrial(self.surface, table_form(self.surface, grid, bits), self.thorough) for bits in sizes if grid]
@@ -119,6 +145,7 @@ class RealisationSearch:
             self.nearest = min(self.nearest, accuracy.error)
 
     def _engine(self, budget: float, quick: bool) -> Iterator[Realisation]:
+        """The engines that meet the budget, cheapest first. `quick` keeps to 16 bits and to closed forms."""
         best = math.inf
         for precision in self._precisions(quick):
             try:
@@ -151,6 +178,7 @@ class RealisationSearch:
                 yield from self._refined(option, budget, max_bytes)
 
     def _table_options(self, budget: float, style: str, max_bytes: int) -> list[_TableOption]:
+        """Find a grid for each kind of table: even or uneven, with nodes of 8 or 16 bits."""
         aim = budget / (
             1.0 if can_enumerate(self.surface.codings, self.surface.effort) and self.thorough else SAMPLED_MARGIN
         )
@@ -168,7 +196,7 @@ class RealisationSearch:
                 size = _bytes(search.grid_for(target, int(limit) * 8 // bits), even, bits)
             except NoForm as reason:
                 self._reasons["table"] = str(reason)
-                # No budget excuses a grid that misses the edge of a hole, and a search does not test for that.
+                # Suggest no error for a surface with holes: its grid may miss their edges, whatever the budget.
                 if search and not self.surface.has_holes:
                     error = search.plain_error + rounding_error(self.surface, bits)
                     self.nearest = min(self.nearest, error if error > budget else math.inf)
@@ -177,7 +205,10 @@ class RealisationSearch:
         return options
 
     def _refined(self, option: _TableOption, budget: float, max_bytes: int) -> Iterator[Realisation]:
-        """The fit sees a sample of each cell. Where the twin finds more, sample there too and aim lower."""
+        """Measure a table, and refine it until it meets the budget.
+
+        The fit sees only a few points in each cell. If the twin finds a larger error, that point is added to them.
+        """
         target = option.target
         for _ in range(_TRIES):
             grid = option.search.grid_for(target, max_bytes * 8 // option.bits)
@@ -197,6 +228,9 @@ def _bytes(grid: TableGrid, even: bool, bits: int) -> int:
 
 
 def _weight(style: str, even: bool, bits: int) -> float:
-    """What a byte of such a table counts for: about its relative time on an 8-bit core, to a power."""
+    """The factor on a table's bytes when tables are ranked.
+
+    It is the table's relative run time on an 8-bit core, raised to a power that says how much the style values speed.
+    """
     time = (1.0 if even else 2.0) * (1.0 if bits == 8 else 1.4)
     return float(time ** {"small table": 0, "fast table": 8}.get(style, 1))

@@ -10,8 +10,8 @@ from fuzzyctl.firmware.forms.surface import CodedSurface
 from fuzzyctl.firmware.search import SAMPLED_MARGIN, climb
 
 _SAMPLES = 1 << 13
-_BISECTIONS = 24
 _DIRECTIONS = 64
+"""A jump is looked for towards at most this many corners of the box in which the inexact inputs may lie."""
 _WIDENING, _WIDEST = 8, 0.01
 """A band is widened by this factor at a time, up to this share of the inputs' ranges."""
 
@@ -27,7 +27,7 @@ class Sensitivity:
     def __init__(self, surface: CodedSurface, input_errors: Sequence[float], aim: float) -> None:
         self.surface = surface
         self._scales = np.array([coding.scale for coding in surface.codings])
-        #: In codes, as are all positions and distances here.
+        #: The inputs' errors in codes, the unit of all positions and distances here.
         self._errors = np.array(input_errors) / self._scales
         self._widths = self._errors
         #: The largest change of the output that the inputs' errors cause, outside the bands.
@@ -42,7 +42,7 @@ class Sensitivity:
 
     @property
     def band_widths(self) -> list[float]:
-        """For each input, in its own units."""
+        """The width of the band around holes and jumps for each input, in that input's units."""
         return list((self._widths * self._scales).tolist())
 
     def in_band(self, values: Values) -> Mask:
@@ -53,21 +53,8 @@ class Sensitivity:
         for corner in np.unique(signs * self._errors, axis=0):
             if found.all():
                 break
-            found[~found] = self._jumps_between(codes[~found], codes[~found] + corner)
+            found[~found] = self.surface.jump_sizes(codes[~found], codes[~found] + corner) != 0
         return found
-
-    def _jumps_between(self, start: Values, end: Values) -> Mask:
-        """Halving an interval leaves a jump as it is, and shrinks the change along a mere slope to nothing."""
-        before, after = self.surface(start), self.surface(end)
-        at_hole, change = np.isnan(before + after), np.abs(after - before)
-        for _ in range(_BISECTIONS):
-            middle = (start + end) / 2
-            value = self.surface(middle)
-            at_hole |= np.isnan(value)
-            in_first_half = np.abs(value - before) > np.abs(after - value)
-            start, before = np.where(in_first_half[:, None], start, middle), np.where(in_first_half, before, value)
-            end, after = np.where(in_first_half[:, None], middle, end), np.where(in_first_half, value, after)
-        return np.asarray(at_hole | (np.abs(after - before) > np.maximum(change / 16, 1e-7 * self.surface.span)))
 
     def _near_hole(self, codes: Values, widths: Values) -> Mask:
         """A hole's edges lie on the sets' corners, so this tries the nearest corner, and both sides of it."""

@@ -1,4 +1,4 @@
-"""One output of a fuzzy system as a function of input codes: what a table or an engine must reproduce."""
+"""One output of a fuzzy system as a function of its input codes, which a table or an engine must reproduce."""
 
 import dataclasses
 import math
@@ -21,15 +21,17 @@ if TYPE_CHECKING:
     from fuzzyctl.firmware.forms.tables.grids import TableGrid
 
 _NO_RESULT = 1e300
+"""The fallback that a surface is evaluated with, which no real output is mistaken for."""
+_BISECTIONS = 24
 
 
 class NoForm(Exception):
-    """Why a system cannot take a form."""
+    """A fuzzy system cannot take some form. The message gives the reason."""
 
 
 @dataclass(frozen=True)
 class Form:
-    """An integer function for a surface: value = offset + scale × its result."""
+    """An integer function that computes a surface. The output's value is `offset` + `scale` × its result."""
 
     #: "table" or "engine".
     kind: str
@@ -37,7 +39,7 @@ class Form:
     function: Function
     scale: float
     offset: float
-    #: The result when no rule fires; None if one always does.
+    #: The sentinel code that it gives where no rule fires. It is None if one always does.
     no_result: int | None
     #: Whether it takes many times as long as a table.
     slow: bool = False
@@ -47,7 +49,10 @@ class Form:
 
 
 def part_for_output(system: FuzzySystem, name: str) -> FuzzySystem:
-    """The part of a system that one output depends on; all of it, if its outputs depend on each other."""
+    """The inputs and rules of `system` on which its output `name` depends.
+
+    If the outputs depend on each other, that is the whole system.
+    """
     output = next(output for output in system.outputs if output.name == name)
     formulas = [term.formula for variable in (*system.inputs, output) for term in variable.terms if term.formula]
     bases = [_with_rules(base, name) for base in system.rule_bases]
@@ -76,7 +81,7 @@ def _with_rules(base: RuleBase, name: str) -> RuleBase:
 
 
 class CodedSurface:
-    """`ports` are the codes of the system's inputs. The output is taken before any clamp."""
+    """The floating-point output `name` of a `system`, before any clamp, over inputs with these `codings`."""
 
     def __init__(self, system: FuzzySystem, name: str, codings: Sequence[Coding]) -> None:
         self.system, self.codings, self.input_names = system, tuple(codings), system.reads
@@ -90,11 +95,12 @@ class CodedSurface:
 
     @property
     def title(self) -> str:
+        """How messages and comments name this output."""
         return f"'{self.output.name}' of the fuzzy system '{self.system.name}'"
 
     @cached_property
     def effort(self) -> float:
-        """Roughly how many times longer an evaluation takes than one of a 7×7 controller."""
+        """The time of one evaluation, roughly, as a multiple of that of a controller with 7 × 7 rules."""
         output, implications = self.output, {base.implication.name for base in self.system.rule_bases}
         unusual = output.aggregation.name not in ("max", "sum") or not implications <= {"min", "product"}
         curved = not all(term.corners or term.shape == "constant" for term in output.terms)
@@ -102,26 +108,30 @@ class CodedSurface:
         return 1 + len(self.system.rules) / 100 + 60 * (output.reads == "area" and pointwise)
 
     def values(self, codes: Codes | Values) -> Values:
-        """What rows of input codes stand for."""
+        """The input values that rows of `codes` stand for."""
         return np.column_stack([coding.value(column) for coding, column in zip(self.codings, codes.T, strict=True)])
 
     def __call__(self, codes: Codes | Values) -> Values:
-        """The floating-point output at rows of codes, whole or not; NaN where no rule fires."""
+        """The output at rows of `codes`, which need not be whole. It is NaN where no rule fires."""
         results = self._evaluate.with_status(self.values(codes))[0][:, self._column]
         return np.where(results == _NO_RESULT, np.nan, results)
 
     def on_grid(self, axes: Sequence[Any]) -> Values:
+        """The output at every combination of the codes in `axes`, with an array axis for each input."""
         rows = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
         return self(rows.reshape(-1, len(axes))).reshape(rows.shape[:-1])
 
     def code_of(self, axis: int, x: Any) -> Any:
-        """Where a place on an input's universe lies among its codes."""
+        """The unrounded code of the position `x` on the universe of the input number `axis`."""
         variable = self.system.inputs[axis]
         return self.codings[axis].code(variable.offset + variable.scale * x)
 
     @cached_property
     def corners(self) -> list[Values]:
-        """For each input, in codes: the ends of its range, and the sets' corners and peaks between them."""
+        """For each input, the codes of its range's ends and of the sets' corners and peaks between them.
+
+        Corners that lie within half a code of each other count as one.
+        """
         corners = []
         for axis, (coding, variable) in enumerate(zip(self.codings, self.system.inputs, strict=True)):
             low, high = np.clip(self.code_of(axis, np.array(variable.range)), coding.min_code, coding.max_code)
@@ -146,7 +156,7 @@ class CodedSurface:
 
     @cached_property
     def landmarks(self) -> list[Codes]:
-        """The codes around each corner, each crossing of two sets and the origin, where errors gather."""
+        """For each input, the codes around the sets' corners, their crossings and 0, where the errors are largest."""
         marks = []
         for coding, corners, crossings in zip(self.codings, self.all_corners, self._crossings.T, strict=True):
             around = np.rint([*corners, *np.unique(crossings), coding.code(0.0)])[:, None] + np.arange(-2, 3)
@@ -154,9 +164,10 @@ class CodedSurface:
         return marks
 
     def sample(self, count: int) -> Codes:
-        """Seeded rows of codes. With many inputs, chance would miss a narrow peak of the surface.
+        """`count` seeded rows of codes.
 
-        So an eighth of the rows lie where one rule is strongest, and an eighth where sets cross in every input.
+        With many inputs, chance alone would miss a narrow peak of the surface. So an eighth of the rows lie where one
+        rule is strongest, and another eighth where sets cross in every input.
         """
         codes = random_codes(self.codings, self.landmarks, count)
         aimed = codes[::8]
@@ -178,7 +189,7 @@ class CodedSurface:
 
     @cached_property
     def _rule_peaks(self) -> Values:
-        """[rule, input]: the code at the top of the set that the rule names, or NaN."""
+        """A row for each rule, with the code at the top of its set for each input, or NaN if it names none."""
         tops = {
             (variable.name, term.name): (axis, self.code_of(axis, _top(term)))
             for axis, variable in enumerate(self.system.inputs)
@@ -194,7 +205,10 @@ class CodedSurface:
 
     @cached_property
     def degrees(self) -> list[Values]:
-        """For each input, [code, set] from its least code on. The engine's own numbers say which are exactly 0."""
+        """For each input, an array with the degree of every code (rows) in every set (columns).
+
+        They come from the floating-point engine, so that a form agrees with it on which degrees are exactly 0.
+        """
         steps = np.arange(max(coding.count for coding in self.codings))
         codes = np.column_stack([np.minimum(coding.min_code + steps, coding.max_code) for coding in self.codings])
         probed = probe(dataclasses.replace(self.system, rule_bases=()), self.values(codes)).degrees[self.system.name]
@@ -202,6 +216,7 @@ class CodedSurface:
 
     @cached_property
     def has_holes(self) -> bool:
+        """Whether there are inputs at which no rule fires."""
         return bool(np.isnan(self(self.sample(4096))).any() or find_hole(self.system))
 
     @cached_property
@@ -214,16 +229,18 @@ class CodedSurface:
 
     @cached_property
     def reach(self) -> Range:
+        """The least and the greatest output that a search finds."""
         low, high = self(self.extremes).tolist()
         return (low, high) if math.isfinite(high) else (self.output.fallback_value,) * 2
 
     @property
     def varies(self) -> bool:
+        """Whether the output is anything but a constant."""
         return self._width > 1e-9 * (self.output.limits[1] - self.output.limits[0])
 
     @property
     def span(self) -> float:
-        """What a percentage of error refers to: the reach, or the stated range of an output that never moves."""
+        """The width that a percentage of error refers to: that of `reach`, or of a constant output's stated range."""
         return self._width if self.varies else self.output.limits[1] - self.output.limits[0]
 
     @property
@@ -238,37 +255,55 @@ class CodedSurface:
             return np.nan_to_num([np.abs(self(codes + step) - self(codes)) for step in steps])
 
         _, at = climb(lambda codes: changes(codes).max(axis=0), self.limits, self.sample(1 << 15))
-        ends = np.array([at, at + steps[changes(np.array([at])).argmax()]])
-        # Halving the step leaves a jump as it is, and shrinks a mere slope to nothing.
-        for _ in range(20):
-            middle = ends.mean(axis=0)
-            ends[np.abs(self(ends) - self(middle[None])).argmin()] = middle
-        size = float(np.nan_to_num(np.ptp(self(ends))))
-        return size if size > 1e-3 * changes(np.array([at])).max() else 0.0, at
+        start = np.array([at])
+        return float(np.nan_to_num(self.jump_sizes(start, start + steps[changes(start).argmax()])[0])), at
+
+    def jump_sizes(self, start: Codes | Values, end: Codes | Values) -> Values:
+        """The jump between each row of codes in `start` and that in `end`: 0 if there is none, and NaN at a hole.
+
+        Halving an interval leaves a jump as it is, and shrinks the change along a mere slope to nothing.
+        """
+        before, after = self(start), self(end)
+        at_hole, change = np.isnan(before + after), np.abs(after - before)
+        for _ in range(_BISECTIONS):
+            middle = (start + end) / 2
+            value = self(middle)
+            at_hole |= np.isnan(value)
+            in_first_half = np.abs(value - before) > np.abs(after - value)
+            start, before = np.where(in_first_half[:, None], start, middle), np.where(in_first_half, before, value)
+            end, after = np.where(in_first_half[:, None], middle, end), np.where(in_first_half, value, after)
+        size = np.abs(after - before)
+        return np.where(at_hole, np.nan, np.where(size > np.maximum(change / 16, 1e-7 * self.span), size, 0.0))
 
     def inputs_at(self, codes: Sequence[int]) -> dict[str, float]:
+        """The inputs' values for one row of `codes`, by name."""
         return dict(zip(self.input_names, self.values(np.array([codes]))[0].tolist(), strict=True))
 
     def parameters(self) -> list[Slot]:
+        """The parameters of a form's function, one for each input."""
         pairs = zip(self.input_names, self.codings, strict=True)
         return [parameter(name, coding.min_code, coding.max_code) for name, coding in pairs]
 
     def where_covered(self, body: Body, covered: Value, compute: Callable[[], Value]) -> tuple[Value, int | None]:
-        """What `compute` gives where a rule fires, and the spare code that stands in for it elsewhere."""
+        """Write a result that is `compute()` where `covered` holds, and a sentinel code where no rule fires.
+
+        Returns:
+            The result and the sentinel. That is None for a surface without holes, which needs no test.
+        """
         if not self.has_holes:
             return compute(), None
         result = body.variable("result", 0)
         with body.when(covered):
             body.assign(result, compute())
-        spare = result.low - 1 if result.low < 0 else result.high + 1
+        sentinel = result.low - 1 if result.low < 0 else result.high + 1
         with body.otherwise():
             body.comment("No rule fires.")
-            body.assign(result, spare)
-        return result.value, spare
+            body.assign(result, sentinel)
+        return result.value, sentinel
 
 
 def _top(term: Term) -> float:
-    """A place where a set is highest; NaN if its shape names none."""
+    """The position on the universe at which a set is highest, or NaN if its shape does not say."""
     positions = _bends(term)
     if term.corners:
         highest = max(y for _, y in term.corners)
@@ -277,6 +312,7 @@ def _top(term: Term) -> float:
 
 
 def _bends(term: Term) -> list[float]:
+    """The positions of a straight-edged set's corners, or of a curved set's peak."""
     if term.corners:
         return [float(x) for x, _ in term.corners]
     peak = SHAPES[term.shape].peak if term.shape in SHAPES else None

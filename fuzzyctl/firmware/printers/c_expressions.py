@@ -21,6 +21,8 @@ _CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
 
 @dataclass(frozen=True)
 class CText:
+    """A printed expression, with what is needed to use it inside another."""
+
     text: str
     #: The operator at the top, or "" for what needs no brackets.
     symbol: str = ""
@@ -33,7 +35,7 @@ class CText:
 
 
 class Expressions:
-    """Prints expressions, and notes the small helpers and table readers that they use."""
+    """Prints expressions, and notes which helper functions and table macros they use."""
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
@@ -42,10 +44,11 @@ class Expressions:
         self.readers: set[CType] = set()
 
     def condition(self, value: Value) -> str:
+        """The `value` as the condition of an `if`."""
         return self._text(value).text
 
     def stored(self, value: Value, c_type: CType) -> str:
-        """The value as it is assigned, passed or returned."""
+        """The `value` as it is assigned to a variable of `c_type`, or passed or returned as one."""
         text = self._text(value)
         widens = value.type.signed == c_type.signed and value.type.bits <= c_type.bits
         if isinstance(value, Constant) and not value.name:
@@ -57,9 +60,11 @@ class Expressions:
         return f"({c_type.name}){text.bracketed}"
 
     def lvalue(self, slot: Slot, index: Value | None) -> str:
+        """The variable `slot`, or its entry `index`."""
         return self.names[slot] if index is None else f"{self.names[slot]}[{self._text(index).text}]"
 
     def _operand(self, value: Value, working: CType, may_be_narrower: bool = False) -> CText:
+        """An operand, cast to the `working` type of its operation unless C converts it correctly anyway."""
         if isinstance(value, Constant):
             return CText(value.name or literal(value.low, working))
         text = self._text(value)
@@ -116,6 +121,7 @@ class Expressions:
         return CText(f"{left.text if chained else left.bracketed} {symbol} {right.bracketed}", symbol, promoted)
 
     def _extreme(self, value: Operation) -> CText:
+        """A call of the helper for a minimum or a maximum, or of the one for both together."""
         name, operands, working = value.symbol, value.operands, value.type
         inner = operands[0]
         raised = name == "min" and isinstance(inner, Operation) and inner.symbol == "max"
@@ -128,6 +134,7 @@ class Expressions:
 
 
 def literal(number: int, c_type: CType) -> str:
+    """A `number` as a constant of `c_type`."""
     if not c_type.signed:
         return f"{number}u"
     return f"INT{c_type.bits}_MIN" if number == c_type.low else str(number)

@@ -1,4 +1,4 @@
-"""The header and the source file of an export."""
+"""Filling the templates of NAME.h and NAME.c."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,6 +35,7 @@ TEMPLATES.filters.update(
 
 
 def header_text(manifest: Mapping[str, Any], program: IntegerProgram) -> str:
+    """NAME.h, from the `manifest` and the state of the `program`."""
     # The widest members come first, so that the struct has no padding.
     state = sorted(program.state, key=lambda slot: -slot.type.bits)
     names = Identifiers()
@@ -44,4 +45,5 @@ def header_text(manifest: Mapping[str, Any], program: IntegerProgram) -> str:
 
 
 def source_text(manifest: Mapping[str, Any], listing: Listing) -> str:
+    """NAME.c, from the `manifest` and the `listing` of the program."""
     return TEMPLATES.get_template("source.c.j2").render(**manifest, listing=listing)

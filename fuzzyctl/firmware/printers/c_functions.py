@@ -37,19 +37,20 @@ _HELPER_NAMES = [f"{name}_{t.suffix}" for name in ("min", "max", "clamp") for t 
 
 @dataclass(frozen=True)
 class Listing:
-    """The parts of the source file."""
+    """The printed parts of NAME.c, which its template puts together."""
 
-    tables: dict[str, Table]
     #: The tables' definitions, then the private functions'.
     definitions: list[str]
     #: The bodies of `init`, `step` and `track`.
     entries: list[str]
+    #: The helpers "min", "max" and "clamp" that are called, each with its type.
     helpers: list[tuple[str, CType]]
+    #: The types of the tables that are read, each of which needs a macro.
     readers: list[CType]
 
 
 def listing(program: IntegerProgram, prefix: str) -> Listing:
-    """Print a program. Every name outside a function starts with the prefix."""
+    """Print a `program`. Every name outside a function starts with `prefix`."""
     printer = _Printer(program, prefix)
     tables = {printer.name(table): table for table in tables_in(program.entries)}
     private = [function for function in with_callees(program.entries) if function not in program.entries]
@@ -58,10 +59,11 @@ def listing(program: IntegerProgram, prefix: str) -> Listing:
     definitions = [_table(name, table) for name, table in tables.items()] + [printer.function(f) for f in private]
     entries = [printer.entry(function) for function in program.entries]
     helpers = sorted(printer.text.helpers, key=lambda helper: (helper[0], helper[1].bits, helper[1].signed))
-    return Listing(tables, definitions, entries, helpers, sorted(printer.text.readers, key=lambda t: t.suffix))
+    return Listing(definitions, entries, helpers, sorted(printer.text.readers, key=lambda t: t.suffix))
 
 
 def comment(text: str, indent: str = "") -> list[str]:
+    """The lines of a C comment with this `text`, wrapped and starting with `indent`."""
     lines = textwrap.wrap(comment_text(text), WIDTH - len(indent) - 6, break_on_hyphens=False) or [""]
     return (f"{indent}/* " + f"\n{indent} * ".join(lines) + " */").split("\n")
 
@@ -77,6 +79,8 @@ def _table(name: str, table: Table) -> str:
 
 
 class _Printer:
+    """Prints functions, and gives each variable a name that hides no other."""
+
     def __init__(self, program: IntegerProgram, prefix: str) -> None:
         self.program, self.prefix = program, prefix
         self.text = Expressions(prefix)
@@ -131,7 +135,7 @@ class _Printer:
         for position, statement in enumerate(statements):
             match statement:
                 case Comment(text):
-                    yield from [""] * (position > 0) + comment(text, indent)
+                    yield from ([""] if position else []) + comment(text, indent)
                 case Declare():
                     yield from self._declaration(statement, indent)
                 case Assign():
@@ -150,7 +154,7 @@ class _Printer:
         values = [self.text.stored(value, slot.type) for value in statement.values]
         name = self.text.names[slot] = self.scope.claim(slot.name)
         if slot.length is None:
-            return _wrapped(f"{'const ' * statement.constant}{slot.type.name} {name} = {values[0]};", indent)
+            return _wrapped(f"{'const ' if statement.constant else ''}{slot.type.name} {name} = {values[0]};", indent)
         entries = "0" if set(values) <= {"0", "0u"} else ", ".join(values)
         return _wrapped(f"{slot.type.name} {name}[{slot.length}] = {{{entries}}};", indent)
 

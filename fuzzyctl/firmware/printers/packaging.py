@@ -1,6 +1,6 @@
-"""More files around an export: a self-test, an Arduino library, a CMake target.
+"""The optional files of an export: a self-test, an Arduino library and a CMake target.
 
-Each function gives texts by their paths inside the export's folder.
+Each function takes the export's `sources`, and gives texts by their paths inside the export's folder.
 """
 
 import csv
@@ -16,7 +16,7 @@ SELF_TEST_BYTES = 4096
 
 
 def self_test_files(sources: Sources, vectors: Vectors) -> dict[str, str]:
-    """All vectors as CSV, and the function NAME_selftest, which runs as many of the first as suit a small chip."""
+    """All the `vectors` as CSV, and the function NAME_selftest with as many of them as suit a small chip."""
     return {f"{sources.name}_vectors.csv": _vector_table(sources, vectors), **_self_test_code(sources, vectors)}
 
 
@@ -48,12 +48,15 @@ def _self_test_code(sources: Sources, vectors: Vectors) -> dict[str, str]:
 
 
 def cmake_target(sources: Sources) -> dict[str, str]:
-    """NAME.cmake, which defines fuzzyctl::NAME. It is no CMakeLists.txt, which might replace the user's own."""
+    """NAME.cmake, which defines fuzzyctl::NAME. It is not called CMakeLists.txt, since the user may have one there."""
     return {f"{sources.name}.cmake": _render(sources, "target.cmake.j2")}
 
 
 def arduino_library(sources: Sources, vectors: Vectors | None = None) -> dict[str, str]:
-    """The library arduino/NAME with an example of a control loop, and with vectors also one of the self-test."""
+    """The library arduino/NAME, with a sketch of a control loop.
+
+    With `vectors`, it has a sketch of the self-test too.
+    """
     name = sources.name
     files = {
         "library.properties": _render(sources, "library.properties.j2"),

@@ -39,7 +39,7 @@ from fuzzyctl.model import Controller
 if TYPE_CHECKING:
     from fuzzyctl.engine.stepper import Stepper
 
-#: In every output field before a step, so that a field which the step leaves alone shows.
+#: Every output field is set to this before a step, which reveals a field that the step does not write.
 _UNWRITTEN = 0x5A5A5A5A
 
 
@@ -49,7 +49,7 @@ class DoesNotFit(FuzzyctlError):
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """The answers to a sequence of calls, a row each. Time and stack are 0 on the host and for NAME_track."""
+    """The answers to a sequence of calls, with a row for each. Time and stack are 0 on the host and for NAME_track."""
 
     outputs: np.ndarray
     status: np.ndarray
@@ -59,10 +59,13 @@ class Run:
 
 @dataclass(frozen=True)
 class Footprint:
-    """What a controller takes on a chip. Stack and time are the worst of the steps that were run."""
+    """The memory and time that a controller takes on a chip.
+
+    Stack and time are the worst of the steps that were run.
+    """
 
     target: str
-    #: Bytes over an empty program. RAM has the caller's three structs and the stack.
+    #: In bytes more than an empty program takes. RAM includes the caller's three structs and the stack.
     flash: int
     ram: int
     stack: int
@@ -70,6 +73,7 @@ class Footprint:
     time_unit: str
 
     def summary(self) -> dict[str, Any]:
+        """The entry "target" of NAME.json."""
         return asdict(self)
 
     def __str__(self) -> str:
@@ -90,7 +94,7 @@ class Build:
         scratch = scratch_folder()
         weakref.finalize(self, scratch.cleanup)
         self._folder = Path(scratch.name)
-        # In a folder of its own and outside the include path, no controller's name can hide another file.
+        # The controller gets a folder outside the include path, so that its name cannot hide another file.
         controller = self._folder / "controller" / sources.name
         self._code = f"controller/{sources.name}.c"
         write_files({controller.with_suffix(".h"): sources.header, controller.with_suffix(".c"): sources.code})
@@ -116,10 +120,13 @@ class Build:
     def run(
         self, inputs: ArrayLike, restart: ArrayLike = False, track: ArrayLike = False, applied: ArrayLike | None = None
     ) -> Run:
-        """Call NAME_init, then NAME_step for each row of input codes.
+        """Call NAME_init, and then NAME_step for each row of inputs.
 
-        `restart` marks the rows that have another NAME_init before them, and `track` those that call NAME_track
-        with their row of `applied` instead of NAME_step. Either is one flag, or a flag for each row.
+        Args:
+            inputs: Rows with an integer code for each input.
+            restart: Marks the rows that have another NAME_init before them. It is one flag, or a flag for each row.
+            track: Marks the rows that call NAME_track in place of NAME_step, in the same way.
+            applied: Rows with a code for each output, which NAME_track is given.
         """
         codes = _checked_codes(inputs, self.sources.inputs, "inputs")
         if np.any(track):
@@ -135,11 +142,22 @@ class Build:
         return Run(outputs, records[:, STATUS], time=costs[:, 0], stack=costs[:, 1])
 
     def footprint(self, run: Run) -> Footprint | None:
-        """Flash, RAM and worst time on a chip; None on the host."""
+        """The flash, RAM and time that the controller takes on a chip. It is None on the host.
+
+        Args:
+            run: The calls whose worst stack and time are reported.
+        """
         return None
 
     def verify(self, vectors: Vectors) -> Footprint | None:
-        """Run the vectors, raise at the first answer that differs, and give the footprint over them."""
+        """Check that the C gives the expected answers, and return its footprint over those calls.
+
+        Args:
+            vectors: The calls and their answers, as from `Export.vectors`.
+
+        Raises:
+            FuzzyctlError: An answer differs. The message shows the first such call.
+        """
         run = self.run(vectors.inputs, vectors.restart, vectors.track, vectors.outputs)
         wrong = np.flatnonzero((run.outputs != vectors.outputs).any(axis=1) | (run.status != vectors.status))
         if len(wrong):
@@ -154,7 +172,11 @@ class Build:
         return self.footprint(run)
 
     def stepper(self, controller: Controller) -> "Stepper":
-        """This build in the place of the controller that it was exported from. Each lane has its own state."""
+        """This build, for `simulate` in place of a controller. Each episode has a state of its own.
+
+        Args:
+            controller: The controller that it was exported from.
+        """
         # Only this needs numba, which is slow to import.
         from fuzzyctl.engine.stepper import Stepper
 
@@ -178,6 +200,8 @@ class Build:
 
 
 class _HostBuild(Build):
+    """A shared library, loaded into this process."""
+
     def __init__(self, sources: Sources, target: Target) -> None:
         super().__init__(sources, target)
         path = self._folder / f"harness{LIBRARY_SUFFIX}"
@@ -189,7 +213,7 @@ class _HostBuild(Build):
 
 
 class _SanitizedBuild(Build):
-    """A program of its own, because a sanitizer must be there when a process starts, and ends it at a fault."""
+    """A separate program, because a sanitizer must be there when a process starts, and ends it at a fault."""
 
     _FLAGS = ("-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
@@ -217,6 +241,8 @@ class _SanitizedBuild(Build):
 
 
 class _ChipBuild(Build):
+    """A cross-compiled program, run on an emulator."""
+
     target: Chip
     #: How the linkers and avr-gcc say that a memory is too small.
     _OVERFLOWS = ("will not fit in region", "is not within region", "overflowed", "is too large")
@@ -258,6 +284,7 @@ class _ChipBuild(Build):
 
     @cached_property
     def _static_size(self) -> tuple[int, int]:
+        """The flash and the static RAM of the smallest program that uses the controller, less those of an empty one."""
         smallest = self._link(self._write("smallest.c.j2"), "controller.o")
         empty = self._link(self._write("empty.c"))
         return len(smallest.flash) - len(empty.flash), smallest.ram - empty.ram
@@ -284,7 +311,13 @@ def _whole_words(size: int) -> int:
 
 
 def build(sources: Sources, target: str | Target = "host", sanitize: bool = False) -> Build:
-    """Compile a controller for a target; with `sanitize`, under the address and undefined-behaviour sanitizers."""
+    """Compile an exported controller, ready to run on a target.
+
+    Args:
+        sources: The C, from `Export.sources` or `Sources.read`.
+        target: "host" for this computer, or the name of a chip.
+        sanitize: Whether to add the address and undefined-behaviour sanitizers, which only the host has.
+    """
     target = find_target(target)
     target.require()
     if not isinstance(target, Chip):

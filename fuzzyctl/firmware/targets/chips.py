@@ -1,4 +1,4 @@
-"""The targets. Another chip of a known family is one more entry in `TARGETS`."""
+"""The targets that exported C can run on. Another chip of a known family is one more entry in `TARGETS`."""
 
 import ctypes
 import shutil
@@ -26,7 +26,7 @@ _INSTALL_C_LIBRARY = "Install its headers and libraries: sudo apt install build-
 
 @dataclass(frozen=True)
 class Target:
-    """Where exported C can run. This class alone is the host, which has no limits and counts nothing."""
+    """Somewhere that exported C can run. This base class is the host, which has no limits and measures nothing."""
 
     name: str
     #: Capacity in bytes.
@@ -53,10 +53,10 @@ class Chip(Target, ABC):
 
     @abstractmethod
     def link_flags(self, folder: Path) -> list[str]:
-        """The linker's options, after writing into `folder` any file that they name."""
+        """The linker's options. Any file that they name is first written into `folder`."""
 
     def emulator_functions(self) -> list[int]:
-        """The addresses of the functions that the back end is not linked against."""
+        """The addresses of the emulator's functions, if the driver is not linked against them."""
         return []
 
 
@@ -107,7 +107,10 @@ RISCV32 = (
 
 @dataclass(frozen=True, kw_only=True)
 class Core(Chip):
-    """A 32-bit core that zig compiles for and unicorn emulates. Its memory is that of a large part of its kind."""
+    """A 32-bit core that zig compiles for and unicorn emulates.
+
+    It is given the memory of a large chip with that core.
+    """
 
     #: zig's names.
     triple: str
@@ -158,6 +161,7 @@ class Core(Chip):
 
 
 def address_of(function: Any) -> int:
+    """The address of a ctypes `function`."""
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
@@ -196,6 +200,11 @@ TARGETS = {target.name: target for target in _ALL}
 
 
 def find_target(target: str | Target) -> Target:
+    """Look up a target.
+
+    Args:
+        target: Its name, in any letter case. A `Target` is returned as it is.
+    """
     if isinstance(target, Target):
         return target
     if target.lower() not in TARGETS:

@@ -1,4 +1,7 @@
-"""The Python side of templates/driver.c, which makes the calls of a built controller."""
+"""The Python side of templates/driver.c, which makes the calls of a compiled controller.
+
+Each call is a *record* of 32-bit words. It says which functions to call, holds the inputs, and receives the answer.
+"""
 
 import ctypes
 import time
@@ -15,17 +18,21 @@ from fuzzyctl.firmware.targets.chips import Target, address_of
 #: The words of a record, as in record.h. The codes are the inputs', then the outputs'.
 CALLS, STATUS, CODES = range(3)
 _IDLE_CHIPS = 64
-#: Seconds in C between two chances for Ctrl-C.
+#: The driver returns to Python about this often, in seconds, so that Ctrl-C works.
 _SLICE = 0.1
 
 
 class CallFlags(IntFlag):
+    """The functions that a record asks for, as in record.h."""
+
     INIT = 1
     TRACK = 2
     STEP = 4
 
 
 class Fault(IntEnum):
+    """Why a chip has stopped, as in driver.h."""
+
     NONE = 0
     START = 1
     CRASH = 2
@@ -59,6 +66,7 @@ class DriverLayout(NamedTuple):
 
 
 def record_words(inputs: int, outputs: int) -> int:
+    """The length of a record with this many `inputs` and `outputs`. It is even, which aligns the state behind it."""
     words = CODES + inputs + outputs
     return words + words % 2
 
@@ -81,16 +89,22 @@ class Driver:
         closing.atexit = False
 
     def check(self) -> None:
-        """Raise the fault, if there was one. It stays: the chips can no longer be trusted."""
+        """Raise an error if a chip has had a fault.
+
+        Every later check does too, since the chips can no longer be trusted.
+        """
         if fault := Fault(self.program[0]):
             raise FuzzyctlError(f"the controller {_FAULTS[fault]} on {self.target.name}", REPORT_IT)
 
     def stop(self) -> None:
-        """From any thread: make every later step return at once."""
+        """Make every later step return at once. Any thread may call this."""
         self.program[0] = Fault.STOPPED
 
     def serve(self, records: np.ndarray) -> np.ndarray:
-        """Answer the records in place, and give the time and the stack that each step took."""
+        """Make the calls of the `records`, and write the answers into them.
+
+        Gives the time and the stack of each step.
+        """
         costs = np.zeros((len(records), 2), np.int32)
         state = np.zeros(self.layout.state_bytes, np.uint8)
         done, count = 0, 64
@@ -107,5 +121,5 @@ class Driver:
 
 
 def _close(library: ctypes.CDLL, program: np.ndarray, functions: np.ndarray) -> None:
-    """Free the chips, which takes the emulator's `functions`: they are passed to keep them alive."""
+    """Free the emulated chips. That calls the emulator's `functions`, which are passed only to keep them alive."""
     library.close_chips(program.ctypes)

@@ -1,4 +1,4 @@
-"""Reading a linked program."""
+"""Reading the flash contents and the symbols of a linked program."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,8 @@ from elftools.elf.sections import SymbolTableSection
 
 @dataclass(frozen=True)
 class LinkedImage:
+    """What an emulator needs of a linked program."""
+
     #: What a programmer would write to the chip.
     flash: bytes
     #: Bytes of static data, and the address where they end.
@@ -20,6 +22,7 @@ class LinkedImage:
 
 
 def read_image(path: Path) -> LinkedImage:
+    """Read the ELF file at `path`."""
     with path.open("rb") as file:
         elf = ELFFile(file)
         sections = [section for section in elf.iter_sections() if section["sh_flags"] & SH_FLAGS.SHF_ALLOC]

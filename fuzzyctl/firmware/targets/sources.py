@@ -19,7 +19,7 @@ TEMPLATES = Path(__file__).parent / "templates"
 
 
 def code_templates(folder: Path) -> jinja2.Environment:
-    """Nothing is escaped: names must already be identifiers, or safe in a comment."""
+    """The templates of source code in a `folder`. Nothing is escaped, so names must already be safe where they go."""
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader(folder),
         undefined=jinja2.StrictUndefined,
@@ -33,6 +33,7 @@ _templates = code_templates(TEMPLATES)
 
 
 def render(template: str, **values: object) -> str:
+    """Fill a `template` of the targets with these `values`."""
     return _templates.get_template(template).render(values)
 
 
@@ -47,7 +48,12 @@ class Sources:
 
     @classmethod
     def read(cls, folder: PathLike, name: str) -> Self:
-        """The files that `export` wrote."""
+        """Read the files of an earlier export.
+
+        Args:
+            folder: The folder that it was written into.
+            name: Its NAME.
+        """
         try:
             header, code, interface = (
                 Path(folder, name + suffix).read_text(encoding="utf-8") for suffix in (".h", ".c", ".json")
@@ -59,14 +65,16 @@ class Sources:
 
     @cached_property
     def inputs(self) -> list[Field]:
+        """The codes of each input, in declared order."""
         return [Field.from_json(entry) for entry in self.interface["inputs"]]
 
     @cached_property
     def outputs(self) -> list[Field]:
+        """The codes of each output, in declared order."""
         return [Field.from_json(entry) for entry in self.interface["outputs"]]
 
     def render(self, template: str, **values: object) -> str:
-        """Fill a template that speaks of this controller."""
+        """Fill a `template` with this controller's name, inputs and outputs, and with any other `values`."""
         return render(template, name=self.name, inputs=self.inputs, outputs=self.outputs, **values)
 
 

@@ -35,6 +35,7 @@ class ToolFailed(FuzzyctlError):
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """A temporary folder for a compiler's files."""
     # Windows cannot delete a library that is loaded.
     return tempfile.TemporaryDirectory(prefix="fuzzyctl-", ignore_cleanup_errors=True)
 
@@ -45,7 +46,7 @@ def _cache_of_this_run() -> tempfile.TemporaryDirectory[str]:
 
 
 def cache_folder() -> Path:
-    """Where drivers are kept between runs; a folder for this run alone if that cannot be written."""
+    """The folder that keeps compiled drivers between runs. If it cannot be written, a temporary one stands in."""
     folder = platformdirs.user_cache_path("fuzzyctl") / "targets"
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -56,12 +57,13 @@ def cache_folder() -> Path:
 
 
 def package_folder(package: str) -> Path | None:
-    """Where a package is installed, without importing it."""
+    """The folder of an installed `package`, found without importing it."""
     spec = importlib.util.find_spec(package)
     return Path(spec.origin).parent if spec and spec.origin else None
 
 
 def zig_compiler() -> list[str] | None:
+    """The command for the C compiler of the `targets` extra, if that is installed."""
     folder = package_folder("ziglang")
     return [str(folder / "zig"), "cc"] if folder else None
 
@@ -76,7 +78,10 @@ def host_compiler() -> list[str]:
 
 
 def run_tool(command: Sequence[str | Path], folder: Path, failure: str, fix: str = "") -> str:
-    """Run a program in a folder and give what it printed. `failure` begins the message if it fails."""
+    """Run a `command` in a `folder`, and give what it printed.
+
+    If it fails, the error begins with the text `failure` and ends with `fix`.
+    """
     settings = {"ZIG_GLOBAL_CACHE_DIR": str(cache_folder() / "zig"), "ZIG_LOCAL_CACHE_DIR": str(folder / "zig")}
     # The leak checker fails under debuggers and in some containers, and a controller has no heap.
     settings |= {"ASAN_OPTIONS": "detect_leaks=0", "LC_ALL": "C"}
@@ -102,9 +107,13 @@ def run_tool(command: Sequence[str | Path], folder: Path, failure: str, fix: str
 
 
 def driver_library(back_end: str, install: str, flags: Sequence[str] = (), emulator_header: Path | None = None) -> Path:
-    """The driver with one back end, as a shared library. It serves every controller, so it is compiled once.
+    """The driver as a shared library. It serves every controller, so it is compiled once and cached.
 
-    `install` is the fix if that fails. A new version of the emulator changes its header, and so gets a new driver.
+    Args:
+        back_end: The C file in templates/ that runs one kind of target.
+        install: The advice to give if compiling fails.
+        flags: Further options for the compiler.
+        emulator_header: A header that changes with the emulator's version, so that a new version gets a new driver.
     """
     compiler = host_compiler()
     code = [TEMPLATES / "driver.c", TEMPLATES / back_end]

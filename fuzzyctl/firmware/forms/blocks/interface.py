@@ -1,4 +1,4 @@
-"""The codes that the C takes and gives: from the controller's ranges, a word size, or a scenario's converters."""
+"""The codes that the C takes and gives. They follow from the controller's ranges, a word size or a scenario."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -31,22 +31,24 @@ class Gain:
 
 @dataclass(frozen=True)
 class Interface:
+    """What is fixed about the C's inputs, outputs and gains before any block is written."""
+
     inputs: tuple[Field, ...]
     #: The outputs that drive a converter of the scenario.
     converters: Mapping[str, Coding]
-    #: What an output is held to, if the scenario says.
+    #: The ranges of the scenario's actuators, to which the outputs are clamped.
     actuator_ranges: Mapping[str, Range]
     output_bits: int | None
     gains: Mapping[str, Gain]
 
 
 def c_type_for(codings: Iterable[Coding]) -> str:
-    """The least code of the type is kept for the invalid one."""
+    """The C type that holds all the `codings`, and leaves its least value free for the invalid code."""
     return "int16_t" if all(max(-c.min_code, c.max_code) <= INT16_MAX for c in codings) else "int32_t"
 
 
-def member(field: Field) -> Slot:
-    """A field as a variable of the program, which must be ready for any code."""
+def field_slot(field: Field) -> Slot:
+    """A `field` as a variable of the program, which has to cope with any value of its C type."""
     return Slot.of_type(field.field, I16 if field.c_type == "int16_t" else I32)
 
 
@@ -57,6 +59,7 @@ def interface_of(
     output_bits: int | None,
     tunable: Mapping[str, Range] | Iterable[str],
 ) -> Interface:
+    """The interface of a `controller`. `scenario`, `input_bits`, `output_bits` and `tunable` are as for `export`."""
     for option, bits in (("--input-bits", input_bits), ("--output-bits", output_bits)):
         if bits is not None and not (isinstance(bits, int) and 2 <= bits <= MAX_BITS):
             raise FuzzyctlError(f"{option} is {bits}", f"Give a whole number from 2 to {MAX_BITS}.")
@@ -80,6 +83,7 @@ def interface_of(
 
 
 def _converter(name: str, channel: Channel | None) -> Coding | None:
+    """The codes of a scenario's ADC or PWM, if the channel has one."""
     if channel is None or channel.codes is None:
         return None
     offset, scale, top = channel.codes
@@ -111,7 +115,8 @@ def _gains(controller: Controller, tunable: Mapping[str, Range] | Iterable[str])
             raise FuzzyctlError(f"'{name}' is not the gain of an integrator or of a sum's term", suggest(name, known))
         if name in divisors:
             raise FuzzyctlError(
-                f"bumpless transfer divides by the gain '{name}'", "Make an earlier gain tunable instead."
+                f"the gain '{name}' cannot be tunable, because bumpless transfer divides by it",
+                "Make an earlier gain tunable instead.",
             )
         nominal = known[name]
         low, high = ordered(bounds or sorted((0.0, 4 * nominal or 1.0)), f"the range of the gain '{name}'")
@@ -123,12 +128,14 @@ def _gains(controller: Controller, tunable: Mapping[str, Range] | Iterable[str])
         codes = math.ceil(low / scale - 1e-9), math.floor(high / scale + 1e-9)
         gains[name] = Gain(Field(scale, 0.0, *codes, name, names.claim(name), "int16_t"), round(nominal / scale))
         if nominal and not math.isclose(gains[name].nominal_code * scale, nominal):
-            raise FuzzyctlError(f"the bounds of '{name}' dwarf its value of {nominal:g}", "Narrow the bounds.")
+            raise FuzzyctlError(
+                f"the bounds of '{name}' are too wide to give its value of {nominal:g} a code", "Narrow the bounds."
+            )
     return gains
 
 
 def _parsed(entry: str, known: Mapping[str, float]) -> tuple[str, Range | None]:
-    """`name`, or `name=low:high`."""
+    """The name and the bounds in an entry of the form `name` or `name=low:high`."""
     if entry in known or "=" not in entry:
         return entry, None
     name, _, bounds = entry.rpartition("=")

@@ -1,4 +1,4 @@
-"""A whole controller as one integer program: `init`, `step` and `track`."""
+"""Writing a whole controller as one integer program, with the functions `init`, `step` and `track`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ from fuzzyctl.firmware.fixed_point import (
     known,
 )
 from fuzzyctl.firmware.forms.blocks.bands import Band
-from fuzzyctl.firmware.forms.blocks.interface import Interface, member
+from fuzzyctl.firmware.forms.blocks.interface import Interface, field_slot
 from fuzzyctl.firmware.forms.blocks.modes import write_modes
 from fuzzyctl.firmware.forms.blocks.operations import follow, hold, write_operation
 from fuzzyctl.firmware.forms.blocks.outputs import LoweredOutput, write_output
@@ -33,24 +33,30 @@ from fuzzyctl.firmware.identifiers import Identifiers
 from fuzzyctl.model import Block, Controller, FuzzySystem, Modes, Signal, Status
 
 MAX_READS = 128
-"""Inputs of a controller, and of each of its blocks."""
+"""The most inputs that a controller, or one of its blocks, may have."""
 _LARGEST = 1e100
 _LOOP_FROM = 4
-"""Inputs from which one loop over them takes less flash than a test and a clamp for each."""
+"""From this many inputs on, one loop takes less flash than a test and a clamp for each."""
 
 
 @dataclass(frozen=True)
 class LoweredController:
+    """A controller's integer program, with the scale and the error of each of its signals."""
+
     program: IntegerProgram
     outputs: tuple[LoweredOutput, ...]
     signals: dict[str, FixedSignal]
-    #: By fuzzy output.
+    #: The table or engine of each fuzzy output.
     realisations: dict[str, Realisation]
+    #: Further entries of each signal in the JSON, such as its drift.
     notes: dict[str, dict[str, Any]]
     bands: list[Band]
 
     def error_method(self, sources: frozenset[str]) -> str:
-        """How a bound is known that rests on these signals. A system's slope, if it matters, is sampled."""
+        """ "proved" or "sampled", for an error that includes the errors of the signals in `sources`.
+
+        It is proved if those are all fuzzy outputs that were tried on every input, and whose own inputs are exact.
+        """
         inexact = {band.block for band in self.bands}
         realisations = self.realisations_behind(sources)
         sure = all(
@@ -59,13 +65,22 @@ class LoweredController:
         return "proved" if sure and len(realisations) == len(sources) else "sampled"
 
     def realisations_behind(self, sources: frozenset[str]) -> dict[str, Realisation]:
+        """The realisations of the fuzzy outputs among `sources`."""
         return {name: realisation for name, realisation in self.realisations.items() if name in sources}
 
 
 def lowered(
     controller: Controller, prefix: str, interface: Interface, choose: ChooseRealisation, word_sizes: WordSizes
 ) -> LoweredController:
-    """`prefix` starts the public names."""
+    """Write a controller as an integer program.
+
+    Args:
+        controller: The controller.
+        prefix: The NAME that starts the public C names.
+        interface: The codes of its inputs, outputs and gains.
+        choose: Gives the table or engine for each fuzzy output.
+        word_sizes: The precision of the other blocks.
+    """
     for name, reads in ((controller.name, controller.input_names), *((b.name, b.reads) for b in controller.blocks)):
         if len(reads) > MAX_READS:
             raise FuzzyctlError(f"'{name}' has {len(reads):,} inputs", f"An export takes at most {MAX_READS}.")
@@ -73,6 +88,8 @@ def lowered(
 
 
 class _Lowering:
+    """Writes the three functions, which share one layout of the state."""
+
     def __init__(
         self,
         controller: Controller,
@@ -83,20 +100,23 @@ class _Lowering:
     ) -> None:
         self.controller, self.prefix, self.interface = controller, prefix, interface
         self.choose, self.word_sizes = choose, word_sizes
-        self.memory = StateLayout()
-        self.inputs = [member(field) for field in interface.inputs]
-        self.gains = {name: (gain.field, member(gain.field)) for name, gain in interface.gains.items()}
+        self.state = StateLayout()
+        self.inputs = [field_slot(field) for field in interface.inputs]
+        self.gains = {name: (gain.field, field_slot(gain.field)) for name, gain in interface.gains.items()}
         self.realisations: dict[str, Realisation] = {}
 
     def result(self) -> LoweredController:
         step = self._new_step(tracking=False)
         lowered_outputs = self._step(step)
-        applied = [member(output.field) for output in lowered_outputs]
+        applied = [field_slot(output.field) for output in lowered_outputs]
         stepping, tracking = (
             step.body.function("step", "", (), step.status.value),
             self._track(lowered_outputs, applied),
         )
-        state, gains = [cell.slot for cell in self.memory.cells.values()], [slot for _, slot in self.gains.values()]
+        state, gains = (
+            [member.slot for member in self.state.members.values()],
+            [slot for _, slot in self.gains.values()],
+        )
         outputs = [output.slot for output in lowered_outputs]
         program = IntegerProgram(self.inputs, outputs, applied, state, gains, self._init(), stepping, tracking)
         return LoweredController(
@@ -104,33 +124,34 @@ class _Lowering:
         )
 
     def _new_step(self, tracking: bool) -> StepWriter:
-        return StepWriter(self.controller, self.prefix, self.word_sizes, self.memory, self.gains, tracking)
+        return StepWriter(self.controller, self.prefix, self.word_sizes, self.state, self.gains, tracking)
 
     def _init(self) -> Function:
         body = Body()
-        for cell in self.memory.cells.values():
-            body.assign(cell.slot, cell.initial)
+        for member in self.state.members.values():
+            body.assign(member.slot, member.initial)
         for name, (_, slot) in self.gains.items():
             body.assign(slot, self.interface.gains[name].nominal_code)
         return body.function("init", "", ())
 
     def _invalid(self, slot: Slot) -> Value:
+        """The invalid code of a field, under its macro's name if it has the inputs' type."""
         named = slot.low == self.interface.inputs[0].invalid_code
         return Constant(slot.low, f"{self.prefix}_INVALID" if named else "")
 
     @contextmanager
     def _reading_inputs(self, step: StepWriter) -> Iterator[None]:
-        """The branch in which no code is the invalid one, with the inputs held to their ranges."""
+        """Open the branch in which every input is valid, and clamp the inputs to their ranges in it."""
         fields = self.interface.inputs
         alike = len(fields) >= _LOOP_FROM and len({(field.min_code, field.max_code) for field in fields}) == 1
-        codes = self._held_in_a_loop(step) if alike else None
+        codes = self._clamped_in_a_loop(step) if alike else None
         valid = [slot.value.differs(self._invalid(slot)) for slot in self.inputs]
         with step.body.when(step.status.value < step.flag(Status.INVALID) if codes else all_of(valid)):
-            for signal, field, code in zip(self.controller.inputs, fields, codes or self._held(step), strict=True):
+            for signal, field, code in zip(self.controller.inputs, fields, codes or self._clamped(step), strict=True):
                 step.signals[signal.name] = self._read(step, signal, field, code)
             yield
 
-    def _held(self, step: StepWriter) -> list[Value]:
+    def _clamped(self, step: StepWriter) -> list[Value]:
         step.body.comment("Hold the inputs to their ranges.")
         flag = step.flag(Status.CLAMPED)
         return [
@@ -138,7 +159,7 @@ class _Lowering:
             for field, slot in zip(self.interface.inputs, self.inputs, strict=True)
         ]
 
-    def _held_in_a_loop(self, step: StepWriter) -> list[Value]:
+    def _clamped_in_a_loop(self, step: StepWriter) -> list[Value]:
         body, first = step.body, self.inputs[0]
         low, high = self.interface.inputs[0].min_code, self.interface.inputs[0].max_code
         body.comment("Look for a failed sensor, and hold the inputs to the range of codes that they share.")
@@ -150,7 +171,7 @@ class _Lowering:
             body.assign(
                 codes, step.clamped_code("held", given, Constant(low), Constant(high), step.flag(Status.CLAMPED)), which
             )
-        # The loop has held every entry.
+        # The loop has clamped every entry.
         return [body.let(slot.name, known(codes[number], low, high)) for number, slot in enumerate(self.inputs)]
 
     def _step(self, step: StepWriter) -> list[LoweredOutput]:
@@ -160,7 +181,7 @@ class _Lowering:
             for name in self.controller.output_names:
                 reach = self.realisations[name].surface.reach if name in self.realisations else step.signals[name].range
                 lowered_outputs.append(write_output(step, self.interface, name, fields.claim(name), reach))
-            if PENDING in self.memory.cells:
+            if PENDING in self.state.members:
                 self._complete_transfer(step, lowered_outputs)
         with body.otherwise():
             body.comment("A sensor has failed: give the fallback, and leave the state as it is.")
@@ -170,18 +191,19 @@ class _Lowering:
         return lowered_outputs
 
     def _complete_transfer(self, step: StepWriter, lowered_outputs: Sequence[LoweredOutput]) -> None:
+        """Write the end of a bumpless transfer that began while a sensor had failed; see `model.tracking`."""
         with step.body.when(step.pending.differs(0)):
             step.body.comment("The sensors are back after manual operation: give its outputs once more.")
             for output in lowered_outputs:
                 field = output.field
-                stored = self.memory.cell(field.name, "applied", fixed_type(field), field.min_code).signal
+                stored = self.state.member(field.name, "applied", fixed_type(field), field.min_code).signal
                 step.body.assign(output.slot, stored.code)
                 follow(step, field.name, stored)
-            step.body.assign(self.memory.cells[PENDING].slot, 0)
+            step.body.assign(self.state.members[PENDING].slot, 0)
 
     def _track(self, lowered_outputs: Sequence[LoweredOutput], slots: Sequence[Slot]) -> Function:
         step = self._new_step(tracking=True)
-        body, applied, pending = step.body, {}, self.memory.cells.get(PENDING)
+        body, applied, pending = step.body, {}, self.state.members.get(PENDING)
         with body.when(all_of([slot.value.differs(self._invalid(slot)) for slot in slots])):
             for field, slot in zip((output.field for output in lowered_outputs), slots, strict=True):
                 given = FixedSignal(clamp(slot.value, field.min_code, field.max_code), field.scale, field.offset)
@@ -199,7 +221,7 @@ class _Lowering:
                 if pending:
                     body.comment("A sensor has failed: the first call with valid inputs completes the transfer.")
                     for name, value in applied.items():
-                        body.assign(self.memory.cells[name, "applied"].slot, value.code)
+                        body.assign(self.state.members[name, "applied"].slot, value.code)
                     body.assign(pending.slot, 1)
         return body.function("track", "", ())
 
@@ -210,7 +232,7 @@ class _Lowering:
                 if limits := ranges.get(name):
                     result = step.clamped(name, result, limits, step.flag(Status.SATURATED))
                 step.signals[name] = step.named(name, result)
-        if started := self.memory.cells.get(STARTED):
+        if started := self.state.members.get(STARTED):
             step.body.assign(started.slot, 1)
 
     def _checked_block(self, step: StepWriter, block: Block) -> dict[str, FixedSignal]:
@@ -221,7 +243,8 @@ class _Lowering:
         except OverflowError:
             pass
         raise FuzzyctlError(
-            f"the numbers in '{block.name}' are too far apart for integers", "Check its gains, limits and units."
+            f"the numbers in '{block.name}' are too far apart in size to be computed in integers",
+            "Check its gains, limits and units.",
         )
 
     def _block(self, step: StepWriter, block: Block) -> dict[str, FixedSignal]:
@@ -235,10 +258,11 @@ class _Lowering:
         return self.realisations[name]
 
     def _read(self, step: StepWriter, signal: Signal, field: Field, code: Value) -> FixedSignal:
+        """An input as a signal, clamped to its stated range if its codes reach farther."""
         read, limits = FixedSignal(code, field.scale, field.offset, name=field.field), signal.range
         readers = [block for block in self.controller.blocks if signal.name in block.reads]
         own = [block.variables[signal.name].limits for block in readers if isinstance(block, FuzzySystem)]
-        # Fuzzy systems clamp their inputs themselves, and without leaving the natural codes.
+        # If only fuzzy systems read it, their own clamps suffice, and those need no finer codes.
         if limits is None or (
             len(own) == len(readers) and all(limits[0] <= low and high <= limits[1] for low, high in own)
         ):

@@ -25,13 +25,13 @@ from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter, counter_type
 from fuzzyctl.model import Guard, Modes, Transition
 
 _LONGEST = 2**31 - 1
-"""Samples that the timer can count."""
+"""The most samples that the timer can count."""
 
 
 def write_modes(step: StepWriter, block: Modes) -> dict[str, FixedSignal]:
-    """The mode's position, and each of the block's other signals."""
+    """Write a `block` of modes. Gives the signal with the mode's index, and the block's other signals."""
     listed = ", ".join(f"{position} {mode.name}" for position, mode in enumerate(block.modes))
-    mode = step.memory.cell(block.name, "mode", counter_type(len(block.modes) - 1), meaning=listed).slot
+    mode = step.state.member(block.name, "mode", counter_type(len(block.modes) - 1), meaning=listed).slot
     step.body.comment(f"The modes of {block.name}: {listed}.")
     if not step.tracking:
         with step.body.when(step.pending.equals(0)):
@@ -41,6 +41,7 @@ def write_modes(step: StepWriter, block: Modes) -> dict[str, FixedSignal]:
 
 
 def _switch(step: StepWriter, block: Modes, mode: Slot) -> None:
+    """Write the timer and the transitions."""
     body, positions = step.body, {own.name: position for position, own in enumerate(block.modes)}
     waits = [transition.after for own in block.modes for transition in own.transitions]
     longest = max([0.0, *(step.signals[wait].range[1] if isinstance(wait, str) else wait for wait in waits)])
@@ -49,7 +50,7 @@ def _switch(step: StepWriter, block: Modes, mode: Slot) -> None:
         cause = f"'{block.name}' may wait for {longest:g} s, and its timer counts only {_LONGEST:,} samples"
         raise FuzzyctlError(cause, "Shorten the wait or its range, or lengthen sample_time.")
     timer = (
-        step.memory.cell(block.name, "samples", counter_type(top), meaning="in the present mode").slot if top else None
+        step.state.member(block.name, "samples", counter_type(top), meaning="in the present mode").slot if top else None
     )
     present = body.let("present", mode.value)
     samples = body.let("samples", timer.value if timer else 0)
@@ -69,10 +70,11 @@ def _switch(step: StepWriter, block: Modes, mode: Slot) -> None:
 
 def _in_words(transition: Transition) -> str:
     guards = " and ".join(f"{guard.signal} {guard.comparison} {guard.threshold}" for guard in transition.when)
-    return f" when {guards}" * bool(guards) + f" after {transition.after} s" * bool(transition.after)
+    return (f" when {guards}" if guards else "") + (f" after {transition.after} s" if transition.after else "")
 
 
 def _is_open(step: StepWriter, block: Modes, transition: Transition, samples: Value) -> Value:
+    """The condition that a transition's guards hold and its waiting time is over."""
     guards = [_holds(step, block, guard) for guard in transition.when]
     if not isinstance(transition.after, str):
         return all_of([*guards, samples >= math.ceil(transition.after / step.dt - 0.5)])
@@ -109,15 +111,17 @@ def _add_band(
 
 
 def _compared(signal: FixedSignal, comparison: str, threshold: float) -> Value:
+    """Compare a signal with a threshold that may lie between two of its codes."""
     code, position = signal.code, signal.position(threshold)
     below, above = math.floor(position), math.ceil(position)
     return {"<": code < above, "<=": code <= below, ">": code > below, ">=": code >= above}[comparison]
 
 
 def _output(step: StepWriter, block: Modes, now: Value, name: str) -> FixedSignal:
+    """Write a signal that each mode sets to a number or to another signal, or leaves as it was."""
     sources = {position: dict(mode.outputs).get(name) for position, mode in enumerate(block.modes)}
     keeps = None in sources.values()
-    numbers = [source for source in sources.values() if isinstance(source, float)] + [0.0] * keeps
+    numbers = [source for source in sources.values() if isinstance(source, float)] + ([0.0] if keeps else [])
     signals = [step.signals[source] for source in sources.values() if isinstance(source, str)]
     like = _common_codes(numbers, signals)
     choices = {
@@ -125,11 +129,11 @@ def _output(step: StepWriter, block: Modes, now: Value, name: str) -> FixedSigna
         for position, source in sources.items()
         if source is not None
     }
-    ends = [end for choice in choices.values() for end in (choice.code.low, choice.code.high)] + [0] * keeps
-    room = fixed_type(Coding(like.scale, 0.0, min(ends), max(ends)))
+    ends = [end for choice in choices.values() for end in (choice.code.low, choice.code.high)] + ([0] if keeps else [])
+    member_type = fixed_type(Coding(like.scale, 0.0, min(ends), max(ends)))
     # A signal that some mode leaves alone needs a memory.
     slot = (
-        step.memory.cell(name, "result", room).slot
+        step.state.member(name, "result", member_type).slot
         if keeps
         else step.body.variable(name, min(ends), (min(ends), max(ends)))
     )
@@ -148,6 +152,7 @@ def _output(step: StepWriter, block: Modes, now: Value, name: str) -> FixedSigna
 
 
 def _common_codes(numbers: list[float], signals: list[FixedSignal]) -> FixedSignal:
+    """Codes that suit all these numbers and signals, exactly if possible."""
     if not signals:
         return FixedSignal(Constant(0), Coding.of_values(numbers).scale)
     size = max([*map(abs, numbers), *(signal.size for signal in signals)])

@@ -1,4 +1,4 @@
-"""The signal operations in integers."""
+"""The blocks besides fuzzy systems and modes in integers, and how their memories follow an applied output."""
 
 import math
 from dataclasses import replace
@@ -29,10 +29,11 @@ from fuzzyctl.model import Angle, Difference, Integrator, Limit, LowPass, Magnit
 from fuzzyctl.model.tracking import tracking_path
 
 _CARRY_BELOW_BITS = 12
-"""With fewer bits than this in a memory's largest increment, rounding would swallow whole codes of a 12-bit input."""
+"""If a memory's largest increment has fewer bits than this, rounding would lose whole codes of a 12-bit input."""
 
 
 def write_operation(step: StepWriter, block: Operation) -> FixedSignal:
+    """Write one `block`, and give its result."""
     inputs = [step.signals[name] for name in block.reads]
     step.body.comment(f"{block.name} {_in_words(block)}.")
     match block:
@@ -55,6 +56,7 @@ def write_operation(step: StepWriter, block: Operation) -> FixedSignal:
 
 
 def _in_words(block: Operation) -> str:
+    """What a block does, for a comment in the C."""
     match block:
         case Sum():
             terms = [f"{gain:g} * {name}".removeprefix("1 * ") for name, gain in block.gains]
@@ -65,8 +67,8 @@ def _in_words(block: Operation) -> str:
         case Angle():
             return f"is the angle with the cosine {block.cos} and the sine {block.sin}"
         case LowPass() | Difference():
-            lag = f", through a lag of {block.time_constant:g} s" * (block.time_constant > 0)
-            return f"is {'the change per second of ' * isinstance(block, Difference)}{block.input}{lag}"
+            lag = f", through a lag of {block.time_constant:g} s" if block.time_constant else ""
+            return f"is {'the change per second of ' if isinstance(block, Difference) else ''}{block.input}{lag}"
         case Integrator():
             plus = f", plus {block.plus}" if block.plus else ""
             low, high = block.limits
@@ -78,6 +80,10 @@ def _in_words(block: Operation) -> str:
 
 
 def _scaled(step: StepWriter, gain_name: str, gain: float, signal: FixedSignal) -> tuple[float, FixedSignal]:
+    """A term as a constant factor and a signal.
+
+    A tunable gain is multiplied into the signal, which leaves the factor 1.
+    """
     tunable = step.gain(gain_name)
     return (gain, signal) if tunable is None else (1.0, step.named("tuned", step.product(tunable, signal)))
 
@@ -115,16 +121,17 @@ def _angle(step: StepWriter, block: Angle, cosine: FixedSignal, sine: FixedSigna
 
 
 def _increment(step: StepWriter, owner: str, x: FixedSignal, scale: float, gain: float) -> tuple[FixedSignal, float]:
-    """gain × x in codes of this scale, for a memory to add up; and how far that sum may drift in a step.
+    """`gain` × `x` in codes of this `scale`, for a memory to add up, and how far that sum may drift in a step.
 
-    Rounding would stop a slow memory for good, so there what it drops is carried into the next step.
+    A slow memory would never move if its increments were rounded to 0. So it carries what rounding drops into the next
+    step.
     """
     rounded, largest = step.rescaled(x, scale, gain=gain), abs(gain) * x.size / scale
     if largest >= 2**_CARRY_BELOW_BITS or rounded.error <= abs(gain) * x.error:
         return rounded, rounded.error
     bits = WIDE_BITS - _CARRY_BELOW_BITS if largest >= 1 else WIDE_BITS
     fine, meaning = step.rescaled(x, scale / 2**bits, gain=gain), "what rounding has left over"
-    carry = step.memory.cell(owner, "carry", counter_type((1 << bits) - 1), 1 << bits - 1, meaning).slot
+    carry = step.state.member(owner, "carry", counter_type((1 << bits) - 1), 1 << bits - 1, meaning).slot
     owed = step.body.let(f"{owner}_owed", fine.code + carry.value)
     step.body.assign(carry, owed.low_bits(bits))
     return FixedSignal(owed >> bits, scale, 0.0, fine.error + scale, x.sources), fine.error
@@ -135,14 +142,14 @@ def _filter(step: StepWriter, block: LowPass | Difference, x: FixedSignal) -> Fi
         return x
     body, period = step.body, block.time_constant + step.dt
     x = step.named(f"{block.name}_input", x.widened() if block.time_constant else x)
-    cell = step.memory.cell(block.name, "lagging", x, x.code.low)
-    lagging = step.primed(cell, x.code, goes_stale=True)
+    member = step.state.member(block.name, "lagging", x, x.code.low)
+    lagging = step.primed(member, x.code, goes_stale=True)
     gap = body.let(f"{block.name}_gap", x.code - lagging)
     move, drift = _increment(step, block.name, FixedSignal(gap, x.scale), x.scale, step.dt / period)
     # The move is a share of the gap, so the filter stays between its last value and its input.
     following = known(lagging + move.code, x.code.low, x.code.high) if block.time_constant else x.code
     following = body.let(f"{block.name}_next", following)
-    body.assign(cell.slot, following)
+    body.assign(member.slot, following)
     if drift:
         step.notes[block.name] = {"drift_per_step": drift / (1.0 if isinstance(block, LowPass) else period)}
     if isinstance(block, LowPass):
@@ -165,16 +172,16 @@ def _integrate(step: StepWriter, block: Integrator, x: FixedSignal, plus: FixedS
     rise = step.named(f"{block.name}_rise", rise)
     low, high, initial = (plus.constant(value) for value in (*block.limits, block.initial))
     floor, ceiling = low.code - plus.code, high.code - plus.code
-    room = fixed_type(Coding(plus.scale, 0.0, floor.low, ceiling.high))
-    cell = step.memory.cell(block.name, "total", room, initial.code.low)
-    before = body.let(f"{block.name}_before", cell.slot.value)
+    member_type = fixed_type(Coding(plus.scale, 0.0, floor.low, ceiling.high))
+    member = step.state.member(block.name, "total", member_type, initial.code.low)
+    before = body.let(f"{block.name}_before", member.slot.value)
     free = body.let(f"{block.name}_free", before + rise.code)
     step.notes[block.name] = {"drift_per_step": drift}
     error = rise.error + plus.error + max(low.error, high.error) + initial.error
     result = step.clamped_code(block.name, free + plus.code, low.code, high.code, step.flag(Status.SATURATED))
-    # A total beyond the limits is only kept from moving farther out.
+    # Anti-wind-up: a total that lies beyond the limits may move back, but not farther out.
     within_limits = not block.plus and (before.low, before.high) == (floor.low, ceiling.high)
-    body.assign(cell.slot, result if within_limits else clamp(free, minimum(before, floor), maximum(before, ceiling)))
+    body.assign(member.slot, result if within_limits else clamp(free, minimum(before, floor), maximum(before, ceiling)))
     return FixedSignal(result, plus.scale, 0.0, error, sources_of([rise, plus]))
 
 
@@ -186,26 +193,28 @@ def _limit(step: StepWriter, block: Limit, x: FixedSignal) -> FixedSignal:
     # Tracking may put the memory anywhere within the limits.
     inside = step.named(f"{block.name}_fine", inside.widened(max(abs(limit - inside.offset) for limit in block.limits)))
     low, high = (inside.constant(limit).code.low for limit in block.limits)
-    room = fixed_type(Coding(inside.scale, inside.offset, min(low, inside.code.low), max(high, inside.code.high)))
-    cell = step.memory.cell(block.name, "last", room, low)
-    last = step.primed(cell, inside.code)
+    member_type = fixed_type(
+        Coding(inside.scale, inside.offset, min(low, inside.code.low), max(high, inside.code.high))
+    )
+    member = step.state.member(block.name, "last", member_type, low)
+    last = step.primed(member, inside.code)
     reach = inside.constant(inside.offset + min(block.rate * step.dt, block.limits[1] - block.limits[0]))
     moved = step.clamped_code(block.name, inside.code, last - reach.code, last + reach.code, flag)
-    # It lies between the last value and the wanted one.
-    moved = known(moved, cell.slot.low, cell.slot.high)
-    step.body.assign(cell.slot, moved)
+    # The result lies between the last value and the wanted one.
+    moved = known(moved, member.slot.low, member.slot.high)
+    step.body.assign(member.slot, moved)
     step.notes[block.name] = {"drift_per_step": reach.error}
     return replace(inside, code=moved, error=inside.error + reach.error)
 
 
 def hold(step: StepWriter, name: str, applied: FixedSignal) -> None:
-    """Let the applied value be the last one of an output that holds its last value."""
+    """Make `applied` the last value of the output `name`, if that holds its last value on a fault."""
     step.store(name, "result", applied)
     step.store(name, "output", applied)
 
 
 def follow(step: StepWriter, name: str, applied: FixedSignal) -> None:
-    """Set the memories behind an output so that it continues from the applied value."""
+    """Set the memories behind the output `name`, so that it continues from the value `applied`."""
     hold(step, name, applied)
     path, target = tracking_path(step.controller, name), applied
     for block, behind in zip(path, [*path[1:], None], strict=False):

@@ -1,32 +1,43 @@
-"""Writing a signal as an output: its codes, the last rounding, and what it gives when an input is invalid."""
+"""Writing a signal as an output: choosing its codes, rounding to them, and giving the fallback for an invalid input."""
 
 import math
 from dataclasses import asdict, dataclass
 
 from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import WIDE_BITS, FixedSignal, Slot, Value, clamp, fixed_type
-from fuzzyctl.firmware.forms.blocks.interface import INT16_MAX, Interface, c_type_for, member
+from fuzzyctl.firmware.forms.blocks.interface import INT16_MAX, Interface, c_type_for, field_slot
 from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter
 from fuzzyctl.model import Range, Status
 
 
 @dataclass(frozen=True)
 class LoweredOutput:
-    """An output of the program."""
+    """An output of the integer program, with its error."""
 
     field: Field
     slot: Slot
-    #: What the output reaches.
+    #: The range of values that it takes.
     range: Range
     error: float
     #: The part of the error that writing the signal has added.
     rounding: float
+    #: As in `FixedSignal`.
     sources: frozenset[str]
+    #: The code for an invalid input, and how far that is from the model's fallback.
     fallback: Value
     fallback_error: float
 
 
 def write_output(step: StepWriter, interface: Interface, name: str, field_name: str, reach: Range) -> LoweredOutput:
+    """Write a signal to the struct of outputs.
+
+    Args:
+        step: The function that is being written.
+        interface: Has the output's converter and range, if a scenario gives them.
+        name: The signal's name.
+        field_name: Its name in the C struct.
+        reach: The range of values that the signal takes.
+    """
     body, signal = step.body, step.signals[name]
     fallback, hold = step.controller.fallback(name)
     reach, limited = _inside(reach, signal.range), signal
@@ -38,7 +49,7 @@ def write_output(step: StepWriter, interface: Interface, name: str, field_name: 
     field = Field(
         **asdict(coding), name=name, field=field_name, c_type=c_type_for([coding]), unit=step.controller.unit(name)
     )
-    written, slot = step.rescaled(limited, coding.scale, coding.offset), member(field)
+    written, slot = step.rescaled(limited, coding.scale, coding.offset), field_slot(field)
     value = body.let(f"{name}_code", clamp(written.code, coding.min_code, coding.max_code))
     body.assign(slot, value)
     # A range that holds 0 may end between two codes.
@@ -46,9 +57,9 @@ def write_output(step: StepWriter, interface: Interface, name: str, field_name: 
     fallback_code = clamp(written.constant(fallback).code, coding.min_code, coding.max_code)
     fallback_error = abs(coding.value(fallback_code.low) - fallback)
     if hold:
-        cell = step.memory.cell(name, "output", fixed_type(coding), fallback_code.low).slot
-        body.assign(cell, value)
-        fallback_code = cell.value
+        member = step.state.member(name, "output", fixed_type(coding), fallback_code.low).slot
+        body.assign(member, value)
+        fallback_code = member.value
     error = max(written.error, cut + limited.error)
     return LoweredOutput(
         field, slot, reach, error, error - signal.error, written.sources, fallback_code, fallback_error
@@ -56,10 +67,12 @@ def write_output(step: StepWriter, interface: Interface, name: str, field_name: 
 
 
 def _inside(span: Range, limits: Range) -> Range:
+    """Both ends of a span, clamped to the limits."""
     return min(max(span[0], limits[0]), limits[1]), min(max(span[1], limits[0]), limits[1])
 
 
 def _coding(signal: FixedSignal, reach: Range, fallback: float, bits: int | None) -> Coding:
+    """The codes of an output that drives no converter."""
     if bits is None and (own := _own_codes(signal, fallback)):
         return own
     # Without a word size, cover every code of the signal, and not only those that a search has seen.
@@ -68,14 +81,17 @@ def _coding(signal: FixedSignal, reach: Range, fallback: float, bits: int | None
     high = high if high > low else low + (abs(low) or 1.0)
     if bits:
         return Coding.spanning((low, high), 2**bits - 1)
-    # A fallback far from all else would leave the output few of 16 bits' codes.
+    # If the fallback lies far from all other values, 16 bits would leave too few codes for those.
     crowding = (high - low) / (reach[1] - reach[0] or high - low)
     top = INT16_MAX if crowding < 16 else min(math.ceil(crowding) << 15, 2**WIDE_BITS)
     return Coding.spanning((low, high), math.floor(top * (high - low) / max(-low, high)) if low < 0 <= high else top)
 
 
 def _own_codes(signal: FixedSignal, fallback: float) -> Coding | None:
-    """The signal's codes, or a multiple that also suits the fallback, if those fit 16 bits and keep 0 exact."""
+    """The signal's own codes, or finer ones that also suit the fallback.
+
+    None unless they fit 16 bits and keep 0 exact.
+    """
     signal = signal.centred() if signal.centred().code.magnitude <= INT16_MAX else signal
     if signal.offset and signal.range[0] <= 0 <= signal.range[1]:
         return None

@@ -1,4 +1,4 @@
-"""What the blocks share while one step of a controller is written: its signals, its memory and its evidence."""
+"""What the blocks share while `step` or `track` is being written: the signals so far, the state and the evidence."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ FLAG_NAMES = {
 
 @dataclass(frozen=True)
 class StateMember:
-    """One member of the state."""
+    """One member of the state struct, whose value is `offset` + `scale` × code."""
 
     slot: Slot
     initial: int
@@ -49,41 +49,49 @@ class StateMember:
 
 @dataclass
 class StateLayout:
-    """The state, which `step` and `track` share."""
+    """The members of the state struct, which `step` and `track` share."""
 
-    cells: dict[tuple[str, str], StateMember] = field(default_factory=dict)
+    members: dict[tuple[str, str], StateMember] = field(default_factory=dict)
     names: Identifiers = field(default_factory=lambda: Identifiers(["gains"]))
 
-    def cell(self, owner: str, role: str, like: FixedSignal, initial: int = 0, meaning: str = "") -> StateMember:
-        """The same cell every time. It holds the codes of `like`, and its initial one."""
-        if (owner, role) not in self.cells:
+    def member(self, owner: str, role: str, like: FixedSignal, initial: int = 0, meaning: str = "") -> StateMember:
+        """A member of the state, which is declared when it is first asked for.
+
+        Args:
+            owner: The block or signal that it belongs to.
+            role: What it is to that owner, such as "total".
+            like: A signal whose codes it must be able to hold.
+            initial: Its code after `init`.
+            meaning: Its comment in the header. The default gives its scale.
+        """
+        if (owner, role) not in self.members:
             low, high = min(like.code.low, initial), max(like.code.high, initial)
             slot = Slot(self.names.claim(f"{owner} {role}"), low, high, signed=like.code.type.signed)
             slot.comment = meaning or f"{like.offset:.7g} + {like.scale:.7g} * code".removeprefix("0 + ")
-            self.cells[owner, role] = StateMember(slot, initial, like.scale, like.offset)
-        return self.cells[owner, role]
+            self.members[owner, role] = StateMember(slot, initial, like.scale, like.offset)
+        return self.members[owner, role]
 
 
 def counter_type(top: int) -> FixedSignal:
-    """The likeness of a counter or a flag."""
+    """The fixed-point type of an integer from 0 to `top`."""
     return fixed_type(Coding(1.0, 0.0, 0, top))
 
 
 class StepWriter(SignalArithmetic):
-    """One of `step` and `track`, while it is being written."""
+    """Writes one of the functions `step` and `track`."""
 
     def __init__(
         self,
         controller: Controller,
         prefix: str,
         word_sizes: WordSizes,
-        memory: StateLayout,
+        state: StateLayout,
         gains: Mapping[str, tuple[Field, Slot]],
         tracking: bool,
     ) -> None:
         super().__init__(Body(), word_sizes)
         self.controller, self.prefix, self.tracking = controller, prefix, tracking
-        self.memory, self.gains = memory, gains
+        self.state, self.gains = state, gains
         self.dt = controller.sample_time or 0.0
         self.signals: dict[str, FixedSignal] = {}
         #: What the manifest says of each signal that a block writes, besides its error.
@@ -93,28 +101,32 @@ class StepWriter(SignalArithmetic):
         #: 1 if this call has to complete a transfer that `track` began with an invalid input.
         self.pending: Value = Constant(0)
         if can_be_pending(controller):
-            cell = memory.cell(*PENDING, counter_type(1), meaning="1 after tracking with an invalid input")
-            self.pending = cell.slot.value
+            member = state.member(*PENDING, counter_type(1), meaning="1 after tracking with an invalid input")
+            self.pending = member.slot.value
 
     def flag(self, status: Status) -> Value:
+        """The bit of a `status`, under its macro's name."""
         return Constant(int(status), f"{self.prefix}_{FLAG_NAMES[status]}")
 
     def gain(self, name: str) -> FixedSignal | None:
-        """A tunable gain, held to its bounds; None if the gain is fixed."""
+        """The tunable gain `name`, clamped to its bounds. It is None if the gain is a constant."""
         if name not in self.gains:
             return None
         stated, slot = self.gains[name]
         return FixedSignal(self.body.let("gain", clamp(slot.value, stated.min_code, stated.max_code)), stated.scale)
 
-    def primed(self, cell: StateMember, at_first: Value, goes_stale: bool = False) -> Value:
-        """A memory's code. It is `at_first` in the first step, and after a sensor's failure if it `goes_stale`."""
-        started = self.memory.cell(*STARTED, counter_type(1), meaning="0 until the first step").slot
+    def primed(self, member: StateMember, at_first: Value, goes_stale: bool = False) -> Value:
+        """The code in a `member`, or `at_first` in the first step.
+
+        A member that `goes_stale` is also primed again when the sensors are back after manual operation.
+        """
+        started = self.state.member(*STARTED, counter_type(1), meaning="0 until the first step").slot
         fresh = any_of([started.value.equals(0), self.pending.differs(0) if goes_stale else Constant(0)])
-        return self.body.let(cell.slot.name, select(fresh, at_first, cell.slot.value))
+        return self.body.let(member.slot.name, select(fresh, at_first, member.slot.value))
 
     def store(self, owner: str, role: str, signal: FixedSignal) -> None:
-        """Put a value into a cell, if there is one, as nearly as that can hold it."""
-        if cell := self.memory.cells.get((owner, role)):
-            reach = self.clamped_outwards("followed", signal, cell.signal.range, Constant(0))
-            code = self.rescaled(reach, cell.scale, cell.offset).code
-            self.body.assign(cell.slot, clamp(code, cell.slot.low, cell.slot.high))
+        """Store `signal` in the member with this `owner` and `role`, as nearly as that can hold it, if there is one."""
+        if member := self.state.members.get((owner, role)):
+            reach = self.clamped_outwards("followed", signal, member.signal.range, Constant(0))
+            code = self.rescaled(reach, member.scale, member.offset).code
+            self.body.assign(member.slot, clamp(code, member.slot.low, member.slot.high))

@@ -1,4 +1,4 @@
-"""A fuzzy system as a block: its inputs' codes, a call for each output, and the fallback."""
+"""A fuzzy system as a block: its inputs' codes, a call of a table or engine for each output, and the fallback."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,10 +14,11 @@ from fuzzyctl.firmware.forms.realisations import Realisation
 from fuzzyctl.model import FuzzySystem, Output, Status, Variable
 
 ChooseRealisation = Callable[[FuzzySystem, str, dict[str, Coding]], Realisation]
-"""The design for one output of a system, given the codes of the system's inputs."""
+"""Gives the table or engine for one output of a system, from the codes of the system's inputs."""
 
 
 def write_system(step: StepWriter, system: FuzzySystem, choose: ChooseRealisation) -> dict[str, FixedSignal]:
+    """Write a fuzzy `system` with the realisations that `choose` gives. Returns its outputs by name."""
     step.body.comment(f"The fuzzy system {system.name}.")
     inputs = {variable.name: _system_input(step, variable) for variable in system.inputs}
     # A grid needs two codes, even for an input that never moves.
@@ -26,7 +27,7 @@ def write_system(step: StepWriter, system: FuzzySystem, choose: ChooseRealisatio
 
 
 def _system_input(step: StepWriter, variable: Variable) -> FixedSignal:
-    """An input: within a code of its range, and in no more bits than it needs."""
+    """An input of a fuzzy system, clamped to within a code of its range and rounded to the bits that it needs."""
     signal, flag = step.signals[variable.name], step.flag(Status.CLAMPED)
     width = min(variable.limits[1] - variable.limits[0], signal.range[1] - signal.range[0]) / signal.scale
     if min(width + 3, signal.coding.count) > 2 ** (step.word_sizes.fuzzy_input_bits + 1):
@@ -75,15 +76,18 @@ def _error_from_inputs(step: StepWriter, realisation: Realisation, errors: Seque
 
 
 def _or_fallback(step: StepWriter, output: Output, result: FixedSignal, no_result: int) -> FixedSignal:
+    """Replace the sentinel code `no_result` by the output's fallback, and set the flag that no rule fired."""
     body, fallback = step.body, output.fallback_value
-    # The spare code lies just beyond the others.
+    # The sentinel lies just beyond one end of the other codes.
     low, high = result.code.low + (no_result == result.code.low), result.code.high - (no_result == result.code.high)
     found = replace(result, code=known(result.code, low, high) if low <= high else Constant(0))
     fallback_code = found.constant(fallback)
     if (fallback_code.error and found.code.magnitude < 2**13) or fallback_code.code.magnitude > 2**WIDE_BITS:
         found = found.widened(abs(fallback - found.offset))
         fallback_code = found.constant(fallback)
-    held = step.memory.cell(output.name, "result", found, fallback_code.code.low).slot if output.fallback.hold else None
+    held = (
+        step.state.member(output.name, "result", found, fallback_code.code.low).slot if output.fallback.hold else None
+    )
     slot = body.variable(f"{output.name}_or_fallback", held.value if held else fallback_code.code)
     with body.when(result.code.differs(no_result)):
         body.assign(slot, found.code)

@@ -28,7 +28,10 @@ from fuzzyctl.model.operators import hedged
 
 
 def even_spacing(sets: Sequence[OutputSet], span: Range) -> float | None:
-    """The distance between peaks, if the sets are an even partition of whole triangles, in order."""
+    """The distance between the peaks, if the `sets` are evenly spaced triangles that lie whole within `span`.
+
+    Else None.
+    """
     if not 2 <= len(sets) <= EvenCentroid.MOST_SETS or any(
         term.shape != "triangle" or term.height != 1 or hedges for term, hedges in sets
     ):
@@ -51,12 +54,15 @@ def _clipped_area(spare_bits: int) -> Function:
 
 
 class EvenCentroid(IntegerDefuzzifier):
-    """Two neighbours overlap in a triangle of half their height and width, clipped at the lower of their levels."""
+    """The centroid of evenly spaced triangles, under min implication and max aggregation.
+
+    Two neighbours overlap in a triangle of half their height and width, which is clipped at the lower of their levels.
+    """
 
     description = "closed-form centroid of even triangles"
     MOST_SETS = 11
     _BITS = 13
-    """Of the result, between two peaks."""
+    """The bits of the result from one peak to the next."""
 
     def __init__(self, setup: DefuzzifierSetup, first_peak: float, spacing: float) -> None:
         super().__init__(setup)
@@ -66,7 +72,7 @@ class EvenCentroid(IntegerDefuzzifier):
         self.centre = first_peak + self.half_width * self.unit
 
     def start_window(self, lowest: Value, width: int) -> FireRule:
-        """Only `width` conclusions, from the lowest on, can fire."""
+        """As `start`, where only `width` conclusions can fire, beginning with the `lowest`."""
         self.lowest, self.count = lowest, width
         return self.start()
 
@@ -101,7 +107,7 @@ def _moment(areas: Sequence[Value], levers: Sequence[int]) -> Value:
 
 
 class SlabCentroid(IntegerDefuzzifier):
-    """Any straight-edged sets under min implication; see `slabs`."""
+    """The centroid of any straight-edged sets under min implication. The module `slabs` explains the method."""
 
     description = "closed-form centroid"
 
@@ -115,7 +121,11 @@ class SlabCentroid(IntegerDefuzzifier):
             raise NoForm("its output sets have no area")
 
     def _coefficients(self) -> tuple[list[Table], list[Table]]:
-        """Scaled so that no step of Horner's rule leaves the word, and raised by what its shifts drop."""
+        """The tables of the slabs' polynomials for the area and for the moment.
+
+        They are scaled so that no step of Horner's rule overflows, and raised by the half code that each of its shifts
+        drops.
+        """
         rows = [(slab.height, own) for slab in self.slabs for own in (slab.area, slab.moment)]
         steps = [np.polyval(own[k:][::-1], np.linspace(0, height, 33)) for height, own in rows for k in range(len(own))]
         self.word = (1 << self.precision.bits - 1) - 1
@@ -172,7 +182,11 @@ class SlabCentroid(IntegerDefuzzifier):
         return self.area > 0
 
     def _height(self, slab: Slab) -> float:
-        """On partitions only one rule can pass ½, so an overlap that high never overflows, and needs no limit."""
+        """The level at which a slab is full.
+
+        On partitions only one rule can be stronger than ½, so an overlap of that height never overflows and needs no
+        limit.
+        """
         unreached = self.on_partitions and len(slab.members) > 1 and slab.floor + slab.height > 0.4999
         return 1.0 if unreached else slab.height
 
@@ -199,7 +213,7 @@ class SlabCentroid(IntegerDefuzzifier):
 
 
 class SampledCentroid(IntegerDefuzzifier):
-    """Any sets, implication and aggregation."""
+    """The centroid as a sum over samples of the output's range, for any sets, implication and aggregation."""
 
     def __init__(
         self, setup: DefuzzifierSetup, sets: Sequence[OutputSet], implication: Operator, aggregation: Operator

@@ -1,4 +1,4 @@
-"""Aggregation and defuzzification in integers (design steps 8 and 9), where each conclusion is a place."""
+"""Aggregation and defuzzification in integers: what all defuzzifiers share, and those whose conclusions are points."""
 
 import math
 from abc import ABC, abstractmethod
@@ -28,19 +28,23 @@ from fuzzyctl.model import Operator
 
 @dataclass(frozen=True)
 class DefuzzifierSetup:
-    """What every defuzzifier starts from."""
+    """What every defuzzifier is built from."""
 
     body: Body
     surface: CodedSurface
     precision: Precision
-    #: Of conclusions.
+    #: The number of conclusions.
     count: int
-    #: The norm for rules with the same conclusion; None if each counts by itself.
+    #: The norm for rules with the same conclusion. It is None if each rule counts separately.
     merge: Operator | None
 
 
 class IntegerDefuzzifier(ABC):
-    """`start` gives what each rule calls, and `finish` a code that stands for centre + unit × code."""
+    """Writes the aggregation and the defuzzification of one output.
+
+    The engine calls `start`, writes its rules, and then calls `accumulate` and `finish`. The result's code stands for
+    the position `centre` + `unit` × code on the output's universe.
+    """
 
     description: str
     centre: float
@@ -55,6 +59,7 @@ class IntegerDefuzzifier(ABC):
         self.count, self.merge, self.name = setup.count, setup.merge, setup.surface.output.name
 
     def start(self) -> FireRule:
+        """Declare the variables, and give the function that each rule calls with its strength and its conclusion."""
         body, one = self.body, self.precision.one
         levels = self.levels = body.variable("levels", 0, (0, one), self.count)
 
@@ -71,13 +76,13 @@ class IntegerDefuzzifier(ABC):
 
     @abstractmethod
     def accumulate(self) -> Value:
-        """After the rules. Gives whether there is a result."""
+        """Write the aggregation, after the rules. Gives the condition that some rule has fired."""
 
     @abstractmethod
     def finish(self) -> Value: ...
 
     def quotient(self, moment: Value, weight: Value) -> Value:
-        """moment / weight, from −1 to 1, in `quotient_bits`."""
+        """`moment` / `weight`, which lies between −1 and 1, with `quotient_bits` fraction bits."""
         self.body.comment("Defuzzify.")
         return divide_signed(self.body, moment, self.body.let("whole", maximum(weight, 0)), self.quotient_bits)
 
@@ -86,28 +91,31 @@ class IntegerDefuzzifier(ABC):
         return 15 if self.precision.bits == 16 else 24
 
     def spare_bits(self, term: Value, count: int) -> int:
-        """The shift that lets `count` such terms add up in 32 bits, or in 64 at the higher precision."""
+        """The bits to drop from a `term` so that `count` of them add up in 32 bits (64 at the higher precision)."""
         excess = (term.magnitude * count).bit_length() - (30 if self.precision.bits == 16 else 61)
         return 8 if 2 < excess < 8 else max(excess, 0)
 
 
 def centred(low: float, high: float) -> tuple[float, float]:
-    """A centre and the greatest distance from it. The centre is 0 if possible, which keeps 0 exact."""
+    """A centre for the range from `low` to `high`, and the greatest distance from it.
+
+    It is 0 if possible, so 0 stays exact.
+    """
     centre = 0.0 if low <= 0 <= high else (low + high) / 2
     return centre, max(high - centre, centre - low) or 1.0
 
 
 class WeightedPositions(IntegerDefuzzifier):
-    """The weighted average or sum of places that are linear in the inputs and in the rule's own strength."""
+    """The weighted average or sum of positions, each of which is linear in the inputs and in its rule's strength."""
 
     def __init__(
         self, setup: DefuzzifierSetup, inputs: Sequence[Slot], positions: Values, weights: Values, rules: int
     ) -> None:
-        """A row of `places` has a gain for each input's code, one for the strength, and a constant."""
+        """Each row of `positions` has a gain for each input's code, one for the strength, and a constant."""
         super().__init__(setup)
         self.rules, self.average = rules, not self.surface.output.defuzzifier.name.endswith("-sum")
         self.relative = self.average and not positions[:, -2].any() and self.merge in (None, Operator("max"))
-        kind = "linear consequents" if positions[:, :-2].any() else "places"
+        kind = "linear consequents" if positions[:, :-2].any() else "positions"
         self.description = f"weighted {'average' if self.average else 'sum'} of {kind}"
         held = [self._within_range(axis, slot) for axis, slot in enumerate(inputs)]
         self.inputs = {slot.name: value for slot, (value, _) in zip(inputs, held, strict=True)}
@@ -124,7 +132,7 @@ class WeightedPositions(IntegerDefuzzifier):
         self.columns, self.position_shift = self._columns()
 
     def _within_range(self, axis: int, slot: Slot) -> tuple[Value, int]:
-        """An input held to its range, and the bits that it has gained if that range ends between two codes."""
+        """An input clamped to its range, and the fraction bits that it gains if that range ends between two codes."""
         low, high = self.surface.corners[axis][[0, -1]]
         if low - slot.low < 1e-6 and slot.high - high < 1e-6:
             return slot.value, 0
@@ -133,7 +141,7 @@ class WeightedPositions(IntegerDefuzzifier):
         return self.body.let(f"{slot.name}_held", held), lift
 
     def _columns(self) -> tuple[list[Table], int]:
-        """Tables for `places`, and the shift that brings their sum to `quotient_bits`."""
+        """A table for each column of `positions`, and the shift that brings their sum to `quotient_bits`."""
         per_unit = (2**self.quotient_bits - 2) / self.radius
         self.unit = 1 / per_unit
         shift = 0
@@ -142,7 +150,7 @@ class WeightedPositions(IntegerDefuzzifier):
             room = largest @ self.sizes if self.precision.bits == 16 else largest.max()
             shift = max(math.floor(math.log2(2**30 / room)), 0)
         labels = [f"gain on the code of {name}" for name in self.inputs] + ["gain on its strength", "constant"]
-        names = [f"per_{name}" for name in self.inputs] + ["per_strength", "places"]
+        names = [f"per_{name}" for name in self.inputs] + ["per_strength", "positions"]
         scales = [2**shift] * len(self.inputs) + [1, 2**shift]
         return [
             Table(f"{self.name}_{name}", np.rint(column * per_unit * scale), f"Each conclusion's {label}.")
@@ -159,8 +167,8 @@ class WeightedPositions(IntegerDefuzzifier):
             which = body.let("conclusion", conclusion)
             terms = [gain[which] * x for gain, x in zip(gains, self.inputs.values(), strict=True)]
             position = rounded_shift(total([constants[which], *terms]), self.position_shift)
-            position = body.let("place", position + ((strength * per_strength[which]) >> self.precision.bits))
-            # Each place lies within the radius, but for the rounding of its gains.
+            position = body.let("position", position + ((strength * per_strength[which]) >> self.precision.bits))
+            # Each position lies within the radius, but for the rounding of its gains.
             position = body.let("bounded", clamp(position, -(2**self.quotient_bits) + 1, 2**self.quotient_bits - 1))
             area = self.weights[which]
             share = body.let(
@@ -190,7 +198,7 @@ class WeightedPositions(IntegerDefuzzifier):
 
 
 class WinnerTakesAll(IntegerDefuzzifier):
-    """The place of the first of the strongest conclusions, as for a classifier."""
+    """The position of the strongest conclusion, as in a classifier. Of equally strong ones, the first wins."""
 
     description = "winner takes all"
     relative = True
@@ -200,7 +208,7 @@ class WinnerTakesAll(IntegerDefuzzifier):
         coding = Coding.of_values(positions.tolist())
         self.centre, self.unit = coding.offset, coding.scale
         self.positions = Table(
-            f"{self.name}_places", np.rint(coding.code(positions)), "What each conclusion stands for."
+            f"{self.name}_positions", np.rint(coding.code(positions)), "What each conclusion stands for."
         )
 
     def accumulate(self) -> Value:

@@ -1,4 +1,4 @@
-"""Fuzzification in integers (design step 6)."""
+"""Fuzzification in integers: from an input's code to its degree in each set, or to the negative logarithm of that."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -33,14 +33,14 @@ from fuzzyctl.model import Term
 MAX_SEGMENTS = 20_000
 
 ABSENT = 1074 << OCTAVE_BITS
-"""The remoteness of a set that does not hold. It is also where floating point runs out."""
+"""The negative logarithm that stands for the degree 0. Floating point itself underflows at 2**-1074."""
 
 _NEG_LOG = "-log2 of the degree to which an input, in steps above its least code, belongs to a set; Q16."
 
 
 @dataclass(frozen=True, eq=False)
 class MembershipCurve:
-    """A condition on one input, as its degree at every code."""
+    """A condition on one input, given by its degree at every code of that input."""
 
     axis: int
     text: str
@@ -51,6 +51,7 @@ class MembershipCurve:
 
     @property
     def holds(self) -> Values:
+        """1 at the codes whose degree is above 0, and 0 at the others."""
         return (self.degrees > 0).astype(float)
 
 
@@ -86,10 +87,14 @@ def _segments(heights: Values, holds: Values, allowed: Values, slope_error: floa
 
 
 class _Polylines:
-    """A function of a set and an input's steps, from straight pieces. It is 0 exactly where the set does not hold."""
+    """Approximates curves by straight pieces, and writes the function that evaluates them.
+
+    That function takes a set's number, and an input as its distance from its least code. It gives 0 exactly where the
+    set does not hold.
+    """
 
     def __init__(self, surface: CodedSurface, curves: Sequence[tuple[Values, Values, Values]], bits: int) -> None:
-        """Each curve is its heights of `bits` bits, where it holds, and how far a piece may stray, at every step."""
+        """Each curve is three arrays over the codes: heights of `bits` bits, where it holds, and the tolerance."""
         self.name, self.bits = surface.output.name, bits
         self.pieces = [_segments(*curve, slope_error=0.25 if bits == 30 else 0.0) for curve in curves]
         if sum(map(len, self.pieces)) > MAX_SEGMENTS:
@@ -98,13 +103,16 @@ class _Polylines:
         self.body, self.parameters = Body(), _set_parameters(surface, len(curves))
 
     def per_piece(self, name: str, comment: str, entry: Callable[[Values, Values, int, int], float]) -> Table:
-        """A table from each piece's heights, holds, first step and last step."""
+        """A table with an `entry` for each piece, from its curve's heights and holds and its own two ends."""
         pairs = zip(self.curves, self.pieces, strict=True)
         entries = [entry(heights, holds, *piece) for (heights, holds, _), pieces in pairs for piece in pieces]
         return Table(f"{self.name}_piece_{name}", np.rint(entries), comment)
 
     def function(self, name: str, comment: str, absent: int, convert: Callable[[Value, Value], Value]) -> Function:
-        """`convert` takes the height and the piece's number."""
+        """The finished function.
+
+        It gives `absent` outside a set, and else `convert` of the height and the piece's number.
+        """
         body, (which, steps), shift = self.body, (slot.value for slot in self.parameters), 31 - self.bits
         counts = [len(own) for own in self.pieces]
         firsts = Table(f"{self.name}_first_piece", np.cumsum([0, *counts]), "For each set, its first straight piece.")
@@ -149,8 +157,8 @@ def _allowed(curve: MembershipCurve, loose: Values) -> Values:
 
 
 def degree_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
-    """degree(set, steps), for any shape: exact for straight sets, and close for curved ones."""
-    # Beside a set that fires well, a weak one need not be followed closely.
+    """The function that gives an input's degree in one of the `curves`. It is exact for straight-edged sets."""
+    # Where another set holds strongly, a weak one hardly matters, and need not be followed closely.
     floors = [degrees.max(axis=1, initial=0) / (8 if precision.bits == 16 else 256) for degrees in surface.degrees]
     one, lines = precision.one, []
     for curve in curves:
@@ -161,7 +169,10 @@ def degree_function(surface: CodedSurface, curves: Sequence[MembershipCurve], pr
 
 
 def neg_log_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
-    """As `degree_function`, but giving −log2 of the degree, which no tail or product can underflow."""
+    """As `degree_function`, but giving −log2 of the degree.
+
+    No tail of a set or product of degrees underflows in that.
+    """
     narrow = max(coding.count for coding in surface.codings) <= 1 << 16
     gaussian = [bool(curve.term and curve.term.shape == "gaussian" and curve.term.height == 1) for curve in curves]
     if narrow and all(own or curve.degrees.min() == 1 for own, curve in zip(gaussian, curves, strict=True)):
@@ -169,15 +180,15 @@ def neg_log_function(surface: CodedSurface, curves: Sequence[MembershipCurve], p
     with np.errstate(divide="ignore"):
         octaves = [np.where(curve.degrees > 0, -np.log2(curve.degrees), 0.0) for curve in curves]
     if not all(curve.straight for curve in curves):
-        # Curved sets are straighter as logarithms.
+        # The logarithm of a curved set is straighter than the set, and so needs fewer pieces.
         unit = 2**OCTAVE_BITS
         lines = [
             (own * unit + 1, curve.holds, unit * precision.tolerance * np.maximum(1, own / 8))
             for curve, own in zip(curves, octaves, strict=True)
         ]
         bits = int(max(heights.max() for heights, _, _ in lines) + 1).bit_length()
-        return _Polylines(surface, lines, bits).function("remoteness", _NEG_LOG, ABSENT, lambda height, _: height - 1)
-    # A code that all but lies on a foot has a minute degree. It gets a piece of its own, raised by some octaves.
+        return _Polylines(surface, lines, bits).function("neg_log", _NEG_LOG, ABSENT, lambda height, _: height - 1)
+    # A code very near a set's foot has a tiny degree. It gets a piece of its own, scaled up by a power of two.
     lifts = [np.where(own > 16, np.floor(own), 0.0) for own in octaves]
     lines = [
         (curve.degrees * 2**lift * (2**30 - 2), (lift + 1) * curve.holds, np.full(len(lift), 1.0))
@@ -188,7 +199,7 @@ def neg_log_function(surface: CodedSurface, curves: Sequence[MembershipCurve], p
         "lifts", "Octaves by which it is raised.", lambda _, holds, at, __: max(holds[at] - 1, 0)
     )
     return polylines.function(
-        "remoteness",
+        "neg_log",
         _NEG_LOG,
         ABSENT,
         lambda height, piece: octaves_below_one(height) + (raised[piece] << OCTAVE_BITS),
@@ -196,6 +207,7 @@ def neg_log_function(surface: CodedSurface, curves: Sequence[MembershipCurve], p
 
 
 def _gaussian_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
+    """The negative logarithm of a Gaussian is a parabola, which needs no pieces."""
     bits, farthest = (12, 16) if precision.bits == 16 else (16, 64)
     rows = []
     for curve in curves:
@@ -218,18 +230,18 @@ def _gaussian_function(surface: CodedSurface, curves: Sequence[MembershipCurve],
     offset = body.let("offset", upper_product(gains[which.value], steps.value) - centres[which.value])
     distance = body.let("distance", minimum(absolute(offset), (farthest << bits) - 1))
     neg_log = rounded_shift(distance * distance, 2 * bits - OCTAVE_BITS)
-    return body.function(f"{name}_remoteness", _NEG_LOG, (which, steps), neg_log)
+    return body.function(f"{name}_neg_log", _NEG_LOG, (which, steps), neg_log)
 
 
 def fuzzify(body: Body, function: Function, curves: Sequence[MembershipCurve], inputs: Sequence[Slot]) -> Slot:
-    """An array of the function's result for each curve. The curves are sorted by their input."""
+    """Write an array with the result of `function` for each of the `curves`, which are sorted by their input."""
     assert function.result is not None
     degrees = body.variable("degrees", 0, (0, function.result.high), len(curves))
     for axis, slot in enumerate(inputs):
         own = [position for position, curve in enumerate(curves) if curve.axis == axis]
         if own:
             listed = ", ".join(curves[position].text for position in own[:12])
-            body.comment(f"Fuzzify {slot.name}: {listed}{', ...' * (len(own) > 12)}.")
+            body.comment(f"Fuzzify {slot.name}: {listed}{', ...' if len(own) > 12 else ''}.")
             steps = body.let(f"{slot.name}_steps", slot.value - slot.low)
             with body.repeat("set", len(own)) as which:
                 body.assign(degrees, Call(function, (which + own[0], steps)), which + own[0])
@@ -237,7 +249,10 @@ def fuzzify(body: Body, function: Function, curves: Sequence[MembershipCurve], i
 
 
 def partition_peaks(surface: CodedSurface, curves: Sequence[MembershipCurve]) -> Values | None:
-    """The peaks in codes, if these sets of one input, in this order, are triangles that add up to 1."""
+    """The codes of the peaks, if the `curves` of one input are triangles in rising order that add up to 1.
+
+    Else None.
+    """
     tops = [[x for x, y in (curve.term and curve.term.corners) or () if y >= 1] for curve in curves]
     if len(curves) < 2 or not all(tops):
         return None

@@ -1,4 +1,4 @@
-"""The engine form: fuzzify, infer, aggregate and defuzzify on the chip, visiting only the active rules."""
+"""Writing an engine's function, by putting together the rules and the defuzzifier that suit the system."""
 
 import math
 from collections.abc import Sequence
@@ -30,6 +30,7 @@ _MAX, _SUM = Operator("max"), Operator("sum")
 
 
 def engine_form(surface: CodedSurface, precision: Precision) -> Form:
+    """The engine for a `surface` at this `precision`. Raises `NoForm` if the system has a feature that it lacks."""
     system, output = surface.system, surface.output
     if len(system.outputs) > 1 or any(base.activation.name != "general" for base in system.rule_bases):
         raise NoForm("the engine has no integer form of an activation method, or of outputs that read each other")
@@ -58,16 +59,20 @@ def engine_form(surface: CodedSurface, precision: Precision) -> Form:
     scale, offset = output.scale * defuzzifier.unit, output.offset + output.scale * defuzzifier.centre
     comment = f"{surface.title}: {len(clauses)} rules, {defuzzifier.description}. A code of the result is {scale:.7g}."
     function = body.function(f"infer_{output.name}", comment, inputs, result)
-    description = f"{precision.bits}-bit{' logarithmic' * precision.logarithmic} engine, {defuzzifier.description}"
+    description = (
+        f"{precision.bits}-bit{' logarithmic' if precision.logarithmic else ''} engine, {defuzzifier.description}"
+    )
     return Form(
         "engine", description, function, scale, offset, no_result, slow=isinstance(defuzzifier, SampledCentroid)
     )
 
 
 def _within_reach(defuzzifier: IntegerDefuzzifier) -> Value:
-    """Linear consequents and sums can span far more than the output does, and would waste the codes of later blocks.
+    """The defuzzifier's result, clamped to a little more than the output's range where that saves bits.
 
-    The reach is only what a search has found, so nothing else is held to it.
+    Interval arithmetic gives linear consequents and weighted sums a far wider range than the output has, which would
+    waste the codes of later blocks. The output's range comes only from a search, so other outputs are not clamped to
+    it.
     """
     result, surface = defuzzifier.finish(), defuzzifier.surface
     linear = any(term.shape == "linear" for term in surface.output.terms)
@@ -82,7 +87,7 @@ def _within_reach(defuzzifier: IntegerDefuzzifier) -> Value:
 
 
 def _counts_each_rule(surface: CodedSurface) -> bool:
-    """Whether two rules on one set cannot be merged into one level."""
+    """Whether two rules that conclude the same set must be kept apart, and cannot be merged into one level."""
     output = surface.output
     has_area = output.reads == "area" and not all(term.is_singleton for term in output.terms)
     merges = output.aggregation == _MAX or (output.defuzzifier.name == "centre-of-sums" and output.aggregation != _SUM)
@@ -90,6 +95,7 @@ def _counts_each_rule(surface: CodedSurface) -> bool:
 
 
 def _adds_scaled_sets(surface: CodedSurface) -> bool:
+    """Whether each rule scales its output set, and the scaled sets are added up."""
     adds = surface.output.aggregation == _SUM or surface.output.defuzzifier.name == "centre-of-sums"
     return adds and _implication(surface).name == "product"
 
@@ -102,6 +108,7 @@ def _implication(surface: CodedSurface) -> Operator:
 
 
 def _clauses(surface: CodedSurface) -> tuple[list[OutputSet], list[Clause]]:
+    """The output sets that the rules conclude, and a clause for each conclusion of each rule."""
     output, conditions = surface.output, Conditions(surface)
     parts = [(base, rule, c) for base in surface.system.rule_bases for rule in base.rules for c in rule.conclusions]
     if any(conclusion.strength_hedges for _, _, conclusion in parts):
@@ -156,7 +163,7 @@ def _defuzzifier(
 
 
 def _position(surface: CodedSurface, term: Term) -> Values:
-    """On the universe: a gain for each input's code, one for the rule's strength, and a constant."""
+    """A conclusion's position on the universe: a gain for each input's code, one for the strength, and a constant."""
     row, reads = np.zeros(len(surface.codings) + 2), surface.output.reads
     shape = SHAPES.get(term.shape)
     if shape is None:
@@ -179,7 +186,10 @@ def _position(surface: CodedSurface, term: Term) -> Values:
 
 
 def _centroids(surface: CodedSurface, sets: Sequence[OutputSet]) -> tuple[Values, Values]:
-    """Under product and sum, a set counts only by its centroid and its area."""
+    """The sets' centroids, as rows like those of `_position`, and their areas.
+
+    Under product and sum, nothing else counts.
+    """
     low, high = surface.output.range
     positions = low + (high - low) * (np.arange(1 << 16) + 0.5) / (1 << 16)
     degrees = np.array([hedged(term.degree(positions), hedges) for term, hedges in sets])

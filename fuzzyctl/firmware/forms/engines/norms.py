@@ -1,4 +1,4 @@
-"""Degrees in integers, and the norms that combine them (design step 7)."""
+"""Degrees as integers, and the norms that combine them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -21,35 +21,45 @@ from fuzzyctl.firmware.fixed_point import (
 from fuzzyctl.firmware.forms.surface import NoForm
 from fuzzyctl.model import Operator
 
+#: The norms whose result is 0 whenever one operand is.
 ZERO_IF_ANY_IS = ("min", "product", "bounded-difference", "einstein-product", "hamacher-product", "min-product")
 
 
 @dataclass(frozen=True)
 class Precision:
-    #: Of a degree: 16, or 30 where weak rules must be weighed against each other.
+    """How exactly an engine computes, and its arithmetic on degrees."""
+
+    #: The bits of a degree: 16, or 30 where weak rules must be weighed against each other.
     bits: int
     #: How far the straight pieces of a curved set may stray from it, as a share of the degree.
     tolerance: float
-    #: Points on the output's range, where the centroid has no closed form.
+    #: The number of points on the output's range, for a centroid that has no closed form.
     samples: int
     #: Whether strengths are found as logarithms, which no product of weak degrees can underflow.
     logarithmic: bool = False
 
     @property
     def one(self) -> int:
+        """The code of the degree 1."""
         return (1 << self.bits) - 1
 
     def degree(self, share: float) -> int:
+        """The code of a `share` from 0 to 1. Any share above 0 has a code above 0."""
         return max(round(share * self.one), int(share > 0))
 
     def product(self, a: Value, b: Operand) -> Value:
-        """Rounded up: 0 and 1 then act exactly, and a rule that fires at all still fires."""
+        """The product of the degrees `a` and `b`.
+
+        It is rounded up, so 0 and 1 act exactly and a weak rule still fires.
+        """
         return (a * b + self.one) >> self.bits
 
     def weighted(self, degree: Value, weight: Value) -> Value:
+        """`degree` × `weight`, without a multiplication if the weight is always 1."""
         return degree if weight.low == self.one else self.product(degree, weight)
 
     def combine(self, body: Body, norm: Operator, operands: Sequence[Value]) -> Value:
+        """The `operands` combined by a `norm`. Raises `NoForm` if that has no integer form."""
         if len(operands) == 1:
             return operands[0]
         if norm.name in _WHOLE_NORMS:
@@ -59,10 +69,12 @@ class Precision:
         return reduce(lambda a, b: _PAIR_NORMS[norm.name](self, body, body.let("partial", a), b), operands)
 
     def ratio(self, part: Value, whole: Value) -> Value:
+        """`part` / `whole`, as a degree."""
         return divide(maximum(part, 0), maximum(whole, 1), self.bits)
 
 
 def _either(p: Precision, a: Value, b: Value) -> Value:
+    """The probabilistic sum."""
     return p.one - p.product(p.one - a, p.one - b)
 
 

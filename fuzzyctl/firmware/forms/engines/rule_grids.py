@@ -1,4 +1,4 @@
-"""Running a grid of rules in integers, by its active cells alone (design step 7)."""
+"""Running a grid of rules in integers, by visiting only the cells that are active."""
 
 import itertools
 import math
@@ -20,7 +20,7 @@ Pairs = dict[int, tuple[Value, Value]]
 
 
 class RuleGrid:
-    """Rules that each name one set of every input. Only the cells whose sets all hold are visited."""
+    """Runs rules that each name one set of every input. Only the cells whose sets all hold are visited."""
 
     def __init__(self, surface: CodedSurface, clauses: Sequence[Clause], precision: Precision) -> None:
         self.surface, self.precision, self.norm = surface, precision, clauses[0].condition.norm or Operator("min")
@@ -39,6 +39,7 @@ class RuleGrid:
 
     @staticmethod
     def suits(surface: CodedSurface, clauses: Sequence[Clause]) -> bool:
+        """Whether the `clauses` fill at least a third of a grid over the inputs of `surface`, under one AND norm."""
         cells = {frozenset(clause.curves or ()) for clause in clauses}
         axes, norms = list(range(len(surface.codings))), {clause.condition.norm for clause in clauses}
         complete = all(sorted(curve.axis for curve in clause.curves or ()) == axes for clause in clauses)
@@ -48,15 +49,16 @@ class RuleGrid:
 
     @property
     def all_partitions(self) -> bool:
+        """Whether every input's sets are triangles that add up to 1, so that exactly two of them hold."""
         return all(peaks is not None for peaks in self.peaks)
 
     def window_width(self) -> int:
-        """The most conclusions, from lowest to highest, that the rules around one cell span."""
+        """The most conclusions, counted from the lowest to the highest, that can be active together."""
         cells = np.lib.stride_tricks.sliding_window_view(self.conclusions, (2,) * self.conclusions.ndim)
         return int(np.ptp(cells.reshape(-1, 2**self.conclusions.ndim), axis=1).max()) + 1
 
     def _located(self, body: Body, inputs: Sequence[Slot]) -> tuple[Pairs, Value]:
-        """For each input on a partition, the degrees of the two sets that hold; and the first rule among those sets."""
+        """The degrees of the two active sets of each input on a partition, and the first active rule's index."""
         pairs, cells, one = {}, [], self.precision.one
         for axis, (slot, peaks) in enumerate(zip(inputs, self.peaks, strict=True)):
             if peaks is not None:
@@ -76,7 +78,11 @@ class RuleGrid:
         return body.let("strength", self.precision.weighted(self.precision.combine(body, self.norm, truths), weight))
 
     def run_windowed(self, body: Body, inputs: Sequence[Slot], start: Callable[[Value, int], FireRule]) -> None:
-        """For one or two partitions. `start` is given the lowest conclusion, from which the others then count."""
+        """As `run`, but quicker, for one or two inputs on partitions.
+
+        Only a window of neighbouring conclusions can fire. `start` is given the lowest of them and the window's width,
+        and the rules then number their conclusions from that lowest one.
+        """
         (pairs, first), (conclusions, weights), width = self._located(body, inputs), self._tables(), self.window_width()
         corners = list(itertools.product((0, 1), repeat=len(inputs)))
         rules = [first + int(np.dot(corner, self.strides)) for corner in corners]
@@ -90,6 +96,7 @@ class RuleGrid:
             fire(strength, known(conclusion - lowest, 0, width - 1))
 
     def run(self, body: Body, inputs: Sequence[Slot], start: Callable[[], FireRule]) -> None:
+        """Write the fuzzification of the `inputs` and the rules into `body`. `start` gives what each rule calls."""
         (pairs, first), (conclusions, weights) = self._located(body, inputs), self._tables()
         loose = [curve for axis, own in enumerate(self.axes) if axis not in pairs for curve in own]
         degrees = fuzzify(body, degree_function(self.surface, loose, self.precision), loose, inputs) if loose else None
@@ -116,7 +123,7 @@ class RuleGrid:
         visit([axis for axis in range(len(inputs)) if axis not in pairs], first, [])
 
     def _around(self, body: Body, pairs: Pairs, first: Value, use: Callable[[Value, list[Value]], None]) -> None:
-        """Each rule at a corner of the partitions' cell, with its degrees in them."""
+        """Call `use` for each combination of the partitions' active sets, with its rule's index and its degrees."""
         distances = [sum(steps) for steps in itertools.product(*[(0, self.strides[axis]) for axis in pairs])]
         offsets = Table(
             f"{self.surface.output.name}_corners", distances, "From a cell's first rule to each of its rules."

@@ -1,4 +1,4 @@
-"""Running any rules in integers, as degrees or as their logarithms (design step 7)."""
+"""Running any list of rules in integers, on degrees or on their negative logarithms."""
 
 import math
 from collections import defaultdict
@@ -27,12 +27,12 @@ from fuzzyctl.model import Operator
 
 _LOOP_FROM = 4
 _LINEAR_OCTAVES = 12
-"""Strengths this far below 1 add up and clip as good as linearly, so weaker ones may be scaled up to there."""
+"""Below 2**-12, the result hardly depends on the common size of the strengths, so weaker ones are scaled up to it."""
 _IN_LOGARITHMS: dict[str, Callable[[Value, Value], Value]] = {"min": maximum, "max": minimum, "product": add}
 
 
 class RuleList:
-    """Any rules. Those of one pattern share a loop over a table; the rest are written out."""
+    """Runs every rule. Rules with the same norm and number of conditions share a loop, and the rest are written out."""
 
     def __init__(self, surface: CodedSurface, clauses: Sequence[Clause], precision: Precision) -> None:
         self.surface, self.clauses, self.precision = surface, clauses, precision
@@ -45,13 +45,20 @@ class RuleList:
         self._tables: dict[tuple[Operator | None, int], tuple[Table, Table, Table]] = {}
 
     def run(self, body: Body, inputs: Sequence[Slot], start: Callable[[], FireRule], relative: bool) -> None:
-        """`relative` says that scaling all strengths alike leaves the result alone."""
+        """Write the fuzzification and the rules.
+
+        Args:
+            body: The function to write into.
+            inputs: Its parameters.
+            start: Begins the defuzzifier, and gives what each rule calls.
+            relative: Whether multiplying all strengths by one factor leaves the result as it is.
+        """
         function = neg_log_function if self.logarithmic else degree_function
         degrees = fuzzify(body, function(self.surface, self.curves, self.precision), self.curves, inputs)
         if not self.logarithmic:
             self._visit(body, degrees, start())
             return
-        body.comment("Find the strongest rule. All are scaled up by its weakness, and so keep their precision.")
+        body.comment("Find the strongest rule. All strengths are then scaled up alike, and so keep their precision.")
         least = body.variable("least", ABSENT, (0, ABSENT))
         self._visit(body, degrees, lambda neg_log, _: body.assign(least, minimum(least.value, neg_log)))
         lift = body.let("lift", least.value if relative else maximum(least.value - (_LINEAR_OCTAVES << OCTAVE_BITS), 0))
@@ -59,7 +66,7 @@ class RuleList:
 
         def fire_scaled(neg_log: Value, conclusion: Value) -> None:
             with body.when(neg_log < ABSENT):
-                # The first pass found the least.
+                # No rule is stronger than the one that the first pass found, so this difference is not negative.
                 fire(body.let("strength", power_of_half(known(neg_log - lift, 0), self.precision.bits)), conclusion)
 
         self._visit(body, degrees, fire_scaled)
@@ -81,7 +88,7 @@ class RuleList:
                     fire(self._weighted(body, self._joined(body, norm, own), weights[rule]), conclusions[rule])
 
     def _may_fire(self, norm: Operator | None, degrees: Sequence[Value]) -> Value:
-        """A test that spares a silent rule its multiplications."""
+        """A test that spares a rule its multiplications if one of its degrees is 0."""
         multiplies = norm is not None and norm.name in ZERO_IF_ANY_IS and norm.name != "min" and not self.logarithmic
         return all_of([degree > 0 for degree in degrees] if multiplies else [])
 
@@ -103,7 +110,7 @@ class RuleList:
 
     def _weighted(self, body: Body, truth: Value, weight: Value) -> Value:
         if self.logarithmic:
-            return body.let("remoteness", minimum(truth + weight, ABSENT))
+            return body.let("neg_log", minimum(truth + weight, ABSENT))
         return body.let("strength", self.precision.weighted(truth, weight))
 
     def _truth(self, body: Body, degrees: Slot, condition: MembershipCurve | Compound) -> Value:

@@ -1,4 +1,4 @@
-"""Rules as the engine form sees them: conditions over curves, each of which is about one input."""
+"""Rules as an engine sees them: conditions built from membership curves, each of which is about one input."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ FireRule = Callable[[Value, Value], None]
 
 @dataclass(frozen=True)
 class Compound:
-    """Conditions under a norm; without a norm, the negation of one."""
+    """Conditions combined by a norm. Without a norm, it is the negation of its only operand."""
 
     norm: Operator | None
     operands: tuple["MembershipCurve | Compound", ...]
@@ -34,19 +34,20 @@ class Clause:
 
     @property
     def curves(self) -> list[MembershipCurve] | None:
-        """The operands, if each is about one input."""
+        """The condition's operands, if each is a curve and none is nested. Else None."""
         own = [operand for operand in self.condition.operands if isinstance(operand, MembershipCurve)]
         return own if self.condition.norm and len(own) == len(self.condition.operands) else None
 
 
 class Conditions:
-    """Turns every part of a condition that is about one input into a curve, whatever its hedges and norms."""
+    """Turns each part of a condition that is about one input into a single curve, whatever its hedges and norms."""
 
     def __init__(self, surface: CodedSurface) -> None:
         self.surface = surface
         self._curves: dict[object, MembershipCurve] = {}
 
     def joined(self, condition: Condition, base: RuleBase) -> Compound:
+        """A `condition` of a rule in `base`, in terms of curves."""
         part = self._part(condition, base)
         return part if isinstance(part, Compound) else Compound(base.conjunction, (part,))
 
@@ -102,7 +103,7 @@ def _curves_in(condition: MembershipCurve | Compound) -> list[MembershipCurve]:
 
 
 def in_order(clauses: Sequence[Clause]) -> list[MembershipCurve]:
-    """The rules' curves, by input and then from left to right."""
+    """The curves of the `clauses`, sorted by their input and then from left to right."""
 
     def position(curve: MembershipCurve) -> tuple[int, float]:
         corners = (curve.term and curve.term.corners) or []

@@ -1,8 +1,8 @@
-"""The area and moment of clipped straight-edged sets, as polynomials in the clipping level.
+"""The area and the moment of clipped straight-edged sets, as polynomials in the clipping level.
 
-Under max, the union's area is that of the sets, less their pairwise overlaps, plus the triples, and so on.
-An overlap is clipped at the least level of its members, and between the heights of its corners it is a slab
-with straight sides.
+Under max aggregation, the area of the union is that of the sets, less their overlaps in pairs, plus their overlaps in
+threes, and so on. An overlap is clipped at the least level of its members. Between the heights of two of its corners,
+it is a *slab* with straight sides, whose area and moment are polynomials.
 """
 
 import itertools
@@ -27,6 +27,8 @@ OutputSet = tuple[Term, tuple[str, ...]]
 
 @dataclass(frozen=True)
 class Slab:
+    """A horizontal slice of one set, or of the overlap of several, from the level `floor` to `floor` + `height`."""
+
     members: tuple[int, ...]
     floor: float
     height: float
@@ -36,11 +38,12 @@ class Slab:
 
 
 def is_straight(sets: Sequence[OutputSet]) -> bool:
+    """Whether all the `sets` still have straight edges after their hedges."""
     return all(term.corners and set(hedges) <= {"not"} for term, hedges in sets)
 
 
 def _outlines(sets: Sequence[OutputSet], span: Range) -> tuple[Values, Values]:
-    """Places between which no set bends and no two cross, and the degrees at both ends of each: [set, gap, 2]."""
+    """The positions between which no set bends and no two cross, and the degrees there by [set, interval, end]."""
 
     def degrees(positions: Values) -> Values:
         # From inside each gap, so that a vertical edge belongs to neither side.
@@ -64,7 +67,7 @@ def _outlines(sets: Sequence[OutputSet], span: Range) -> tuple[Values, Values]:
 
 
 def _cut(positions: Values, ends: Values, height: float) -> tuple[float, float]:
-    """The width and the first moment of the places where the degree exceeds a height."""
+    """The total width and the first moment of the positions at which the degree exceeds a height."""
     left, right = ends.T
     crossing = positions[:-1] + np.diff(positions) * np.clip(
         (height - left) / np.where(right == left, 1, right - left), 0, 1
@@ -98,7 +101,10 @@ def _slabs_of(members: tuple[int, ...], positions: Values, ends: Values) -> Iter
 
 
 def slabs(sets: Sequence[OutputSet], span: Range, centre: float, radius: float, overlapping: bool) -> list[Slab]:
-    """With places counted from the centre in radii. Sets that are not `overlapping` add up, as under sum."""
+    """The slabs of the `sets` within `span`, with positions measured from `centre` in units of `radius`.
+
+    Overlaps have slabs only if `overlapping` is true. Otherwise the sets simply add up, as under sum aggregation.
+    """
     if overlapping and len(sets) > 64:
         raise NoForm("its output has too many sets for a closed-form centroid")
     found: list[Slab] = []

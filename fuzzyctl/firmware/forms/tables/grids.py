@@ -1,4 +1,4 @@
-"""Choosing a table's grid, and fitting its nodes to the worst error."""
+"""Choosing a table's grid, and fitting the values at its nodes so that the worst error is small."""
 
 import math
 from collections.abc import Sequence
@@ -22,14 +22,16 @@ _FITTING_GAIN = 2.0
 
 @dataclass(frozen=True)
 class TableGrid:
-    #: For each input, in codes.
+    """A table before its values are rounded to integers."""
+
+    #: The grid lines of each input, as codes.
     knots: tuple[Values, ...]
     #: The output at each crossing of the knots; NaN where no rule fires.
     nodes: Values
 
 
 class _GridSamples:
-    """The surface at a few codes in every cell of a grid."""
+    """The surface at a few codes in every cell of a grid, from which the grid's error is estimated."""
 
     def __init__(
         self, surface: CodedSurface, knots: Sequence[Values], probes: Sequence[set[int]], earlier: "_GridSamples | None"
@@ -51,7 +53,7 @@ class _GridSamples:
         return np.ix_(*[np.searchsorted(codes, own) for codes, own in zip(self.codes, axes, strict=True)])
 
     def _extended(self, earlier: "_GridSamples") -> Values:
-        """Evaluate only the points that an earlier grid did not."""
+        """The surface at the samples, reusing those that an earlier grid had too."""
         shared = [np.intersect1d(old, new) for old, new in zip(earlier.codes, self.codes, strict=True)]
         wanted = np.full([len(codes) for codes in self.codes], np.inf)
         wanted[self._indices(shared)] = earlier.wanted[earlier._indices(shared)]
@@ -60,10 +62,11 @@ class _GridSamples:
         return wanted
 
     def residual(self, nodes: Values) -> Values:
+        """The surface minus the interpolation between these `nodes`, at each sample."""
         return np.nan_to_num(self.wanted - _along_every_axis(self.weights, np.nan_to_num(nodes)))
 
     def fit(self, target: float) -> tuple[Values, Values]:
-        """Nodes, moved only where the error is above the target, and the errors that remain."""
+        """Move the nodes wherever the error is above `target`. Gives the nodes, and the errors that remain."""
         nodes, residual = self.nodes, self.residual(self.nodes)
         if np.abs(residual).max() > _FITTING_GAIN * target:
             return nodes, np.abs(residual) / _FITTING_GAIN
@@ -89,7 +92,10 @@ class _GridSamples:
         return nodes, np.abs(residual)
 
     def split(self, errors: Values, target: float) -> list[Values]:
-        """Knots that halve the cells with the largest errors, each along the input that bends most there."""
+        """New knots that halve the cells with the largest `errors` above `target`.
+
+        Each cell is halved along the input in which the surface bends most there.
+        """
         worst = np.nonzero(errors > max(target, 0.7 * errors.max()))
         bends = []
         for axis, (knots, codes) in enumerate(zip(self.knots, self.codes, strict=True)):
@@ -130,7 +136,10 @@ def _along_every_axis(matrices: Sequence[Any], values: Values) -> Values:
 
 
 class GridSearch:
-    """Grids of growing size. An `even` one needs no search on the chip; any other is finer only where it must be."""
+    """Tries ever larger grids for a `surface`.
+
+    An `even` grid needs no search on the chip. An uneven one is smaller, since it is fine only where it must be.
+    """
 
     def __init__(self, surface: CodedSurface, even: bool) -> None:
         self.surface, self.even = surface, even
@@ -140,17 +149,17 @@ class GridSearch:
         self.knots = self._even_knots() if even else _corner_knots(surface)
 
     def add_sample(self, codes: Sequence[int]) -> None:
-        """Sample this point from now on."""
+        """Include the point with these `codes` in the samples of every later grid."""
         for probes, code in zip(self.probes, codes, strict=True):
             probes.add(code)
 
     @property
     def plain_error(self) -> float:
-        """Of the largest grid so far, without fitting."""
+        """The error of the largest grid so far, before its nodes are fitted."""
         return float(np.abs(self._last.residual(self._last.nodes)).max()) if self._last else math.inf
 
     def grid_for(self, target: float, max_nodes: int) -> TableGrid:
-        """The next grid, from the last one on, whose sampled error is within the target."""
+        """The next grid whose sampled error is within `target`. Raises `NoForm` beyond `max_nodes`."""
         while (count := math.prod(map(len, self.knots))) <= max_nodes:
             self._last = sampling = _GridSamples(self.surface, self.knots, self.probes, self._last)
             nodes, errors = sampling.fit(target)
@@ -176,7 +185,7 @@ class GridSearch:
 
 
 def _even_cell_count(corners: Values) -> int:
-    """The fewest equal cells with every corner on a line, or 0. Files round their corners, so near is enough."""
+    """The fewest equal cells that put every corner on a knot, or 0. Files round their corners, so near is enough."""
     shares = (corners - corners[0]) / (corners[-1] - corners[0])
     return next((n for n in range(1, 41) if np.abs(shares - np.rint(shares * n) / n).max() < 3e-4), 0)
 
@@ -199,13 +208,13 @@ def _corner_knots(surface: CodedSurface) -> list[Values]:
             ]
         )
         axis = axis[(axis >= coding.min_code) & (axis <= coding.max_code)]
-        # A code shares its cell's lower knot's coverage, so the last code may need a cell of its own.
+        # A cell counts as a hole if its lower knot is one. So an edge before the last code needs one more cell.
         knots.append(np.append(axis, coding.max_code + 1) if coding.max_code - 1 in edge else axis)
     return [axis.astype(float) for axis in knots]
 
 
 def _hole_edges(surface: CodedSurface) -> list[Codes]:
-    """For each input, the codes after which coverage can change."""
+    """For each input, the codes after which the rules may begin or cease to fire."""
     changes = []
     for coding, degrees in zip(surface.codings, surface.degrees, strict=True):
         kinds = 1 * (degrees > 0) + (degrees >= 1)
@@ -220,7 +229,10 @@ def _hole_edges(surface: CodedSurface) -> list[Codes]:
 
 
 def corner_grid(surface: CodedSurface, max_nodes: int) -> TableGrid | None:
-    """The grid on the sets' corners if that is exact, as for Sugeno constants on partitions under product."""
+    """The grid on the sets' corners, if it has at most `max_nodes` and reproduces the `surface` exactly.
+
+    That is so for Sugeno constants under product AND, on triangles that add up to 1.
+    """
     count = math.prod(map(len, surface.corners))
     if count > min(max_nodes, 2 * len(surface.system.rules) * 2 ** len(surface.codings)) or surface.has_holes:
         return None
@@ -234,7 +246,10 @@ def corner_grid(surface: CodedSurface, max_nodes: int) -> TableGrid | None:
 
 
 def _with_binary_cells(surface: CodedSurface, grid: TableGrid) -> TableGrid:
-    """Outer knots can move outwards at no loss. Two cells of 2047 codes become cells of 2048, which shifts can find."""
+    """Stretch two cells of about a power of two, such as 2047 codes, to exactly that, so that shifts can find them.
+
+    The outer nodes are extrapolated, so the interpolated values stay the same.
+    """
     knots, nodes = list(grid.knots), grid.nodes
     for axis, (coding, own) in enumerate(zip(surface.codings, grid.knots, strict=True)):
         width = 2.0 ** math.ceil(math.log2(np.diff(own).max() + 0.5))

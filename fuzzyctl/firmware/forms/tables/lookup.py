@@ -1,4 +1,4 @@
-"""The table form: the surface at the crossings of a grid, interpolated along each input in turn."""
+"""Writing a table's function, which interpolates between the grid's nodes along one input after another."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -24,23 +24,27 @@ from fuzzyctl.firmware.forms.surface import CodedSurface, Form
 from fuzzyctl.firmware.forms.tables.grids import TableGrid
 
 _STEPS = {8: 254, 16: 32760, 32: 32760 << 8}
-"""Between the least and the greatest node; 32760 has exact halves and thirds. The next code marks a hole."""
+"""For each word size, the steps from the least node to the greatest. The code after that marks a hole.
+
+32760 is used because it has exact halves and thirds.
+"""
 
 
 @dataclass(frozen=True)
 class _TableAxis:
     name: str
     position: CellPosition
-    #: From a node to the next along this input.
+    #: The distance in the flat table from one node to the next along this input.
     stride: int
 
 
 def rounding_error(surface: CodedSurface, bits: int) -> float:
-    """About what the nodes' word size and the interpolation's rounding add to a grid's own error."""
+    """About what rounding adds to the error of a `surface`'s grid, with nodes of this many `bits`."""
     return surface.span * (0.5 / _STEPS[bits] + len(surface.codings) / 2 / _STEPS[16])
 
 
 def table_form(surface: CodedSurface, grid: TableGrid, bits: int) -> Form:
+    """The form that looks up a `surface` on a `grid`, with nodes of this many `bits`."""
     low, high = min(surface.reach[0], np.nanmin(grid.nodes, initial=np.inf)), surface.reach[1]
     high = max(high, np.nanmax(grid.nodes, initial=-np.inf))
     coding = Coding.spanning((low, high if surface.varies else max(high, low + surface.span)), _STEPS[bits])
@@ -49,7 +53,8 @@ def table_form(surface: CodedSurface, grid: TableGrid, bits: int) -> Form:
     shape = " x ".join(str(len(knots)) for knots in grid.knots)
     comment = f"{surface.output.name} on a grid of {shape} over {', '.join(surface.input_names)}: "
     comment += f"{coding.value(coding.min_code):.7g} + {coding.scale:.7g} * node."
-    comment += f" At {hole}, no rule fires." * surface.has_holes
+    if surface.has_holes:
+        comment += f" At {hole}, no rule fires."
     table = Table(f"{surface.output.name}_nodes", np.nan_to_num(codes, nan=hole), comment)
 
     body, parameters = Body(), surface.parameters()
@@ -66,7 +71,7 @@ def table_form(surface: CodedSurface, grid: TableGrid, bits: int) -> Form:
     def interpolated() -> Value:
         body.comment("Interpolate along one input after another.")
         point = body.let("point", _blend(body, table, first, axes, bits))
-        # Next to a hole whose edge follows no grid line, the hole's own code weighs on the point.
+        # Beside a hole whose edge follows no grid line, the code that marks the hole is blended in, and is too large.
         return minimum(point, (coding.count - 1) * gain) + coding.min_code * gain
 
     result, no_result = surface.where_covered(body, table[first].differs(hole), interpolated)
@@ -77,7 +82,7 @@ def table_form(surface: CodedSurface, grid: TableGrid, bits: int) -> Form:
 
 
 def _blend(body: Body, table: Table, first: Value, axes: Sequence[_TableAxis], bits: int) -> Value:
-    """One or two inputs are written out, for speed. Each further one is a loop around them, for size."""
+    """Interpolate along every input. The last two are written out, for speed. Each other is a loop, for size."""
     *outer, last = axes
     if not outer:
         return _along_row(body, table, first, last.position, bits)
