@@ -21,6 +21,7 @@ from fuzzyctl.model.checks import look_up, respelled
 
 if TYPE_CHECKING:
     from fuzzyctl.engine import Evaluator
+    from fuzzyctl.formats import Chunks
 
 Floats = NDArray[np.float64]
 
@@ -93,8 +94,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Evaluate a controller on one input, or on each row of a table."""
-    from fuzzyctl.formats import load
-    from fuzzyctl.formats.tables.table import csv_text, write_table
+    from fuzzyctl.formats import csv_text, load, write_table
 
     model, words = load(controller), inputs or []
     if out and (out.is_dir() or out.suffix.lower() in (".toml", ".fis", ".fcl", ".fll", ".xlsx", ".json")):
@@ -180,6 +180,7 @@ def _table_rows(path: str, model: Controller) -> Iterator[Floats]:
     from fuzzyctl.formats import read_table
 
     table = read_table(path)
+    table.check_header()
     if not table.has_header and len(table.names) != len(model.inputs):
         cause = (
             f"the table has no header and {len(table.names)} columns, but the controller has {len(model.inputs)} inputs"
@@ -191,7 +192,16 @@ def _table_rows(path: str, model: Controller) -> Iterator[Floats]:
         if table.is_time(column):
             fix = "Give plain numbers. A spreadsheet may have taken 1.2 for a date."
             raise FuzzyctlError(f"the column for '{name}' holds dates or clock times", fix, file=path)
-    return table.chunks(columns, finite=False)
+        if table.is_percentage(column) and model.unit(name) != "%":
+            cause = f"the column for '{name}' holds percentages, and 50% may stand for 50 or for 0.5"
+            raise FuzzyctlError(cause, 'Give plain numbers, or give the input the unit "%".', file=path)
+    return _with_notes(table.chunks(columns, finite=False))
+
+
+def _with_notes(chunks: "Chunks") -> Iterator[Floats]:
+    yield from chunks
+    for skipped in chunks.skipped:
+        note(f"note: {skipped}")
 
 
 def _one_row(words: list[str], model: Controller) -> list[float]:

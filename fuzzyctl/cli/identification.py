@@ -14,26 +14,30 @@ from fuzzyctl.errors import FuzzyctlError
 
 @app.command()
 def identify(
-    log: Annotated[Path, typer.Argument(metavar="LOG", help="A table with a row for each sample.")],
-    time: Annotated[str, option("COL", "The time: a column's name, or its position from 1.")],
-    input: Annotated[str, option("COL", "What drove the plant, such as the heater's power.")],
-    output: Annotated[str, option("COL", "What was measured, such as the temperature.")],
+    log: Annotated[Path, typer.Argument(metavar="LOG", help="A table, a workbook, or text from a serial port.")],
+    output: Annotated[str, option("COL", "What was measured: a column's name, or its position from 1.")],
+    input: Annotated[str | None, option("COL", "What drove the plant. Default: found by its name.")] = None,
+    step: Annotated[
+        float | None, option("SIZE", "In place of --input: the step that the input made at the first row.")
+    ] = None,
+    time: Annotated[str | None, option("COL", "The time stamps. Default: found by their name.")] = None,
+    period: Annotated[float | None, option("SECONDS", "In place of --time: the time between rows.")] = None,
     time_unit: Annotated[
         str | None, option("UNIT", "ns, us, ms, s, min, h or d. Default: the header's, else s.")
     ] = None,
     input_before: Annotated[
-        float | None, option("VALUE", "The input before the first row. Default: what fits.")
+        float | None, option("VALUE", "The input before the first row. Default: the log decides.")
     ] = None,
     plot: PlotOption = None,
     out: Annotated[Path | None, option("DIR", "Write a scenario, a fuzzy PI and a PID.")] = None,
-    setpoint: Annotated[float | None, option("VALUE", "In the output's units.")] = None,
-    sample_time: Annotated[float | None, option("SECONDS", "The controller's.")] = None,
+    setpoint: Annotated[float | None, option("VALUE", "The output that the scenario is to reach.")] = None,
+    sample_time: Annotated[float | None, option("SECONDS", "The controller's sample time.")] = None,
     sensor_range: Annotated[str | None, option("LOW:HIGH", "The outputs at the ADC's 0 and full scale.")] = None,
-    adc_bits: Annotated[int | None, option("N", "Needs --sensor-range.")] = None,
+    adc_bits: Annotated[int | None, option("N", "The ADC's resolution. It needs --sensor-range.")] = None,
     actuator_range: Annotated[
         str | None, option("LOW:HIGH", "The inputs at no and full drive. Default: the log's.")
     ] = None,
-    pwm_bits: Annotated[int | None, option("N", "Needs --actuator-range.")] = None,
+    pwm_bits: Annotated[int | None, option("N", "The PWM's resolution. It needs --actuator-range.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Let --out and --plot replace any file.")] = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -54,7 +58,14 @@ def identify(
     check_outputs(plot=plot, force=force)
 
     result = identification.identify(
-        log, time=time, input=input, output=output, time_unit=time_unit, input_before=input_before
+        log,
+        time=time,
+        input=input,
+        output=output,
+        time_unit=time_unit,
+        input_before=input_before,
+        period=period,
+        step=step,
     )
     paths = result.write(out, force=force, **project) if out else None
     if as_json:

@@ -14,9 +14,12 @@ from fuzzyctl.formats.controller_files import (
     save,
 )
 from fuzzyctl.formats.foreign.tools import ConversionWarning
+from fuzzyctl.formats.tables.chunks import Chunks
 from fuzzyctl.formats.tables.columns import Column, Floats, is_time_name, words_of
+from fuzzyctl.formats.tables.gaps import NumbersWithGaps, SkippedLines
 from fuzzyctl.formats.tables.in_memory import MemoryTable, split_columns
-from fuzzyctl.formats.tables.table import Table, read_table, write_table
+from fuzzyctl.formats.tables.table import Table, read_table
+from fuzzyctl.formats.tables.writing import csv_text, write_table
 from fuzzyctl.formats.text import read_text
 
 if TYPE_CHECKING:
@@ -27,20 +30,24 @@ AnyTable = Table | MemoryTable
 
 __all__ = [
     "AnyTable",
+    "Chunks",
     "Column",
     "ControllerLike",
     "ConversionWarning",
     "Document",
     "Floats",
     "MemoryTable",
+    "NumbersWithGaps",
     "OneOrMore",
     "Section",
+    "SkippedLines",
     "Table",
     "builtin_controllers",
     "builtin_scenarios",
     "controller_format",
     "controller_path",
     "controller_text",
+    "csv_text",
     "is_time_name",
     "load",
     "open_controller",

@@ -1,7 +1,5 @@
 """Files as text, and numbers as text."""
 
-import re
-from contextlib import suppress
 from pathlib import Path
 
 from fuzzyctl.errors import FuzzyctlError
@@ -10,12 +8,17 @@ from fuzzyctl.files import PathLike
 MAX_FILE_BYTES = 64 * 2**20
 """The largest controller or scenario file. The most rules that a system may have fit in half of it."""
 
-# What Windows saves; of equally good guesses the first wins.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "gb18030", "cp932"]
+# Unicode, and the code pages in which Windows saves Western, Central European, Turkish, Cyrillic and East Asian text.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-32 cp1252 cp1250 cp1254 cp1251 cp949 gb18030 cp932".split()  # noqa: SIM905
 
 
 def read_text(path: PathLike, limit: int = MAX_FILE_BYTES) -> str:
-    """A file's text, whatever its encoding, with "\\n" for every line end."""
+    """A file's text, whatever its encoding, with "\\n" for every line end.
+
+    Args:
+        path: The file.
+        limit: The most bytes that it may have.
+    """
     try:
         with Path(path).open("rb") as file:
             data = file.read(limit + 1)
@@ -23,28 +26,33 @@ def read_text(path: PathLike, limit: int = MAX_FILE_BYTES) -> str:
         raise unreadable(path, error) from None
     if len(data) > limit:
         raise FuzzyctlError(f"the file is larger than {limit / 2**20:g} MiB", "Check the path, or split it.", file=path)
-    text = data.decode(encoding_of(data, path), errors="replace")
+    encoding = encoding_of(data)
+    if encoding is None:
+        raise FuzzyctlError("the file is not text", "Save it as UTF-8 text.", file=path)
+    text = data.decode(encoding, errors="replace")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def encoding_of(data: bytes, path: PathLike) -> str:
-    """UTF-8 if the bytes are valid as that, which a guess from a few accents can miss; else the best guess."""
-    if b"\0" not in data[:64]:
-        with suppress(UnicodeDecodeError):
-            data.decode("utf-8")
-            return "utf-8"
-        # Lone accents and signs are Western. A guess would join "°C" into one Chinese character.
-        if not re.search(rb"[\0\x81-\x9f]|[\x80-\xff]{2}", data):
-            return "cp1252"
-    from charset_normalizer import from_bytes
+def encoding_of(data: bytes) -> str | None:
+    """The name of the most likely encoding, or None if the bytes are not text.
 
-    match = from_bytes(data, threshold=1.0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
-        raise FuzzyctlError("the file is not text", "Save it as UTF-8 text.", file=path)
-    return match.encoding
+    Args:
+        data: The file, or its first lines.
+    """
+    import chardet
+
+    # A log has one line of words above thousands of numbers, which would outweigh them in the library's statistics.
+    lines = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii())
+    return chardet.detect(lines, include_encodings=_ENCODINGS)["encoding"]
 
 
 def unreadable(path: PathLike, error: OSError) -> FuzzyctlError:
+    """The error to raise for a file that cannot be opened.
+
+    Args:
+        path: The file.
+        error: What the operating system reported.
+    """
     if Path(path).is_dir():
         return FuzzyctlError("this is a folder", "Give a file.", file=path)
     if isinstance(error, FileNotFoundError):

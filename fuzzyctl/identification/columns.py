@@ -10,6 +10,23 @@ _WORDS = {
     "output": "output out y temperature temp level speed rpm pressure flow position measured measurement pv",
 }
 """The usual words in the name of a plant's input and of its output."""
+_COUNTERS = {"n", "i", "k", "no", "nr", "sample", "index", "row", "line", "count", "counter", "step", "tick", "ticks"}
+"""A column with such a name rises as the time does, but not by seconds."""
+
+_IF_NO_COLUMN = {
+    "time": " If the log has none, state the seconds between rows with --period.",
+    "input": " If the log has none, state the size of the step at its first row with --step.",
+    "output": "",
+}
+
+
+def has_time_column(table: AnyTable) -> bool:
+    """Whether a column holds clock times, or is named like the time.
+
+    Args:
+        table: The log.
+    """
+    return any(_role_by_name(table, position) == "time" for position in range(len(table.names)))
 
 
 def choose_columns(table: AnyTable, stated: Mapping[str, Column | None]) -> dict[str, int]:
@@ -39,10 +56,15 @@ def choose_columns(table: AnyTable, stated: Mapping[str, Column | None]) -> dict
     remaining = free()
     # A file without a header has only its order to go by.
     in_order = len(remaining) == len(open_roles) or (not table.has_header and isinstance(table, Table))
+    if in_order and len(remaining) < len(open_roles):
+        raise _no_column(table, open_roles[0])
     for index, role in enumerate(open_roles):
-        if not in_order or index >= len(remaining) or _role_by_name(table, remaining[index]) == "time":
+        position = remaining[index] if in_order and index < len(remaining) else None
+        if position is None or _role_by_name(table, position) not in (None, role):
             raise _no_column(table, role)
-        chosen[role] = remaining[index]
+        if role == "time" and table.has_header and not _COUNTERS.isdisjoint(words_of(table.names[position])):
+            raise _no_column(table, role)
+        chosen[role] = position
     return {role: chosen[role] for role in stated}
 
 
@@ -59,5 +81,5 @@ def _role_by_name(table: AnyTable, position: int) -> str | None:
 
 
 def _no_column(table: AnyTable, role: str) -> FuzzyctlError:
-    fix = f"Name it with --{role}, or {role}= in Python. The columns are {', '.join(table.names[:24])}."
+    fix = f"Choose one of {', '.join(table.names[:24])} with --{role}.{_IF_NO_COLUMN[role]}"
     return FuzzyctlError(f"it is not clear which column holds the {role}", fix)

@@ -13,6 +13,9 @@ from fuzzyctl.identification.logs import Log
 _BETTER, _CLEARLY_BETTER = 0.9, 1 / 3
 """Ratios of two RMS errors."""
 
+_FARTHEST_START = 10
+"""In ranges of the input. A start farther away explains the log by itself, and leaves the gain to chance."""
+
 _SIGNIFICANT = 9
 """A sum of squares, in variances of the noise, that noise alone seldom reaches: three standard deviations."""
 
@@ -35,6 +38,12 @@ def fit_from_initial_state(log: Log, input_before: float | None) -> LagModel:
 
     def is_supported(model: LagModel) -> bool:
         error, evidence = model.rms_error(log), _evidence_in_lead_in(model, log)
+        # A start that acts only as the input first changes would take the credit for that change.
+        if model.input_before != 0 and model.start_delay > log.time[log.lead_in - 1] / 2:
+            evidence = min(evidence, 0.0)
+        distance = abs(model.input_before - resting.input_before) / np.ptp(log.input.values)
+        if model.input_before != 0 and distance > _FARTHEST_START:
+            return False
         if abs(evidence) > _SIGNIFICANT:
             return evidence > 0 and error < resting_error
         # The lead-in is too short to tell. The start then has to explain the log as well as any plant at rest does,
@@ -67,7 +76,8 @@ def _missed_level(model: LagModel, log: Log) -> float | None:
     Least squares gives up those few rows to follow a curve that is not one exponential. But in a test with a single
     step they are all that says where the output came from, and so how large the gain is.
     """
-    readings = log.output.values[: log.lead_in]
+    # Some loggers read the sensor after they set the input, so the row of the change may have moved already.
+    readings = log.output.values[: log.lead_in - 1]
     readings = readings[np.isfinite(readings)]
     if not len(readings):
         return None
@@ -82,7 +92,7 @@ def _evidence_in_lead_in(model: LagModel, log: Log) -> float:
 
     The result is a difference of sums of squares, in variances of the noise. It is negative if the rows are flatter.
     """
-    rows = np.flatnonzero(np.isfinite(log.output.values[: log.lead_in]))
+    rows = np.flatnonzero(np.isfinite(log.output.values[: log.lead_in - 1]))
     if len(rows) < 2:
         return 0.0
     outputs = log.output.values[rows]

@@ -22,6 +22,22 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
+class LeftOut:
+    """The rows, readings or lines that were left out of a log for one reason."""
+
+    #: What they are, such as "lines of text".
+    what: str
+    #: Where each belongs, in seconds from the log's first row.
+    times: Floats
+    #: The output that each one showed, or None if they have none.
+    readings: Floats | None = None
+
+    def __str__(self) -> str:
+        place = f", the first at {self.times.min():g} s" if self.times.max() > 0 else ""
+        return f"Left out {self.what}: {len(self.times):,}{place}."
+
+
+@dataclass(frozen=True, eq=False)
 class Log:
     """Rows in order of time. The input holds from its row to the next; the output is NaN where it has no reading."""
 
@@ -29,8 +45,9 @@ class Log:
     time: Floats
     input: Series
     output: Series
-    #: What was assumed or left out.
-    notes: tuple[str, ...]
+    #: What was assumed in reading it.
+    notes: tuple[str, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
 
     @property
     def duration(self) -> float:

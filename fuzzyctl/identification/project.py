@@ -16,23 +16,42 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import write_files
 from fuzzyctl.identification.lag_model import LagModel
 from fuzzyctl.identification.logs import Log
-from fuzzyctl.model.checks import Range, finite, ordered, positive, settle
-from fuzzyctl.sim.loop import Loop
-from fuzzyctl.sim.scenario import load_scenario
+from fuzzyctl.model import Range
+from fuzzyctl.model.checks import finite, ordered, positive, settle
+from fuzzyctl.sim import Loop, load_scenario
 
 MAX_BITS = 16
 
 # The names that the templates, and the transfer function's plant, use themselves.
-_TAKEN = {"time", "sample_time", "x", "gain", "dead_time", "setpoint", "error", "slope", "rules", "change", "push"}
+_RESERVED_NAMES = {
+    "time",
+    "sample_time",
+    "x",
+    "gain",
+    "dead_time",
+    "setpoint",
+    "error",
+    "slope",
+    "rules",
+    "change",
+    "push",
+}
 
 
 class ProjectPaths(NamedTuple):
+    """The three files that `Identification.write` writes."""
+
     scenario: Path
     fuzzy_pi: Path
     pid: Path
 
 
 def project_paths(out: Path) -> ProjectPaths:
+    """Where the files go.
+
+    Args:
+        out: A folder, or the scenario's own name if it ends in .toml.
+    """
     if out.suffix.lower() == ".toml":
         return ProjectPaths(out, out.with_name(f"{out.stem}_fuzzy_pi.toml"), out.with_name(f"{out.stem}_pid.toml"))
     if out.is_file():
@@ -55,12 +74,12 @@ class Hardware:
             settle(self, sample_time=positive(self.sample_time, "the sample time"))
         settle(
             self,
-            sensor_range=_converter("ADC", self.adc_bits, "sensor", self.sensor_range),
-            actuator_range=_converter("PWM", self.pwm_bits, "actuator", self.actuator_range),
+            sensor_range=_checked_range("ADC", self.adc_bits, "sensor", self.sensor_range),
+            actuator_range=_checked_range("PWM", self.pwm_bits, "actuator", self.actuator_range),
         )
 
 
-def _converter(kind: str, bits: int | None, channel: str, ends: Range | None) -> Range | None:
+def _checked_range(kind: str, bits: int | None, channel: str, ends: Range | None) -> Range | None:
     if bits is not None and bits not in range(1, MAX_BITS + 1):
         raise FuzzyctlError(f"the {kind} has {bits} bits", f"Give 1 to {MAX_BITS}.")
     # A guessed range would scale the firmware's counts wrongly, and no simulation could show it.
@@ -81,23 +100,34 @@ def write_project(
     setpoint: float | None,
     force: bool,
 ) -> None:
+    """Write all three files, or none of them.
+
+    Args:
+        paths: Where they go.
+        model: The plant.
+        log: The log that it was fitted to, which gives the names, the units and the range of the input.
+        noise: The sensor's standard deviation.
+        hardware: What the user states about the board.
+        setpoint: The output to reach, or None to choose one.
+        force: Whether to replace files that exist and differ.
+    """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     sample_time = hardware.sample_time or _round_sample_time(model, log)
-    facts = {
+    values = {
         "model": model,
         "noise": noise,
         "hardware": hardware,
         "paths": paths,
         "sample_time": sample_time,
         **_names(log),
-        **_experiment(model, log, hardware, setpoint, sample_time),
+        **_scenario_values(model, log, hardware, setpoint, sample_time),
         **_gains(model, sample_time),
     }
     loader = PackageLoader("fuzzyctl.identification")
     templates = Environment(loader=loader, undefined=StrictUndefined, keep_trailing_newline=True, finalize=_toml)
     templates.filters |= {"short": lambda value: float(f"{value:.4g}"), "quoted": _quoted}
-    texts = {path: templates.get_template(f"{name}.toml.j2").render(facts) for name, path in paths._asdict().items()}
+    texts = {path: templates.get_template(f"{name}.toml.j2").render(values) for name, path in paths._asdict().items()}
     _check_runs(texts[paths.scenario])
     for path, text in texts.items():
         if not force and path.is_file() and path.read_bytes() != text.encode():
@@ -124,12 +154,12 @@ def _quoted(text: str) -> str:
 
 
 def _names(log: Log) -> dict[str, str]:
-    """The columns' titles as names that TOML, Python and C all take."""
+    """The columns' titles, made into names that are valid in TOML, Python and C."""
 
     def plain(title: str, otherwise: str) -> str:
         letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
         name = "_".join(re.findall(r"[a-z0-9]+", letters))[:24].rstrip("_")
-        usable = name.isidentifier() and not keyword.iskeyword(name) and name not in _TAKEN
+        usable = name.isidentifier() and not keyword.iskeyword(name) and name not in _RESERVED_NAMES
         return name if usable else otherwise
 
     input, output = plain(log.input.name, "input"), plain(log.output.name, "output")
@@ -139,7 +169,7 @@ def _names(log: Log) -> dict[str, str]:
 
 
 def _round_sample_time(model: LagModel, log: Log) -> float:
-    """Near the log's own, but with 10 to 200 samples in the plant's response."""
+    """A round time near the log's interval, which gives 10 to 200 samples in one time constant and dead time."""
     response = model.time_constant + model.dead_time
     wanted = min(max(log.interval, response / 200), response / 10)
     decade = 10.0 ** math.floor(math.log10(wanted))
@@ -147,14 +177,14 @@ def _round_sample_time(model: LagModel, log: Log) -> float:
 
 
 def _rounded(value: float, scale: float) -> float:
-    """To the digit that is about a hundredth of `scale`."""
+    """The value, rounded to the digit that is about a hundredth of `scale`."""
     return round(value, 2 - math.ceil(math.log10(scale)))
 
 
-def _experiment(
+def _scenario_values(
     model: LagModel, log: Log, hardware: Hardware, setpoint: float | None, sample_time: float
 ) -> dict[str, Any]:
-    """A step from rest to the set point, a disturbance, and a step part of the way back."""
+    """The numbers of a scenario with a step to the set point, a disturbance, and a step part of the way back."""
     low, high = hardware.actuator_range or _inputs_seen(model, log)
     lowest, highest = sorted(map(model.steady_output, (low, high)))
     reach = highest - lowest
@@ -172,9 +202,9 @@ def _experiment(
         setpoint = _rounded(near + 0.6 * (far - near), most - least)
     elif not least < finite(setpoint, "the set point") < most or abs(setpoint - start) < 0.01 * reach:
         raise FuzzyctlError(
-            f"the set point {setpoint:g} is of no use: the plant rests at {start:.4g},"
+            f"the set point {setpoint:g} cannot be used: the plant starts at {start:.4g},"
             f" and can be driven and measured from {least:.4g} to {most:.4g}",
-            "Give one between those, away from the rest; or a wider --actuator-range if the log used only a part.",
+            "Give one in that range, away from the start. If the log used only a part, give --actuator-range.",
         )
     step = setpoint - start
     needed = start_input + step / model.gain
@@ -188,7 +218,7 @@ def _experiment(
         "setpoint": float(setpoint),
         "second_setpoint": _rounded(setpoint - 0.3 * step, abs(step)),
         "step": abs(step),
-        # The actuator has room to answer it either way.
+        # The disturbance is small enough that the actuator can cancel it in either direction.
         "load": 0.25 * min(needed - low, high - needed),
         "phase": phase,
         "limits": (_rounded(lowest - reach, reach), _rounded(highest + reach, reach)),
@@ -214,7 +244,7 @@ def _start_input(model: LagModel, log: Log, off: float, reachable: Range, sensor
 
 
 def _inputs_seen(model: LagModel, log: Log) -> Range:
-    """With the step from 0 at the first row, if the log began so."""
+    """The least and the greatest input in the log, counting the one before a step at its first row."""
     inputs = log.input.values
     if model.input_before == 0 or np.ptp(inputs) == 0:
         inputs = np.append(inputs, model.input_before)

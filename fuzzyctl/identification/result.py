@@ -19,7 +19,7 @@ from fuzzyctl.identification.project import Hardware, ProjectPaths, project_path
 from fuzzyctl.identification.reading import read_log
 from fuzzyctl.identification.validation import POOR_FIT, check_excitation, check_model, fit_percent, time_observed
 from fuzzyctl.model import Range
-from fuzzyctl.model.checks import finite
+from fuzzyctl.model.checks import finite, positive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,17 +31,22 @@ class Identification(Displayed):
 
     model: LagModel
     log: Log
+    #: Whether the user said what the input was before the log.
+    start_is_stated: bool = False
 
     @property
     def gain(self) -> float:
+        """The change of the steady output for each unit of input."""
         return self.model.gain
 
     @property
     def time_constant(self) -> float:
+        """The time that the output takes to make 63% of its change, once the dead time has passed."""
         return self.model.time_constant
 
     @property
     def dead_time(self) -> float:
+        """The time from a change of the input until the output begins to respond."""
         return self.model.dead_time
 
     @cached_property
@@ -51,11 +56,12 @@ class Identification(Displayed):
 
     @property
     def errors(self) -> Floats:
-        """Measured less predicted; NaN where there is no reading."""
+        """The measured output minus the predicted one at each row, or NaN where there is no reading."""
         return self.log.output.values - self.predicted
 
     @property
     def rms_error(self) -> float:
+        """The root mean square of `errors`."""
         return self.model.rms_error(self.log)
 
     @property
@@ -80,7 +86,7 @@ class Identification(Displayed):
             "The input switches back before the output settles, so the gain and the time constant are uncertain,"
             " though their ratio is not. Hold the input for longer.": switches_fast,
             f"The plant starts as if the input had been {number(before)} before the log, and {number(first)} from"
-            " its first row. If you know better, state --input-before.": before != first,
+            " its first row. If that is wrong, state --input-before.": before != first and not self.start_is_stated,
             "The log ends long before the output settles, so the gain and the time constant are uncertain,"
             " though their ratio is not. Log for longer.": observed < 1.5 * self.time_constant,
             "The rows are too far apart to show the time constant. Log more often.": (
@@ -90,9 +96,14 @@ class Identification(Displayed):
                 self.fit_percent < POOR_FIT
             ),
         }
-        return *self.log.notes, *(remark for remark, applies in remarks.items() if applies)
+        return (
+            *self.log.notes,
+            *map(str, self.log.left_out),
+            *(remark for remark, applies in remarks.items() if applies),
+        )
 
     def summary(self) -> dict[str, Any]:
+        """The result as plain data, which is what `--json` prints."""
         return {
             "input": self.log.input.name,
             "output": self.log.output.name,
@@ -106,6 +117,7 @@ class Identification(Displayed):
             "fit_percent": self.fit_percent,
             "rms_error": self.rms_error,
             "noise": self.noise,
+            "left_out": {part.what: len(part.times) for part in self.log.left_out},
             "notes": list(self.notes),
         }
 
@@ -122,7 +134,7 @@ class Identification(Displayed):
         return "\n".join([heading, aligned(rows), *self.notes])
 
     def plot(self) -> "Figure":
-        """The log with the model's response, and the error."""
+        """A figure of the log, what was left out of it, the model's response and the error."""
         from fuzzyctl.identification.figures import plot_identification
 
         return plot_identification(self)
@@ -139,9 +151,17 @@ class Identification(Displayed):
         pwm_bits: int | None = None,
         force: bool = False,
     ) -> ProjectPaths:
-        """Write a scenario, a fuzzy PI and a PID: into the folder `out`, or as and beside the scenario `out`.toml.
+        """Write a scenario, a fuzzy PI and a PID, and return their paths. All values are in the log's units.
 
-        Ranges and the set point are in the log's units. Only `force` replaces files that differ.
+        Args:
+            out: A folder for the three files, or the scenario's own name if it ends in .toml.
+            setpoint: The output to reach. By default it is 60% of the way to the farthest that the plant can reach.
+            sample_time: The controller's, in seconds. By default it is a round time near the log's.
+            sensor_range: The outputs at the ADC's 0 and full scale. By default it spans twice the plant's reach.
+            adc_bits: The ADC's resolution. With it, the exported C takes raw counts. It needs `sensor_range`.
+            actuator_range: The inputs at no drive and at full drive. By default they are the extremes in the log.
+            pwm_bits: The PWM's resolution. With it, the exported C gives raw counts. It needs `actuator_range`.
+            force: Whether to replace files that exist and differ.
         """
         hardware = Hardware(sample_time, sensor_range, adc_bits, actuator_range, pwm_bits)
         paths = project_paths(Path(out))
@@ -157,6 +177,8 @@ def identify(
     output: Column | None = None,
     time_unit: str | None = None,
     input_before: float | None = None,
+    period: float | None = None,
+    step: float | None = None,
 ) -> Identification:
     """Fit a gain, a time constant and a dead time to a measured log.
 
@@ -167,13 +189,30 @@ def identify(
         output: The column of what was measured. By default it is found by its name, or is the last of three.
         time_unit: One of ns, us, ms, s, min, h and d. By default it is the one in the header, or else seconds.
         input_before: The input at which the plant rested before the first row. By default the log decides.
+        period: The seconds between rows, in place of `time` for a log without time stamps.
+        step: In place of `input` for a log of one step response: by how much the input stepped at the first row.
     """
     before = None if input_before is None else finite(input_before, "the input before the log")
+    if period is not None:
+        period = positive(period, "the period")
+        if time is not None or time_unit is not None:
+            fix = "Give --time and --time-unit, or --period in seconds."
+            raise FuzzyctlError("the time is given both as a column and as a period", fix)
+    after = None
+    if step is not None:
+        if input is not None:
+            raise FuzzyctlError("the input is given both as a column and as a step", "Give --input or --step.")
+        if finite(step, "the step") == 0:
+            raise FuzzyctlError("the step is 0", "Give the change of the input at the log's first row.")
+        before = before or 0.0
+        after = before + step
     try:
-        measured = read_log(log, time=time, input=input, output=output, time_unit=time_unit)
+        measured = read_log(
+            log, time=time, input=input, output=output, time_unit=time_unit, period=period, constant_input=after
+        )
         check_excitation(measured, before)
         model = fit_from_initial_state(measured, before)
         check_model(model, measured, before)
     except FuzzyctlError as error:
         raise error.at(log if isinstance(log, str | os.PathLike) else None) from None
-    return Identification(model, measured)
+    return Identification(model, measured, before is not None)

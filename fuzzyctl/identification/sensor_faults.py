@@ -14,18 +14,19 @@ _JUMP = 5
 """A change this many times as large as any change nearby is a jump, which no plant with a lag makes."""
 
 
-def faulty_readings(outputs: Floats, inputs: Floats) -> Mask:
+def faulty_readings(outputs: Floats, inputs: Floats, time: Floats) -> Mask:
     """Which readings to leave out.
 
     Args:
         outputs: The readings in order of time, all finite.
         inputs: The plant's input in the same rows.
+        time: The time of each row.
     """
-    faulty = _runs_with_a_jump(outputs, np.isin(outputs, ERROR_CODES), both_ends=False)
+    faulty = _runs_with_a_jump(outputs, time, np.isin(outputs, ERROR_CODES), both_ends=False)
     for find_suspects in (_most_repeated_after_a_jump, _far_from_most, _most_repeated_after_a_jump):
         rest = outputs[~faulty]
         suspects = find_suspects(rest)
-        runs = _runs_with_a_jump(rest, suspects, both_ends=True)
+        runs = _runs_with_a_jump(rest, time[~faulty], suspects, both_ends=True)
         if runs.any() and _moves_gradually(rest[~runs]) and not _follows_input(suspects, inputs[~faulty]):
             faulty[~faulty] = runs
     faulty[~faulty] = _spikes(outputs[~faulty])
@@ -44,16 +45,18 @@ def _most_repeated_after_a_jump(values: Floats) -> Mask:
 
 
 def _far_from_most(values: Floats) -> Mask:
-    """The rows beyond a gap that is wider than the range of the other values, as an open thermocouple gives."""
+    """The rows beyond a gap that is wider than the values on either side, as an open thermocouple gives."""
     ordered = np.sort(values)
     below = int(np.diff(ordered).argmax()) + 1
     far, others = (values < ordered[below], ordered[below:])
     if 2 * below > len(values):
         far, others = ~far, ordered[:below]
-    return np.asarray(far & (ordered[below] - ordered[below - 1] > np.ptp(others)))
+    return np.asarray(
+        far & (ordered[below] - ordered[below - 1] > max(np.ptp(others), np.ptp(values[far]) if far.any() else 0))
+    )
 
 
-def _runs_with_a_jump(values: Floats, suspects: Mask, *, both_ends: bool) -> Mask:
+def _runs_with_a_jump(values: Floats, time: Floats, suspects: Mask, *, both_ends: bool) -> Mask:
     """The runs of suspect rows that the output enters or leaves by a jump. An end of the log is not an end of a run."""
     from scipy.ndimage import maximum_filter1d, median_filter
 
@@ -69,8 +72,11 @@ def _runs_with_a_jump(values: Floats, suspects: Mask, *, both_ends: bool) -> Mas
     starts, stops = np.flatnonzero(np.diff(suspects, prepend=False, append=False)).reshape(-1, 2).T
     following = np.searchsorted(others, starts)
     before, after = np.maximum(following - 1, 0), np.minimum(following, len(others) - 1)
-    entered = np.abs(values[starts] - values[others[before]]) > limits[before]
-    left = np.abs(values[stops - 1] - values[others[after]]) > limits[after]
+    # Across rows that are missing, the output has had longer to move.
+    intervals = np.diff(time)
+    spans = np.maximum(np.concatenate([[0], intervals, [0]]) / (np.median(intervals) or np.inf), 1)
+    entered = np.abs(values[starts] - values[others[before]]) > limits[before] * spans[starts]
+    left = np.abs(values[stops - 1] - values[others[after]]) > limits[after] * spans[stops]
     entered, left = np.where(starts == 0, left, entered), np.where(stops == len(values), entered, left)
     runs = suspects.copy()
     runs[suspects] = np.repeat(entered & left if both_ends else entered | left, stops - starts)
@@ -89,8 +95,9 @@ def _follows_input(runs: Mask, inputs: Floats) -> bool:
     """Whether each run starts and ends equally long after a step of the input, as when a motor stands at 0."""
     edges = np.flatnonzero(np.diff(runs)) + 1
     steps = np.flatnonzero(np.abs(np.diff(inputs)) > 0.1 * np.ptp(inputs)) + 1
-    # A controller answers an error code in the same row, so only earlier steps count.
-    latest = np.searchsorted(steps, edges) - 1
+    # A controller answers an error code in the same row, so only earlier steps count. The end of a run of first
+    # rows is the exception: that is a plant leaving its rest.
+    latest = np.searchsorted(steps, edges, "right" if runs[0] and len(edges) == 1 else "left") - 1
     if (latest < 0).any() or (np.diff(latest) == 0).any():
         return False
     delays = edges - steps[latest]

@@ -42,11 +42,12 @@ def unit_in_header(name: str, bracketed: str) -> str | None:
     return unit
 
 
-def unit_of_bare_numbers(time: Floats) -> str:
+def unit_of_bare_numbers(time: Floats, clock: Floats | None) -> str:
     """Seconds. An error asks for the unit if the numbers look like another common way to keep the time.
 
     Args:
         time: The time stamps as the log has them, in rising order.
+        clock: The seconds that a serial terminal stamped on the same rows, which may settle the doubt.
     """
     steps = np.diff(time)
     interval = np.median(steps[steps > 0])
@@ -57,6 +58,16 @@ def unit_of_bare_numbers(time: Floats) -> str:
     # A microsecond counter passes through the same numbers, but in far larger steps.
     seconds_since_1970 = 1e9 < time[0] < 2.2e9 and interval <= 900
     if interval >= _AMBIGUOUS_INTERVAL and (time == time.round()).all() and not seconds_since_1970:
+        if clock is not None and (unit := _unit_by_clock(time, clock)):
+            return unit
         cause = f"the rows are {interval:.13g} apart, which may be seconds, or ticks such as milliseconds"
         raise FuzzyctlError(cause, _STATE_THE_UNIT)
     return "s"
+
+
+def _unit_by_clock(time: Floats, clock: Floats) -> str | None:
+    stamped = np.isfinite(clock)
+    seconds, ticks = (np.ptp(clock[stamped]), np.ptp(time[stamped])) if stamped.any() else (0.0, 0.0)
+    # Rows that a board stored, and then printed all at once, have stamps that say nothing about their time.
+    matches = (unit for unit, size in TIME_UNITS.items() if seconds > 2 and abs(ticks * size / seconds - 1) < 0.05)
+    return next(matches, None)

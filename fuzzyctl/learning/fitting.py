@@ -15,8 +15,8 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import ControllerLike, open_controller
 from fuzzyctl.learning.assessment import assessed
 from fuzzyctl.learning.data.columns import Column, Data
-from fuzzyctl.learning.data.ranges import axis_for, beyond, stated_ranges
-from fuzzyctl.learning.data.samples import Samples, blamed_on, read_samples
+from fuzzyctl.learning.data.ranges import axis_for, out_of_range_note, stated_ranges
+from fuzzyctl.learning.data.samples import Samples, naming_file_in_errors, read_samples
 from fuzzyctl.learning.data.task import SUBSET, Fitted, Task
 from fuzzyctl.learning.methods import online
 from fuzzyctl.learning.methods.registry import METHODS, Method, find_method, share, whole
@@ -67,7 +67,9 @@ def fit(
     random, subset = np.random.default_rng(whole(0, 2**63)(seed, "the seed")), whole(10)(subset, "'subset'")
     start = _starting_controller(chosen, controller, ranges)
     samples = read_samples(data if y is None else (data, y), inputs, target, start, chosen.classifies)
-    parts = _parts(samples, validation, chosen, random) | ({} if test is None else {"test": samples.more(test)})
+    parts = _parts(samples, validation, chosen, random) | (
+        {} if test is None else {"test": samples.read_same_columns(test)}
+    )
     name = name or (Path(data).stem if isinstance(data, str | os.PathLike) else chosen.name)
     fits, notes = [], [note for part in parts.values() for note in part.notes]
 
@@ -75,7 +77,7 @@ def fit(
         fitted = (online.trainer(chosen) if chosen.online else chosen.module.train)(task, **options)
         return fitted if clamp else _unclamped(fitted)
 
-    with blamed_on(data), threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+    with naming_file_in_errors(data), threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         stated = stated_ranges(ranges, samples)
         for k, goal in enumerate(samples.targets):
             begun = system_for(start, goal) if start else None
@@ -86,7 +88,9 @@ def fit(
                 for column in (*(begun.reads if begun else samples.inputs), goal)
             )
             for label, some in (("rows", samples), ("test rows", parts.get("test", samples[:0]))):
-                notes += filter(None, (beyond(axis, some.column(axis.name), label) for axis in (*axes, output)))
+                notes += filter(
+                    None, (out_of_range_note(axis, some.column(axis.name), label) for axis in (*axes, output))
+                )
             rows = {key: parts[key].rows(axes, output, threads) for key in parts.keys() - {"test"}}
             task = Task(
                 begun.name if begun else name if len(samples.targets) == 1 else f"{goal}_rules",
@@ -134,7 +138,7 @@ def _parts(samples: Samples, validation: Any, method: Method, random: np.random.
     elif isinstance(validation, Real):
         count = min(int(np.ceil(len(samples) * share(validation, "the validation share"))), len(samples) - 1)
     else:
-        return {"training": samples, "validation": samples.more(validation)}
+        return {"training": samples, "validation": samples.read_same_columns(validation)}
     if count == 0:
         return {"training": samples}
     held = np.zeros(len(samples), dtype=bool)

@@ -13,7 +13,7 @@ from fuzzyctl.learning.assessment import covered
 from fuzzyctl.learning.data.columns import Column, Data
 from fuzzyctl.learning.data.ranges import axis_for, stated_ranges, widened
 from fuzzyctl.learning.data.rows import Array, change
-from fuzzyctl.learning.data.samples import Samples, blamed_on, read_samples
+from fuzzyctl.learning.data.samples import Samples, naming_file_in_errors, read_samples
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods.online import MOST_ROWS_AT_ONCE, Learner
 from fuzzyctl.learning.methods.registry import METHODS, find_method
@@ -53,8 +53,8 @@ class Stream:
     def partial_fit(self, data: Data, y: ArrayLike | None = None) -> Self:
         """Learn these rows in order. A batch that is refused changes nothing."""
         data = data if y is None else (data, y)
-        with blamed_on(data):
-            samples = self._latest.more(data) if self.rows else self._begin(data)
+        with naming_file_in_errors(data):
+            samples = self._latest.read_same_columns(data) if self.rows else self._begin(data)
             self._widen(samples)
         *inputs, output = self._axes
         rows = samples.rows(inputs, output)

@@ -106,3 +106,11 @@ def test_a_column_that_is_mostly_empty_is_named(houses):
     houses.iloc[10:, 0] = np.nan
     with pytest.raises(FuzzyctlError, match="row 11 of the column 'size'"):
         fit("wang-mendel", houses)
+
+
+def test_a_serial_log_and_a_workbook_give_the_clean_tables_rules(houses, tmp_path):
+    lines = [f"10:15:00.120 -> size:{size}m,price:{price}" for size, price in houses.to_numpy()]
+    (tmp_path / "log.txt").write_text("\n".join(["Ready", *lines, "10:15:00.120 -> size:1.5m,price:ovf"]))
+    houses.to_excel(tmp_path / "houses.xlsx")
+    assert error_of(tmp_path / "log.txt") == error_of(tmp_path / "houses.xlsx") == error_of(houses)
+    assert "1 line of text" in str(fit("wang-mendel", tmp_path / "log.txt"))

@@ -130,3 +130,18 @@ assert "numba" not in sys.modules
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert "warning: where no rule fires, MATLAB gives the middle" in result.stderr
+
+
+def test_eval_reads_a_serial_log_and_counts_its_messages(cli):
+    names = load("tank.toml").input_names
+    rows = [f"10:15:0{k}.120 -> {names[0]}={k}, {names[1]}={value}" for k, value in enumerate(["0", "1", "ovf"])]
+    Path("serial.txt").write_text("\n".join([rows[0], "10:15:00.500 -> pump on", *rows[1:]]))
+    Path("clean.csv").write_text("0,0\n1,1\n2,nan\n")
+    result = cli("eval", "tank.toml", "serial.txt")
+    assert result.out == cli("eval", "tank.toml", "clean.csv").out != ""
+    assert "1 line of text among the rows, the first in line 2" in result.err
+
+
+def test_eval_does_not_guess_what_a_percentage_stands_for(cli):
+    Path("shares.csv").write_text("50%,1\n20%,1\n")
+    assert "50 or for 0.5" in cli("eval", "tank.toml", "shares.csv").err

@@ -1,9 +1,10 @@
 import numpy as np
+import openpyxl
 import pytest
 
 from fuzzyctl import FuzzyctlError
 from fuzzyctl.formats import read_table, write_table
-from fuzzyctl.formats.tables import table as tables
+from fuzzyctl.formats.tables import source
 
 ROWS = [[0, 2.5], [1, -4], [2, 1200.25]]
 
@@ -30,6 +31,7 @@ def table(tmp_path):
         "sep=;\nRig 3, second run\n\ntime;level;\n0;2.5;\n1;-4;\n2;1200.25;\n",
         "Operator,Kim\nRows,3\n\ntime,level\n0,2.5\n1,-4\n2,1200.25\n",
         "time,level\ns,m\n0,2.5\n1,-4\n2,1200.25\n",
+        "time,level\n,-\n0,2.5\n1,-4\n2,1200.25\n",
         "# time level\n0 2.5\n# a remark\n1 -4\n2 1200.25\n",
         "time,level\n0,2.5\ntime,level\n1,-4\n2,1200.25\nTotal,1198.75\n",
         ',note,level,time\n0,"a, b\nc",2.5,0\n1,,-4,1\n2,x,1200.25,2\n',
@@ -98,7 +100,7 @@ def test_what_is_missing_or_ambiguous_is_named(table, text, line, words):
 
 
 def test_chunks_cover_every_row_once_and_count_lines_across_them(table, monkeypatch):
-    monkeypatch.setattr(tables, "_CHUNK", 50)
+    monkeypatch.setattr(source, "_BLOCK_CHARACTERS", 50)
     text = "a;b\n" + "".join(f"{k};{k}{',5' * (k > 40)}\n" for k in range(100))
     chunks = list(table(text).chunks())
     assert len(chunks) > 5
@@ -114,3 +116,70 @@ def test_written_numbers_read_back_exactly_and_names_stay_text(tmp_path):
     assert (tmp_path / "out.csv").read_text(encoding="utf-8").startswith('\ufeff\'=1+1,"a,""b""",°C\n')
     assert read_table(tmp_path / "out.csv").names == names
     assert np.array_equal(read_table(tmp_path / "out.csv").numbers(), rows)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "header"),
+    [
+        ("cp1254", "süre (s);güç (%);sıcaklık (°C)"),
+        ("cp1254", "zaman;ısıtıcı;basınç"),
+        ("cp1250", "čas;výkon;otáčky"),
+        ("cp1250", "doba [s];příkon [W];teplota [°C]"),
+        ("cp1250", "czas;napięcie;prędkość"),
+        ("cp949", "시간;전력;온도"),
+        ("cp1251", "время;мощность;температура"),
+        ("gbk", "时间;功率;温度"),
+        ("cp932", "時間;電力;温度"),
+        ("cp1252", "Zeit;Stellgröße;Füllhöhe"),
+        ("cp1252", "durée;puissance;température (°C)"),
+        ("cp1252", "time;pwm;temp (°C)"),
+        ("cp1252", "time (µs);current (µA);temp"),
+        ("utf-8", "time;pwm;temp (°C)"),
+        ("utf-16", "süre;výkon;온도"),
+        ("utf-32", "süre;výkon;온도"),
+    ],
+)
+def test_a_short_header_above_many_numbers_keeps_its_letters(table, encoding, header):
+    rows = "".join(f"{k};80;{20 + k / 7:.2f}\r\n" for k in range(3000))
+    assert table(f"{header}\r\n{rows}", encoding).names == tuple(header.split(";"))
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "; ", "\t", "|", " ", "   "])
+def test_the_separator_is_found_among_decimal_commas_dates_and_words(table, separator):
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        values = random.normal(0, 50, (random.integers(2, 30), random.integers(1, 5))).round(random.choice([0, 2, 5]))
+        mark = random.choice([".", ","]) if separator[0] in ";\t|" else "."
+        other = random.choice(
+            ["10:00:00", "ON", *(["31.01.2024 10:00:00", "big red one"] if separator.strip(" ") else [])]
+        )
+        names = [f"x{k}" for k in range(values.shape[1])]
+        rows = [separator.join([other, *(f"{value:.5f}".replace(".", mark) for value in row)]) for row in values]
+        assert np.array_equal(table("\n".join([separator.join(["other", *names]), *rows])).numbers(names), values)
+
+
+def test_every_way_of_reading_skips_the_same_messages(table):
+    read = table("time kind level\n0 a 1\nSetpoint is 50\n1 b 2\n2 a 3\n3 b 4\n")
+    assert read.numbers(["level"]).ravel().tolist() == [1, 2, 3, 4]
+    assert read.labels("kind").tolist() == ["a", "b", "a", "b"]
+
+
+def test_words_for_on_and_off_are_numbers_unless_they_are_among_other_words(table):
+    read = table("fan,size,x\nON,low,1\noff,high,2\nOn,medium,3\nOFF,low,4\n")
+    assert read.numbers(["fan"]).ravel().tolist() == [1, 0, 1, 0]
+    assert (read.is_text("fan"), read.is_text("size")) == (False, True)
+
+
+def test_a_workbook_names_the_row_of_a_bad_cell_and_refuses_a_stray_one(tmp_path):
+    book = openpyxl.Workbook()
+    for place, value in {"B3": "a", "C3": "b", "B4": 0.1 + 0.2, "C4": True, "B5": "x1", "C5": False, "B6": 3}.items():
+        book.active[place] = value
+    book.active["C6"] = True
+    book.save(tmp_path / "book.xlsx")
+    assert read_table(tmp_path / "book.xlsx").numbers(["b"]).ravel().tolist() == [1, 0, 1]
+    with pytest.raises(FuzzyctlError, match=r"line 5: column 1 \(a\) has 'x1'"):
+        read_table(tmp_path / "book.xlsx").numbers()
+    book.active["XFD1048576"] = 1
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(FuzzyctlError, match="stray cells"):
+        read_table(tmp_path / "book.xlsx")

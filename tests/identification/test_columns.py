@@ -37,6 +37,11 @@ def test_a_choice_among_several_columns_is_left_to_the_user():
         identify({"time": TIME, "pwm": POWER, "temp 1": TEMPERATURE, "temp 2": TEMPERATURE})
 
 
+def test_a_frame_may_hold_on_and_off():
+    time, power, temperature = made_log(steps=((20, 1), (500, 0))).T
+    assert_found(identify(pd.DataFrame({"time": time, "relay": np.where(power, "ON", "OFF"), "temp": temperature})))
+
+
 def test_an_array_takes_positions():
     assert_found(identify(np.column_stack([TEMPERATURE, TIME, POWER]), time=2, input=3, output=1))
 

@@ -72,7 +72,8 @@ def test_glitches_and_missing_readings_are_left_out():
     rows[[0, 200, 201, 640], 2] = 85, -127, -127, np.nan
     result = identify(rows)
     assert_found(result, within=0.005)
-    assert "left out: 4, the first at 0 s" in str(result)
+    assert result.summary()["left_out"] == {"missing readings": 1, "error codes and spikes": 3}
+    assert "error codes and spikes: 3, the first at 0 s" in str(result)
 
 
 def clock(seconds):
@@ -124,11 +125,11 @@ def test_an_ambiguous_time_needs_its_unit(start, unit, seconds):
         (made_log(gain=0.001, noise=1), "no usable excitation"),
         (made_log(lag=1e6, gain=1e3), "no sign of levelling off"),
         (made_log()[:5], "only 5 rows"),
-        (made_log()[:, :2], "not a log"),
+        (made_log()[:, :2], "which column holds the time.*--period"),
         (made_log() * [0, 1, 1], "time never changes"),
-        (made_log() * [1, np.nan, 1], "input in data row 1"),
+        (made_log() * [1, np.nan, 1], "row 1 of the column 'column 2' is nan"),
         (made_log() * [1, 1, np.nan], "hardly any readings"),
-        (np.vstack([made_log(), made_log()]), "goes back from 999 to 0 in data row 1001"),
+        (made_log(noise=0.1)[:, ::-1], "time goes back .* times"),
     ],
 )
 def test_a_log_that_cannot_be_used(rows, message):
@@ -242,7 +243,11 @@ def test_a_windows_log_with_empty_readings_and_a_last_row_cut_short(tmp_path):
     (tmp_path / "log.csv").write_bytes(text.encode("cp1252"))
     result = identify(tmp_path / "log.csv")
     assert_found(result)
-    assert "°C per %" in str(result) and "left out: 3, the first at 77 s" in str(result)
+    assert (
+        "°C per %" in str(result)
+        and "missing readings: 2, the first at 77 s" in str(result)
+        and "damaged rows: 1" in str(result)
+    )
 
 
 def test_a_plant_that_cools_under_a_constant_input_gets_no_negative_gain():

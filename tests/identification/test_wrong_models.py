@@ -39,6 +39,13 @@ def test_two_lags_under_a_fast_random_input():
     assert identify(plant_log([1], np.polymul([100, 1], [70, 1]), inputs, noise=0.3)).gain == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.parametrize("lost", [[20], [20, 21, 22]])
+def test_a_step_whose_first_rows_are_lost_is_not_taken_for_the_start(lost):
+    rows = np.delete(plant_log([1], [10, 1], step(20)[:100], noise=0.002), lost, axis=0)
+    result = identify(rows)
+    assert result.gain == pytest.approx(1, abs=0.02) and not result.log.left_out
+
+
 @pytest.mark.parametrize("start", [-60, 60])
 @pytest.mark.parametrize("steps", [((100, 60),), ((3, 60), (30, 20), (200, 70), (400, 30))])
 def test_a_plant_that_is_still_moving_is_not_held_for_the_dead_time(start, steps):

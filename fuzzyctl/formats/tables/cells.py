@@ -1,133 +1,123 @@
-"""The cells of a data table as numbers, with times as seconds."""
+"""What a cell of a table holds, and its value as a number."""
 
 import re
 import unicodedata
-from contextlib import suppress
-from datetime import datetime
-from functools import lru_cache
+from enum import Enum, auto
 
 from fuzzyctl.errors import FuzzyctlError
 
-_DAY = 86_400
+SWITCH_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0, "high": 1.0, "low": 0.0, "yes": 1.0, "no": 0.0}
+
+MISSING = re.compile(r"|#?n/?a|null|none|err(?:or)?|\?|-{1,3}|#(?:div/0|value|num|ref)!", re.IGNORECASE)
+"""What programs write in place of a value that they do not have."""
+
+UNIT = re.compile(
+    r"[°º℃℉%]\w*|deg\w*|[CFK]|[kmuµμn]?(?:s|m|g|V|A|W|Pa|Hz|bar|[lL]|Nm?|Ohm|Ω)|cm|hPa|psi|secs?|min|h|rad"
+    r"|(?i:rpm|ppm|lux)|[a-zA-Z³]{1,3}/(?:s|min|h)²?"
+)
+"""The units that may follow a number in a cell."""
+
 _NUMBER = re.compile(r"[-+]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[-+]?\d++)?|nan|inf|infinity)", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+\.\d*|(?:\.\d{3})+,\d*|(?: \d{3})+(?:[.,]\d*)?)")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_MOMENT = re.compile(
+DATE_OR_TIME = re.compile(
     rf"""(?P<date>\d{{1,4}}[-/. ](?:\d\d?|{_MONTH})[-/. ]\d{{1,4}}|{_MONTH}\ \d\d?,?\ \d{{4}})?
     (?:(?(date)(?:T|,?\ +))(?P<hours>\d{{1,6}}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-6]\d))?(?P<part>[.,]\d+)?
     \ ?(?P<half>[ap]m)?\ ?(?:z|utc|(?P<sign>[-+])(?P<ahead>\d\d):?(?P<further>\d\d)?)?)?""",
     re.IGNORECASE | re.VERBOSE,
 )
+_QUANTITY = re.compile(rf"[-+]?\d++(?:[.,]\d++)? ?(?P<unit>{UNIT.pattern})")
 
 
-def _plain(cell: str) -> str:
+class Kind(Enum):
+    """What a cell holds."""
+
+    EMPTY = auto()
+    NUMBER = auto()
+    #: A number and its unit, such as 23.5 °C.
+    QUANTITY = auto()
+    #: One of `SWITCH_WORDS`.
+    SWITCH = auto()
+    #: A clock time, a date, or both.
+    TIME = auto()
+    TEXT = auto()
+
+
+NUMERIC = (Kind.NUMBER, Kind.QUANTITY, Kind.TIME)
+"""The kinds of cell that a header does not have."""
+
+
+class UnreadableCell(FuzzyctlError):
+    """A cell that is no value at all, as after a fault on a serial line. An ambiguous value is a plain error."""
+
+
+def normalised(cell: str) -> str:
+    """The cell with ordinary digits, spaces and minus signs in place of typographic ones."""
     return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
 
 
-def kind_of(cell: str) -> str:
-    """One of "empty", "number", "time" and "text"."""
-    cell = _plain(cell)
-    if _NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell):
-        return "number"
-    return "empty" if not cell else "time" if _MOMENT.fullmatch(cell) else "text"
+def kind_of(cell: str) -> Kind:
+    """What the cell holds."""
+    text = normalised(cell)
+    # An Arduino prints "ovf" for a number that is too large for it to format.
+    if _NUMBER.fullmatch(text) or _GROUPED.fullmatch(text) or text == "ovf":
+        return Kind.NUMBER
+    if not text:
+        return Kind.EMPTY
+    if DATE_OR_TIME.fullmatch(text):
+        return Kind.TIME
+    return Kind.SWITCH if text.lower() in SWITCH_WORDS else Kind.QUANTITY if unit_of(cell) else Kind.TEXT
+
+
+def unit_of(cell: str) -> str:
+    """The unit that follows the cell's number, or "" if it is not a number with a unit."""
+    found = _QUANTITY.fullmatch(cell.replace("−", "-").replace("\xa0", " "))
+    return found["unit"] if found else ""
 
 
 def shows_decimal_comma(cell: str) -> bool:
-    """Whether the cell is a number whose comma cannot be parting thousands."""
-    return cell.rfind(",") > cell.rfind(".") and kind_of(cell) == "number" and not _MAYBE_THOUSANDS.fullmatch(cell)
+    """Whether the cell is a number whose comma cannot be a separator of thousands."""
+    has_comma = cell.rfind(",") > cell.rfind(".")
+    return has_comma and kind_of(cell) is Kind.NUMBER and not _MAYBE_THOUSANDS.fullmatch(cell)
 
 
-class Numbers:
-    """Reads the numbers of one table, which all have the same decimal mark: that of the first to show one."""
+class NumberReader:
+    """Reads the numbers of one table. The first that has a decimal mark sets the mark for all."""
 
     def __init__(self, *, commas_are_decimal: bool) -> None:
         self.commas_are_decimal = commas_are_decimal
-        self.mark = ""
+        self.decimal_mark = ""
 
-    def __call__(self, cell: str) -> float:
-        text = _plain(cell)
-        if _GROUPED.fullmatch(text):
+    def __call__(self, cell: str, unit: str = "") -> float:
+        """The cell's value. `unit` is the column's, and may follow the number."""
+        text = normalised(cell.removesuffix(unit).rstrip() if unit else cell)
+        if _NUMBER.fullmatch(text):
+            if not (self.commas_are_decimal or self.decimal_mark == ",") and _MAYBE_THOUSANDS.fullmatch(text):
+                cause = f"has '{cell}', whose comma may mark thousands or decimals"
+                raise FuzzyctlError(cause, "Save numbers with a decimal point only.")
+        elif _GROUPED.fullmatch(text):
             text = re.sub(r" |[.,](?=.*[.,])", "", text)
-        elif not _NUMBER.fullmatch(text):
-            raise FuzzyctlError(f"has '{cell[:40]}', which is not a number", "Give a plain number, or remove the row.")
-        elif not (self.commas_are_decimal or self.mark == ",") and _MAYBE_THOUSANDS.fullmatch(text):
-            raise FuzzyctlError(
-                f"has '{cell}', whose comma may mark thousands or decimals", "Save numbers with a decimal point only."
-            )
+        elif text == "ovf":
+            return float("nan")
+        elif text.lower() == "off":
+            # A display often shows OFF in place of 0. What ON stands for among numbers is not known.
+            return 0.0
+        elif unit and unit_of(cell) and not unit.startswith(unit_of(cell)):
+            raise FuzzyctlError(f"has '{cell[:40]}', but other rows are in {unit}", "Use one unit in each column.")
+        else:
+            raise UnreadableCell(f"has '{cell[:40]}', which is not a number", "Give a plain number, or remove the row.")
         if mark := "," if "," in text else "." if "." in text else "":
-            self.mark = self.mark or mark
-            if mark != self.mark:
-                cause = f"has '{cell[:40]}', but earlier numbers have '{self.mark}' before their decimals"
+            self.decimal_mark = self.decimal_mark or mark
+            if mark != self.decimal_mark:
+                cause = f"has '{cell[:40]}', but earlier numbers have '{self.decimal_mark}' before their decimals"
                 raise FuzzyctlError(cause, "Use one decimal mark, and no mark between thousands.")
         return float(text.replace(",", "."))
 
 
-@lru_cache(maxsize=64)
-def _days(date: str) -> dict[bool, int]:
-    """The date's day number under each reading that makes it valid: True is day first, False is month first."""
-    from dateutil.parser import parse
-
-    fields = re.split("[-/. ]", date)
-    open_order = all(map(str.isdigit, fields)) and len(fields[0]) <= 2
-    days = {}
-    for day_first in (True,) if open_order and "." in date else (True, False):
-        with suppress(ValueError, OverflowError):
-            day = parse(date, dayfirst=day_first and open_order, default=datetime(2000, 1, 1))
-            if not open_order or int(fields[0]) == (day.day if day_first else day.month):
-                days[day_first] = day.toordinal()
-    return days
-
-
-class Clock:
-    """Reads a column of clock times or dates, in order, as seconds from its first cell."""
-
-    def __init__(self) -> None:
-        #: The readings of a date such as 01/02/2024 that every row so far allows, with the last row's day.
-        self.days: dict[bool, int] = {}
-        self.last: float | None = None
-        self.first = 0.0
-        self.whole_days = 0
-
-    def __call__(self, cell: str) -> float:
-        found = _MOMENT.fullmatch(_plain(cell))
-        if not found or (self.last is not None and bool(self.days) != bool(found["date"])):
-            raise FuzzyctlError(f"has '{cell[:40]}', which is not a time like the others", "Correct or remove the row.")
-        seconds = _seconds(found)
-        if self.last is None:
-            self.first = self.last = seconds
-        if found["date"]:
-            self.whole_days += self._days_passed(found["date"], seconds - self.last)
-        elif _DAY / 2 < self.last - seconds < _DAY:
-            self.whole_days += 1
-        self.last = seconds
-        return round(self.whole_days * _DAY + (seconds - self.first), 9)
-
-    def _days_passed(self, date: str, clock_step: float) -> int:
-        days = {order: day for order, day in _days(date).items() if order in self.days or not self.days}
-        if not days:
-            raise FuzzyctlError(f"has '{date}', which is not a date like the others", "Write dates like 2024-01-31.")
-        passed = {order: day - self.days.get(order, day) for order, day in days.items()}
-        if len(set(passed.values())) > 1:
-            # A log that runs through midnight shows which number is the day.
-            passed = {order: count for order, count in passed.items() if count == 1 and clock_step < 0}
-        if not passed:
-            raise FuzzyctlError(f"has '{date}', whose day or month may come first", "Write dates like 2024-01-31.")
-        self.days = {order: days[order] for order in passed}
-        return next(iter(passed.values()))
-
-
-def _seconds(found: re.Match[str]) -> float:
-    """The time of day in UTC, where a zone is stated."""
-    hours, minutes, seconds, ahead, further = (
-        int(found[name] or 0) for name in ("hours", "minutes", "seconds", "ahead", "further")
-    )
-    part = float((found["part"] or "0").replace(",", "."))
-    if not found["seconds"] and found["part"]:
-        return 60 * hours + minutes + part
-    if not (found["seconds"] or found["date"] or found["half"]):
-        raise FuzzyctlError(f"has '{found[0]}', which may be hours or minutes", "Write times like 00:12:30.")
-    if found["half"]:
-        hours = hours % 12 + 12 * (found["half"].lower() == "pm")
-    zone = (3600 * ahead + 60 * further) * (-1 if found["sign"] == "-" else 1)
-    return 3600 * hours + 60 * minutes + seconds + part - zone
+def read_switch(cell: str) -> float:
+    """1 for a word such as ON, and 0 for one such as OFF."""
+    try:
+        return SWITCH_WORDS[cell.lower()]
+    except KeyError:
+        raise UnreadableCell(f"has '{cell[:40]}', which is neither on nor off", "Correct or remove the row.") from None

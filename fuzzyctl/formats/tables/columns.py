@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,22 +22,14 @@ _TIME_SYMBOL = re.compile(r"t([\W_]+([muµ]?s|sec|min|h)\W*)?|T\W+[muµ]?s\W*|(?
 """Such as t, t_ms and t [s], but not T or t_in, which may be temperatures."""
 
 
-@dataclass(frozen=True, eq=False)
-class NumbersWithGaps:
-    """The values of some columns, with NaN for each one that is missing."""
-
-    #: (rows, columns)
-    values: Floats
-    #: The error that the first missing value would have raised, which names its place.
-    first_gap: FuzzyctlError | None
-
-
 class NamedColumns:
     """What a table in a file and a table in memory have in common."""
 
     #: The header's names. A column that has none is called "column 1" and so on.
     names: tuple[str, ...]
     has_header: bool
+    #: Whether a serial terminal put its time stamp before each line.
+    has_stamps: bool = False
     #: How many columns at the left have no name and only label the rows, as the index that pandas and R write does.
     label_columns: int = 0
     path: PathLike | None = None

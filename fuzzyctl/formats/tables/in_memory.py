@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.tables.columns import Column, Floats, NamedColumns, NumbersWithGaps
+from fuzzyctl.formats.tables.cells import MISSING, SWITCH_WORDS
+from fuzzyctl.formats.tables.columns import Column, Floats, NamedColumns
+from fuzzyctl.formats.tables.gaps import NumbersWithGaps
 
 
 class MemoryTable(NamedColumns):
@@ -35,6 +37,8 @@ class MemoryTable(NamedColumns):
     def is_text(self, column: Column) -> bool:
         return self._columns[self.position(column)].dtype.kind in "OSU" and not self.is_time(column)
 
+    has_words = is_text
+
     def is_time(self, column: Column) -> bool:
         values = self._columns[self.position(column)]
         return values.dtype.kind in "mM" or isinstance(values[0], date | timedelta)
@@ -53,10 +57,12 @@ class MemoryTable(NamedColumns):
         positions = [self.position(column) for column in columns]
         values = np.column_stack([self._numbers(position) for position in positions])
         gaps = ~np.isfinite(values)
-        if not gaps.any():
-            return NumbersWithGaps(values, None)
-        row, index = divmod(int(gaps.argmax()), len(positions))
-        return NumbersWithGaps(np.where(gaps, np.nan, values), self._not_a_number(positions[index], row))
+        first_gaps = (
+            self._not_a_number(position, int(column.argmax())) if column.any() else None
+            for position, column in zip(positions, gaps.T, strict=True)
+        )
+        values[gaps] = np.nan
+        return NumbersWithGaps(values, tuple(first_gaps))
 
     def _numbers(self, position: int) -> Floats:
         values = self._columns[position]
@@ -70,12 +76,18 @@ class MemoryTable(NamedColumns):
         try:
             return np.asarray(values, dtype=float)
         except (TypeError, ValueError):
+            words = [str(value).strip().lower() for value in values]
+            if all(word in SWITCH_WORDS or _is_missing(value) for word, value in zip(words, values, strict=True)):
+                return np.array([SWITCH_WORDS.get(word, np.nan) for word in words])
             return np.array([self._number(position, row) for row in range(len(values))])
 
     def _number(self, position: int, row: int) -> float:
         value = self._columns[position][row]
+        word = value.strip().lower() if isinstance(value, str) else None
+        if _is_missing(value) or (word is not None and (word == "ovf" or MISSING.fullmatch(word))):
+            return np.nan
         try:
-            return np.nan if _is_missing(value) else float(value)
+            return float(value)
         except (TypeError, ValueError):
             raise self._not_a_number(position, row) from None
 

@@ -1,104 +1,165 @@
-"""Finding a data table in the first lines of a file: its separator, its header and where its rows begin."""
+"""Finding a table in the first lines of a file: its header, what its columns hold, and where its rows begin."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.tables.cells import kind_of, shows_decimal_comma
+from fuzzyctl.formats.tables.cells import MISSING, NUMERIC, Kind, kind_of, shows_decimal_comma, unit_of
+from fuzzyctl.formats.tables.columns import is_time_name
+from fuzzyctl.formats.tables.dialect import Dialect, Row, find_dialect
 
-# A spreadsheet's #N/A is a bad value and #7 a label: neither may hide its row.
-_REMARK = re.compile(
-    r"""\s*(?: [#%]+\s | [#%][,;] | // | ``` | (?![#][A-Z/0]+[!?A])[#%][^,;\t|]*$
-      | \|?[ :]*+-{3,}+[ :]*+\|[-:| ]*+$  # The rule under a Markdown header.
-    )""",
-    re.VERBOSE,
-)
-_UNIT = re.compile(
+_UNIT_IN_HEADER = re.compile(
     r"|[(\[].*[)\]]|\S{1,3}|\S*[/°%]\S*|deg\w*|\w*seconds?|millis|micros|msec|minutes?|hours?|units?", re.IGNORECASE
 )
-MISSING = re.compile(r"#?n/?a|null|none|err(?:or)?|\?", re.IGNORECASE)
-_ONE_NUMBER = re.compile(r"[-+]?\d+(?:,\d+)?")
-_VALUES = ("number", "time")
-
-Row = tuple[int, list[str]]
-"""A row's line in the file, and its cells."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    #: A space stands for any run of spaces and tabs.
-    separator: str
-    #: None if the table has no header.
-    header: tuple[str, ...] | None
-    #: The row of units under the header; empty if there is none.
-    units: tuple[str, ...]
-    #: What each column mostly holds; see `kind_of`.
-    kinds: tuple[str, ...]
+    """Where a table is in its file, and what it holds."""
+
+    dialect: Dialect
+    #: What each column mostly holds.
+    kinds: tuple[Kind, ...]
+    #: Each column's unit as its cells give it, or "".
+    cell_units: tuple[str, ...]
     first_line: int
-    #: Whether 1,234 is known to be about one, not a thousand.
+    #: Whether 1,234 is known to be about one, and not a thousand.
     commas_are_decimal: bool
+    #: None if the table has no header, or one that does not match its rows.
+    header: tuple[str, ...] | None = None
+    #: The row of units under the header. It is empty if there is none.
+    header_units: tuple[str, ...] = ()
+    #: The number of names in a header that does not match the rows, or 0.
+    mismatched_names: int = 0
     #: How many columns at the left only label the rows.
-    label_columns: int
-    #: The number of names in a header that has too few to be used, or 0.
-    names_in_short_header: int
-
-
-def split_rows(lines: Iterable[str], separator: str, first_line: int) -> Iterator[Row]:
-    """The rows that are not empty or remarks, with stripped cells."""
-    lines = ("" if _REMARK.match(line) else line for line in lines)
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = first_line
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            if any(cells):
-                yield line, cells
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        raise FuzzyctlError(f"the row cannot be read ({error})", "Check that its quotes close.", line=line) from None
+    label_columns: int = 0
+    #: The lines of rows above the header, which a board printed before it was reset.
+    stale_lines: tuple[int, ...] = ()
 
 
 def find_layout(lines: Sequence[str]) -> Layout:
-    separator = _separator(lines)
-    rows = list(split_rows(lines, separator, 1))
-    with_values = [cells for _, cells in rows if any(kind_of(cell) in _VALUES for cell in cells)]
-    if not with_values:
-        raise FuzzyctlError(
-            "the file has no rows of numbers", "Give a table such as a CSV file, with a row per sample."
-        )
-    # The later rows decide, since titles and details of the export come first.
-    later = with_values[len(with_values) // 2 :][::-1]
-    if len(with_values) < 4:
-        later = sorted(with_values, key=lambda cells: sum(kind_of(cell) in _VALUES for cell in cells))[::-1]
-    width = Counter(map(len, later)).most_common(1)[0][0]
-    columns = zip(*(cells for cells in later if len(cells) == width), strict=True)
+    """The layout of a file that starts with these lines."""
+    dialect = find_dialect(lines)
+    rows = list(dialect.rows(lines, 1))
+    columns = _typical_columns(rows)
     kinds = [_commonest_kind(column) for column in columns]
+    units = tuple(Counter(map(unit_of, column)).most_common(1)[0][0] for column in columns)
+    if labels := dialect.labels:
+        kinds = [Kind.NUMBER if kind is Kind.QUANTITY else kind for kind in kinds]
+        return Layout(dialect, tuple(kinds), labels.units, 1, True, labels.names)
+
     start = _first_data_row(rows, kinds)
-    numbered = rows[start + 1 :] and _numbers_the_columns(rows[start][1], rows[start + 1][1])
-    start += bool(numbered)
-    above = [cells for _, cells in rows[:start]]
-    units = above.pop() if _ends_with_units(above, width) else []
-    header = _header(above, width)
-    header = header or _header(_remarks(lines[: rows[start][0] - 1], separator), width)
-    labels = above[-1].index("0") if numbered else int(_has_quoted_labels(lines, rows[start:]))
-    header = None if numbered else header
-    short = len(above[-1]) if above and not (header or numbered) and _is_short_header(above[-1], width) else 0
-    if labels and short == width - 1:
-        header, short = ["", *above[-1]], 0
-    if header:
-        labels = next((position for position, name in enumerate(header) if name), 0)
-        kinds += ["empty"] * (len(header) - width)
-        header += [""] * (width - len(header))
-    while kinds[-1] == "empty" and not (header and header[len(kinds) - 1]):
+    decimal = dialect.separator == ";" or any(shows_decimal_comma(cell) for row in rows[start:] for cell in row.cells)
+    layout = _with_header(Layout(dialect, tuple(kinds), units, rows[start].line, decimal), lines, rows, start)
+
+    header = list(layout.header or ())
+    kinds += [Kind.EMPTY] * (len(header) - len(kinds))
+    header += [""] * (len(kinds) - len(header))
+    # A separator at the end of each line makes a last column with neither a name nor values.
+    while kinds[-1] is Kind.EMPTY and not header[len(kinds) - 1]:
         kinds.pop()
-    decimal = separator == ";" or any(shows_decimal_comma(cell) for _, cells in rows[start:] for cell in cells)
-    names = tuple(header[: len(kinds)]) if header else None
-    return Layout(separator, names, tuple(units), tuple(kinds), rows[start][0], decimal, labels, short)
+    units += ("",) * (len(kinds) - len(units))
+    return replace(layout, kinds=tuple(kinds), cell_units=units, header=layout.header and tuple(header[: len(kinds)]))
+
+
+def _typical_columns(rows: Sequence[Row]) -> list[tuple[str, ...]]:
+    """The cells of some rows that have the table's usual width, by column."""
+
+    def values_in(cells: Sequence[str]) -> int:
+        return sum(kind_of(cell) in NUMERIC for cell in cells)
+
+    data = [row.cells for row in rows if any(kind_of(cell) in NUMERIC for cell in row.cells)]
+    if not data:
+        fix = "Give a table such as a CSV file, with a row per sample."
+        raise FuzzyctlError("the file has no rows of numbers", fix)
+    # The later rows decide, since titles and details of the export come first. Among very few, the fullest row does.
+    data = data[len(data) // 2 :][::-1] if len(data) >= 4 else sorted(data, key=values_in)[::-1]
+    width = Counter(map(len, data)).most_common(1)[0][0]
+    return list(zip(*(cells for cells in data if len(cells) == width), strict=True))
+
+
+def _commonest_kind(column: Iterable[str]) -> Kind:
+    kinds = Counter(kind_of(cell) for cell in column if not MISSING.fullmatch(cell))
+    # "low" and "high" are classes, not the states of a switch, if "medium" is among them.
+    if 10 * kinds[Kind.TEXT] > kinds[Kind.SWITCH]:
+        kinds[Kind.TEXT] += kinds.pop(Kind.SWITCH, 0)
+    return max(kinds, key=lambda kind: (kinds[kind], kind in NUMERIC), default=Kind.EMPTY)
+
+
+def _first_data_row(rows: Sequence[Row], kinds: Sequence[Kind]) -> int:
+    """The index of the first row with a value wherever one belongs, or of the flawed rows just above that one."""
+    wanted = [(position, kind) for position, kind in enumerate(kinds) if kind in NUMERIC]
+    scores = []
+    for row in rows:
+        scores.append(sum(k < len(row.cells) and kind_of(row.cells[k]) is kind for k, kind in wanted))
+        if scores[-1] == len(wanted):
+            break
+    start = scores.index(max(scores))
+    is_data = [score > 0 or _is_all_missing(row.cells) for row, score in zip(rows[:start], scores, strict=False)]
+    below_header = any(_spans_table(rows[k].cells, len(kinds)) and not is_data[k] for k in range(start))
+    while start and is_data[start - 1] and (below_header or len(rows[start - 1].cells) >= len(kinds)):
+        start -= 1
+    return start
+
+
+def _is_all_missing(cells: Sequence[str]) -> bool:
+    """Dashes alone are not missing values but a row of units, for columns that have none."""
+    return all(map(MISSING.fullmatch, cells)) and any(cell.strip("-") for cell in cells)
+
+
+def _with_header(layout: Layout, lines: Sequence[str], rows: Sequence[Row], start: int) -> Layout:
+    """The layout with what the rows around `start`, the first row of data, say about the columns."""
+    width, above = len(layout.kinds), [row.cells for row in rows[:start]]
+    if start + 1 < len(rows) and _numbers_the_columns(rows[start].cells, rows[start + 1].cells):
+        return replace(layout, first_line=rows[start + 1].line, label_columns=rows[start].cells.index("0"))
+
+    # A board prints messages such as "Sensor found" between its header and its rows.
+    candidates = [cells for cells in above[-20:] if len(cells) >= width and _spans_table(cells, width)]
+    if len(candidates) > 1 and candidates[-2:] == above[-2:] and _are_names_and_units(*candidates[-2:]):
+        layout = replace(layout, header_units=tuple(candidates.pop()))
+    remarks = [line.lstrip("#%/ ") for line in lines[: layout.first_line - 1] if line.startswith(("#", "%", "//"))]
+    # NumPy and Octave put the header into the last remark above the rows.
+    remarked = [row.cells for row in layout.dialect.rows(remarks[-1:], 1) if len(row.cells) >= width]
+    quoted_labels = _has_quoted_labels(lines, rows[start:])
+    if quoted_labels and above and len(above[-1]) == width - 1:
+        candidates.append(["", *above[-1]])
+    header = (candidates or [cells for cells in remarked if _spans_table(cells, width)] or [[]])[-1]
+
+    if not header and (late := _header_after_reset(rows, start, width)) is not None:
+        header = [re.sub(r"^[-\d.]+(?=[^\W\d]{2})", "", cell) for cell in rows[late].cells[-width:]]
+        stale = tuple(row.line for row in rows[start:late])
+        layout = replace(layout, first_line=rows[late].line + 1, stale_lines=stale)
+    if header:
+        # `write_table` puts a quote before a name that a spreadsheet would take for a formula.
+        names = tuple(re.sub("^'(?=[-=+@])|^#(?=.)|^[\ufffd⸮]+", "", name) for name in header)
+        return replace(layout, header=names, label_columns=next((k for k, name in enumerate(names) if name), 0))
+    is_short = above and max(2, width / 2) <= len(above[-1]) < width and _are_names(above[-1])
+    return replace(layout, label_columns=int(quoted_labels), mismatched_names=len(above[-1]) if is_short else 0)
+
+
+def _spans_table(cells: Sequence[str], width: int) -> bool:
+    """Whether the cells reach across the table, unlike a title. A column or two, such as an index, may have no name."""
+    named = sum(map(bool, cells))
+    return len(cells) >= width - 1 and (named >= width or named >= max(width - 2, 2) or (named > 0 and not cells[0]))
+
+
+def _are_names(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(kind_of(c) is Kind.TEXT and not MISSING.fullmatch(c) for c in cells)
+
+
+def _are_names_and_units(first: Sequence[str], second: Sequence[str]) -> bool:
+    return len(set(first)) == len(first) and first != second and all(map(_UNIT_IN_HEADER.fullmatch, second))
+
+
+def _header_after_reset(rows: Sequence[Row], start: int, width: int) -> int | None:
+    """The index of a header that comes after some rows. Opening the serial port resets a board, often in mid-line."""
+    for index in range(start, len(rows) - 1):
+        cells = rows[index].cells[-width:]
+        if len(cells) == width > 1 and _are_names(cells) and (index <= 20 or any(map(is_time_name, cells))):
+            return index
+    return None
 
 
 def _numbers_the_columns(cells: Sequence[str], next_cells: Sequence[str]) -> bool:
@@ -106,79 +167,12 @@ def _numbers_the_columns(cells: Sequence[str], next_cells: Sequence[str]) -> boo
     numbers = [cell for cell in cells if cell]
     if len(numbers) < 2 or numbers != list(map(str, range(len(numbers)))) or not cells[-1]:
         return False
-    return not cells[0] or all("." in cell for cell in next_cells)
+    return not cells[0] or all(re.search(r"[.,]\d", cell) for cell in next_cells)
 
 
 def _has_quoted_labels(lines: Sequence[str], rows: Sequence[Row]) -> bool:
     """Whether each row starts with a label of its own in quotes, while its numbers have none, as R writes them."""
-    texts = [lines[line - 1] for line, _ in rows]
-    quoted = all(text.startswith('"') and text.count('"') < 2 * len(rows[0][1]) for text in texts)
-    return quoted and len({cells[0] for _, cells in rows}) == len(rows) and kind_of(rows[0][1][0]) != "time"
-
-
-def _is_short_header(cells: Sequence[str], width: int) -> bool:
-    return max(2, width / 2) <= len(cells) < width and all(kind_of(cell) == "text" for cell in cells)
-
-
-def _separator(lines: Sequence[str]) -> str:
-    rows = [line.strip(" \n") for line in lines if re.search(r"\d", line) and not _REMARK.match(line)]
-    rows = rows[len(rows) // 2 :][-20:]
-    # One word above rows such as 2,5 is the name of one column, not a title above two.
-    if not rows or (re.fullmatch(r"[^\W\d]\w*\s*", lines[0]) and all(map(_ONE_NUMBER.fullmatch, rows))):
-        return ";"
-    marks = [mark for mark in ",;|" if 2 * sum(mark in row for row in rows) >= len(rows)]
-    # Spaces part the cells only if nothing else can, and tabs in only some rows are more of them.
-    marks += ["\t"] * (2 * sum("\t" in row for row in rows) > len(rows))
-    if len(marks) < 2:
-        return marks[0] if marks else " " if any(len(row.split()) > 1 and row.isascii() for row in rows) else ";"
-    from clevercsv import Sniffer
-
-    dialect = Sniffer().sniff("\n".join(row[:300] for row in rows).replace("\0", ""), delimiters=marks)
-    return str((dialect and dialect.delimiter) or marks[-1])
-
-
-def _commonest_kind(column: Iterable[str]) -> str:
-    kinds = Counter(kind for kind in map(kind_of, column) if kind != "empty")
-    return max(kinds, key=lambda kind: (kinds[kind], kind in _VALUES), default="empty")
-
-
-def _first_data_row(rows: Sequence[Row], kinds: Sequence[str]) -> int:
-    """The first row with a value wherever one belongs, or the flawed rows just above it, which are data too."""
-    wanted = [(position, kind) for position, kind in enumerate(kinds) if kind in _VALUES]
-    scores = [sum(k < len(cells) and kind_of(cells[k]) == kind for k, kind in wanted) for _, cells in rows]
-    start = scores.index(max(scores))
-    above = [
-        (cells, score > 0 or all(map(MISSING.fullmatch, cells)))
-        for (_, cells), score in zip(rows[:start], scores, strict=False)
-    ]
-    below_header = any(_is_header(cells, len(kinds)) and not is_data for cells, is_data in above)
-    while start and above[start - 1][1] and (below_header or len(above[start - 1][0]) >= len(kinds)):
-        start -= 1
-    return start
-
-
-def _is_header(cells: Sequence[str], width: int) -> bool:
-    """Unlike a title, it reaches across the table. A column or two, such as an index, may have no name."""
-    named = sum(map(bool, cells))
-    return len(cells) >= width - 1 and (named >= width or named >= max(width - 2, 2) or (named > 0 and not cells[0]))
-
-
-def _full_headers(rows: Sequence[list[str]], width: int) -> list[list[str]]:
-    return [cells for cells in rows[-2:] if _is_header(cells, width) and len(cells) >= width]
-
-
-def _ends_with_units(rows: Sequence[list[str]], width: int) -> bool:
-    above = _full_headers(rows, width)
-    return len(above) == 2 and all(map(_UNIT.fullmatch, above[1])) and len(set(above[0])) == len(above[0])
-
-
-def _header(rows: Sequence[list[str]], width: int) -> list[str] | None:
-    above = _full_headers(rows, width)
-    # `write_table` guards a name that a spreadsheet would take for a formula.
-    return [re.sub("^'(?=[-=+@])|^#(?=.)", "", name) for name in above[-1]] if above else None
-
-
-def _remarks(lines: Sequence[str], separator: str) -> list[list[str]]:
-    """The last remark above the rows, where NumPy and Octave put the header."""
-    remarks = [line.lstrip("#%/ ") for line in lines if line.startswith(("#", "%", "//"))]
-    return [cells for _, cells in split_rows(remarks[-1:], separator, 1)]
+    texts = [lines[row.line - 1] for row in rows]
+    quoted = all(text.startswith('"') and text.count('"') < 2 * len(rows[0].cells) for text in texts)
+    distinct = len({row.cells[0] for row in rows}) == len(rows)
+    return quoted and distinct and all(re.fullmatch(r"\d+|[^\W\d].*", row.cells[0]) for row in rows)

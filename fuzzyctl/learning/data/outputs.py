@@ -1,4 +1,4 @@
-"""What an output set counts for in a weighted mean."""
+"""The position and the weight that an output set has in a weighted mean."""
 
 import numpy as np
 
@@ -8,7 +8,14 @@ from fuzzyctl.model.shapes import SHAPES
 
 
 def centre_and_area(term: Term, output: Output) -> tuple[float, float]:
-    """On the output's universe. Singletons, and sets of which the defuzzifier reads the peak, all weigh 1."""
+    """A set's centre on the output's universe, and its area.
+
+    A singleton has an area of 1. So has any set whose peak is all that the defuzzifier reads.
+
+    Args:
+        term: The set.
+        output: The variable that it belongs to.
+    """
     if term.shape not in SHAPES:
         raise FuzzyctlError(
             f"this method cannot start from the {term.shape} term '{term.name}'",

@@ -58,6 +58,8 @@ def _why_a_label(table: AnyTable, position: int) -> str | None:
     if table.is_time(position + 1):
         return "holds time stamps"
     words = words_of(name) if table.has_header else []
+    # An unnamed index may have been moved away from the left.
+    words = ["index"] if table.has_header and name == f"column {position + 1}" else words
     is_identifier = name == "#" or (len(words) <= 3 and not _IDENTIFIER_WORDS.isdisjoint(words[:1] + words[-1:]))
     is_counter = not _COUNTER_WORDS.isdisjoint(words[:1])
     if not (is_identifier or is_counter or (table.has_header and is_time_name(name))):

@@ -25,6 +25,8 @@ _MOST_INCOMPLETE = 0.5
 
 @dataclass(frozen=True)
 class Samples:
+    """The chosen inputs and targets, with every value present."""
+
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
     #: (rows, inputs) and (rows, targets), in the signals' units.
@@ -43,18 +45,39 @@ class Samples:
         return replace(self, x=self.x[rows], y=self.y[rows])
 
     def followed_by(self, other: Self, most: int) -> Self:
-        """The last `most` rows of both."""
+        """These rows and then others.
+
+        Args:
+            other: The later rows.
+            most: How many of the latest rows to keep.
+        """
         x, y = np.vstack([self.x, other.x[-most:]]), np.vstack([self.y, other.y[-most:]])
         return replace(self, x=x[-most:], y=y[-most:])
 
     def column(self, name: str) -> Array:
+        """The values of one input or target.
+
+        Args:
+            name: Its name.
+        """
         return self.x[:, self.inputs.index(name)] if name in self.inputs else self.y[:, self.targets.index(name)]
 
     def columns(self, names: Sequence[str]) -> Array:
+        """The values of several inputs or targets, as (rows, names).
+
+        Args:
+            names: Their names.
+        """
         return self.x if tuple(names) == self.inputs else np.column_stack([self.column(name) for name in names])
 
     def rows(self, inputs: Sequence[Variable], output: Variable, threads: int | None = None) -> Rows:
-        """Scaled by these axes, for one target."""
+        """The rows as a learner sees them: scaled, and with one target.
+
+        Args:
+            inputs: The variables that scale the inputs.
+            output: The variable that names and scales the target.
+            threads: The most threads that work on the rows may use.
+        """
         y = self.column(output.name)
         if self.classes:
             y = np.searchsorted(list(self.classes.values()), y).astype(float)
@@ -62,9 +85,13 @@ class Samples:
             y = (y - output.offset) / output.scale
         return Rows(scaled(inputs, self.columns([axis.name for axis in inputs])), y, threads)
 
-    def more(self, data: Data) -> Self:
-        """The same columns of other data: by name if it has a header, else by position."""
-        with blamed_on(data):
+    def read_same_columns(self, data: Data) -> Self:
+        """The same inputs and targets from other data: by name if it has a header, and otherwise by position.
+
+        Args:
+            data: Rows for validation, for a test, or for a later batch.
+        """
+        with naming_file_in_errors(data):
             table, count = open_columns(data), len(self.inputs)
             wanted: list[Column] = [name if table.has_header else position for name, position in self.sources]
             if isinstance(table, MemoryTable) and not table.has_header:
@@ -79,8 +106,12 @@ class Samples:
 
 
 @contextmanager
-def blamed_on(data: Data) -> Iterator[None]:
-    """Name the file in any error, if the data came from one."""
+def naming_file_in_errors(data: Data) -> Iterator[None]:
+    """Add the file's name to any error that is raised in the block.
+
+    Args:
+        data: The data being read. Nothing is added unless it is a path.
+    """
     try:
         yield
     except FuzzyctlError as error:
@@ -94,10 +125,18 @@ def read_samples(
     start: Controller | None = None,
     classifies: bool = False,
 ) -> Samples:
-    """`inputs` and `target` choose among named columns, and give their names to those of bare arrays."""
-    with blamed_on(data):
+    """Choose the inputs and targets, and read them.
+
+    Args:
+        data: Any of the forms of `Data`.
+        inputs: The input columns, or names for those of a bare array. None takes all but the targets and row labels.
+        target: The target columns, or names for those of a bare array. None takes the last column.
+        start: A controller to start from. Columns that are named like its signals are then found by name.
+        classifies: Whether the target holds classes.
+    """
+    with naming_file_in_errors(data):
         table = open_columns(data)
-        inputs, targets = _listed(inputs), _listed(target)
+        inputs, targets = _as_list(inputs), _as_list(target)
         if isinstance(table, MemoryTable):
             _name_arrays(table, inputs, targets)
         written, target_names = _targets(table, targets, start)
@@ -113,14 +152,14 @@ def _complete_rows(
     table: AnyTable, inputs: Sequence[Column], targets: Sequence[Column], classes: Mapping[str, float]
 ) -> tuple[Array, Array, list[str]]:
     """The inputs and the targets of the rows that have every value, and a note that counts the other rows."""
-    named_classes = bool(classes) and table.is_text(targets[0])
+    named_classes = bool(classes) and table.has_words(targets[0])
     numbers = table.numbers_with_gaps([*inputs, *(() if named_classes else targets)])
     values, gap = numbers.values, numbers.first_gap
     if named_classes:
         values = np.column_stack([values, _class_numbers(table, targets[0], classes)])
         for row in np.flatnonzero(np.isnan(values[:, -1]))[:1]:
             gap = gap or FuzzyctlError(f"row {row + 1:,} has no class", "Fill it in, or remove the row.")
-    notes = []
+    notes = [str(lines) for lines in numbers.skipped]
     if gap:
         complete = np.isfinite(values).all(axis=1)
         # Arrays come from a program, where NaN is a fault. scikit-learn also expects an estimator to refuse it.
@@ -133,7 +172,7 @@ def _complete_rows(
     return values[:, : len(inputs)], values[:, len(inputs) :], notes
 
 
-def _listed(columns: Column | Sequence[Column] | None) -> list[Column]:
+def _as_list(columns: Column | Sequence[Column] | None) -> list[Column]:
     return [] if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
 
 
@@ -152,10 +191,10 @@ def _name_arrays(table: MemoryTable, inputs: list[Column], targets: list[Column]
 
 
 def _targets(table: AnyTable, targets: list[Column], start: Controller | None) -> tuple[list[int], list[str]]:
-    """Positions, and the names of the outputs that they become."""
+    """The indices of the target columns, and the names of the outputs that they become."""
     systems = start.systems if start else ()
     outputs = [name for system in systems for name in system.writes]
-    found = _found(table, outputs)
+    found = _columns_named(table, outputs)
     # Of chained systems, the last is the one to fit: what it reads are its inputs.
     read = {name for system in systems if set(system.writes) & set(found.values()) for name in system.reads}
     positions = [table.position(column) for column in targets] or [k for k, name in found.items() if name not in read]
@@ -179,7 +218,7 @@ def _targets(table: AnyTable, targets: list[Column], start: Controller | None) -
 def _inputs(
     table: AnyTable, inputs: list[Column], written: list[int], targets: list[str], start: Controller | None
 ) -> tuple[list[int], list[str], list[str]]:
-    """Positions, the names of the inputs that they become, and notes."""
+    """The indices of the input columns, the names of the inputs that they become, and notes for the user."""
     if not inputs:
         table.check_header()
     positions = [table.position(column) for column in inputs] or [
@@ -188,7 +227,7 @@ def _inputs(
     if start:
         systems = [system for system in start.systems if set(system.writes) & set(targets)]
         needed = list(dict.fromkeys(name for system in systems for name in system.reads))
-        found = {position: name for position, name in _found(table, needed).items() if position in positions}
+        found = {position: name for position, name in _columns_named(table, needed).items() if position in positions}
         if len(found) == len(needed):
             return list(found), needed, []
         if len(positions) != len(needed) or (table.has_header and not inputs):
@@ -202,7 +241,7 @@ def _inputs(
     return positions, [_name(table, position, f"x{position + 1}") for position in positions], notes
 
 
-def _found(table: AnyTable, names: Sequence[str]) -> dict[int, str]:
+def _columns_named(table: AnyTable, names: Sequence[str]) -> dict[int, str]:
     """The columns that are named like these signals, by position."""
     found = {}
     for name in names:
@@ -237,7 +276,7 @@ def _check_choice(table: AnyTable, read: list[int], written: list[int], names: l
 
 def _classes(table: AnyTable, column: Column) -> dict[str, float]:
     """Numbered classes keep their numbers; named ones are numbered from 0 in alphabetical order."""
-    if table.is_text(column):
+    if table.has_words(column):
         classes = {str(name): float(k) for k, name in enumerate(np.unique(table.labels(column))) if name}
     else:
         numbers = np.unique(table.numbers_with_gaps([column]).values)

@@ -16,14 +16,18 @@ SUBSET = 5_000
 ONE_PASS = "one pass"
 
 _FINISHING_SHARE = 0.02
-"""Of a phase's epochs, the share that is repeated on all the rows after training on a subset."""
+"""After training on a subset, this share of the epochs is run again on all the rows."""
 
 
 class Model(Protocol):
     """A method's own arrays. They never change once made, so keeping one is taking a snapshot."""
 
     def errors(self, rows: Rows) -> Array:
-        """What each row's scaled target exceeds the model's output by."""
+        """Each row's scaled target minus the model's output.
+
+        Args:
+            rows: The rows to predict.
+        """
 
 
 M = TypeVar("M", bound=Model)
@@ -42,12 +46,14 @@ class Epoch:
 
 @dataclass(frozen=True)
 class Fitted:
+    """What a method returns."""
+
     system: FuzzySystem
-    #: What only this method has to tell, as plain data.
+    #: Results that are particular to the method, as plain data.
     details: Mapping[str, Any] = field(default_factory=dict)
     #: The learner itself, where the rules only approximate it: scaled inputs to the scaled output.
     network: Callable[[Array], Array] | None = None
-    #: Far from the rows its rules fire too faintly to mean anything, though never exactly 0.
+    #: Whether its rules never reach a strength of 0, so that far from the rows they fire too weakly to mean anything.
     fades: bool = False
 
 
@@ -74,7 +80,9 @@ class Task:
 
     def __post_init__(self) -> None:
         self.sample = self.training.thinned(self.subset, self.random)
-        self._judges = self.sample if self.validation is None else self.validation.thinned(self.subset, self.random)
+        self._scoring_rows = (
+            self.sample if self.validation is None else self.validation.thinned(self.subset, self.random)
+        )
 
     def train(
         self,
@@ -86,21 +94,28 @@ class Task:
         patience: int,
         share: tuple[float, float] = (0.0, 1.0),
     ) -> M:
-        """Run `improve(model, rows, epochs, report)`, and return the best model that it reported, or `model`.
+        """Run one phase of training, and return the best model that it reported, or else `model`.
 
-        The validation rows choose, if there are any, and end the phase after `patience` epochs without a new best.
-        `share` is the phase's part of the progress bar.
+        The validation rows decide which is best, if there are any.
+
+        Args:
+            phase: Its name on the learning curve.
+            model: The model to start from.
+            improve: Called as `improve(model, rows, epochs, report)`. It calls `report` after each epoch.
+            epochs: The most epochs.
+            patience: The phase ends after this many epochs without a new best.
+            share: Where the phase starts and ends on the progress bar.
         """
         if epochs == 0:
             return model
-        best, least = model, self._judged(model)
+        best, least = model, self._score(model)
         done, waited = 0, 0
         finishing = 0 if self.sample is self.training else math.ceil(epochs * _FINISHING_SHARE)
 
         def report(candidate: M, training_error: float) -> bool:
             nonlocal best, least, done, waited
-            known = self._judges is self.training
-            error = training_error if known else self._judged(candidate)
+            known = self._scoring_rows is self.training
+            error = training_error if known else self._score(candidate)
             if not math.isfinite(error + training_error):
                 self.stop = "diverged"
                 self.notes.append(f"The {phase} diverged in epoch {done + 1}; this is the best result before that.")
@@ -125,29 +140,52 @@ class Task:
             improve(best, self.training, finishing, report)
         return best
 
-    def _judged(self, model: Model) -> float:
-        return float(np.mean(model.errors(self._judges) ** 2))
+    def _score(self, model: Model) -> float:
+        return float(np.mean(model.errors(self._scoring_rows) ** 2))
 
     def in_units(self, mean_square: float) -> float:
-        """A scaled mean squared error as a root-mean-square error in the target's units."""
+        """An error as a root mean square in the target's units.
+
+        Args:
+            mean_square: The mean squared error of the scaled target.
+        """
         return math.sqrt(mean_square) * self.output.scale
 
     def within_levels(self, count: int) -> tuple[int, ...]:
-        """This many sets for each input, or fewer for one that takes only a few values, such as a switch."""
+        """The number of sets for each input. One that takes only a few values, such as a switch, gets no more sets.
+
+        Args:
+            count: The number of sets that is wanted.
+        """
         return tuple(min(count, max(len(np.unique(line)), 2)) for line in self.sample.x)
 
     def refuse_with_start(self, **options: Any) -> None:
-        """These options describe a fresh start."""
+        """Raise an error if there is a controller to start from, and an option asks for new sets or rules.
+
+        Args:
+            **options: The options that do so. None means that one was not given.
+        """
         if self.start and (given := [name for name, value in options.items() if value is not None]):
             raise FuzzyctlError("the controller gives the sets and rules to start from", f"Leave out {given[0]}.")
 
     def require_rows(self, parameters: int, fix: str) -> None:
+        """Raise an error if there are fewer training rows than parameters.
+
+        Args:
+            parameters: How many numbers the method would fit.
+            fix: How to ask for fewer, as the end of a sentence.
+        """
         if len(self.training) < parameters:
             cause = f"there are {len(self.training):,} rows to train on, but {parameters:,} parameters to fit"
             raise FuzzyctlError(cause, f"Give more rows, or {fix}.")
 
     def concluding(self, terms: Iterable[Term], **options: Any) -> Output:
-        """The output variable with these sets. Its fallback is the start's, or the targets' mean."""
+        """The output variable. Its fallback is that of the starting controller, or else the targets' mean.
+
+        Args:
+            terms: Its sets.
+            **options: Further arguments of `Output`.
+        """
         output = self.output
         mean = output.offset + output.scale * round(float(self.training.y.mean()), 4)
         fallback = self.start.outputs[0].fallback if self.start else float(f"{mean:.15g}")
@@ -159,4 +197,12 @@ class Task:
     def system(
         self, inputs: Sequence[Variable], output: Output, rules: Iterable[Rule], **operators: Any
     ) -> FuzzySystem:
+        """The fitted system, under the task's name.
+
+        Args:
+            inputs: The input variables with their sets.
+            output: The output variable with its sets.
+            rules: The rules.
+            **operators: Further arguments of `FuzzySystem.from_rules`.
+        """
         return FuzzySystem.from_rules(self.name, inputs, [output], rules, **operators)
