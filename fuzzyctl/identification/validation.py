@@ -10,7 +10,7 @@ from fuzzyctl.identification.logs import Log
 from fuzzyctl.identification.regression import MAX_ROWS, regress
 
 POOR_FIT = 75.0
-_WORST_FIT, _GOOD_FIT = 30.0, 85.0
+_WORST_FIT, _GOOD_FIT, _NEARLY_EXACT_FIT = 30.0, 85.0, 95.0
 _STANDARD_ERRORS = 4
 """An estimate this many standard errors from 0 is taken to be real."""
 
@@ -85,6 +85,7 @@ def check_model(model: LagModel, log: Log, input_before: float | None) -> None:
         )
     if log.input_varies:
         bank = fit_lag_bank(log, model, disturbed=True)
+        _check_not_a_thermostat(model, log)
         _check_significant(model, log, bank)
         if bank:
             _check_step_response(model, log, bank)
@@ -122,6 +123,29 @@ def _check_not_the_controller(model: LagModel, log: Log) -> None:
             " so a fit would describe the controller and not the plant",
             "Switch the controller off and step the input, or step its set point."
             " If no controller ran, hold each value of the input for several rows.",
+        )
+
+
+def _check_not_a_thermostat(model: LagModel, log: Log) -> None:
+    """A relay that holds the output in a band cancels every disturbance, and a fit takes that for a low gain."""
+    times, inputs = log.input_changes
+    if len(np.unique(inputs)) != 2 or len(times) < 10:
+        return
+    if fit_percent(model, log) > _NEARLY_EXACT_FIT or model.rms_error(log) < 1.5 * log.noise:
+        return
+    rows = np.isfinite(log.output.values)
+    readings = log.output.values[rows]
+    at_switches = np.interp(times[2:], log.time[rows], readings)
+    has_thresholds = max(at_switches[::2].std(), at_switches[1::2].std()) < 0.1 * np.ptp(readings)
+    never_settles = np.median(np.diff(times)) < model.dead_time + 3 * model.time_constant
+    # A log that begins with the warm-up does show the gain.
+    stays_in_band = np.ptp(readings) < 2 * np.ptp(np.percentile(readings[log.time[rows] > times[2]], [1, 99]))
+    is_timed = np.diff(times[1::2]).std() < 0.7 * log.interval
+    if has_thresholds and not is_timed and never_settles and stays_in_band:
+        raise FuzzyctlError(
+            f"'{log.input.name}' keeps switching before '{log.output.name}' settles, as a thermostat does,"
+            " so the log cannot tell the gain from the time constant",
+            _STEP_TEST,
         )
 
 

@@ -91,6 +91,23 @@ def test_a_loop_that_only_meets_disturbances_is_not_taken_for_the_plant():
         identify(closed_loop(0 * TIME, np.random.default_rng(1).normal(0, 0.3, len(TIME)).cumsum()))
 
 
+def thermostat(start, disturbance):
+    """A relay that holds 49 to 51 on a plant with a gain of 1 and a time constant of 60 s."""
+    state, power, rows = start, 80, []
+    for time, load in zip(TIME, disturbance, strict=True):
+        power = 80 if state + load < 49 else 0 if state + load > 51 else power
+        rows.append([time, power, state + load])
+        state += -np.expm1(-1 / 60) * (10 + power - state)
+    return rows
+
+
+def test_a_thermostat_shows_the_gain_only_with_its_warm_up():
+    disturbance = np.random.default_rng(0).normal(0, 0.1, len(TIME)).cumsum()
+    with pytest.raises(FuzzyctlError, match="thermostat"):
+        identify(thermostat(50, 2 * disturbance))
+    assert identify(thermostat(10, disturbance / 2)).gain == pytest.approx(1, rel=0.2)
+
+
 def test_a_loop_whose_set_point_steps_shows_the_plant():
     result = identify(closed_loop(10.0 * (TIME > 50) - 6 * (TIME > 400), 0 * TIME))
     assert [result.gain, result.time_constant] == pytest.approx([2, 50], rel=0.01)
