@@ -4,7 +4,7 @@ import argparse
 import platform
 from importlib import import_module
 
-from fuzzyctl.engine.threads import thread_count
+from fuzzyctl.compiler import thread_count
 
 AREAS = ("inference", "files", "simulation", "tuning", "firmware", "learning", "fitting", "commands")
 

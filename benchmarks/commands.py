@@ -73,8 +73,8 @@ def _once() -> Iterator[list[object]]:
     ]
     for line in lines:
         with TemporaryDirectory() as cache:
-            first, first_memory = _command(line, NUMBA_CACHE_DIR=cache)
-            later, memory = min(_command(line, NUMBA_CACHE_DIR=cache) for _ in range(2))
+            first, first_memory = _command(line, FUZZYCTL_CACHE=cache)
+            later, memory = min(_command(line, FUZZYCTL_CACHE=cache) for _ in range(2))
         yield [f"`{line.partition(' --out')[0]}`", first, later, round(first_memory), round(memory)]
 
 

@@ -15,11 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba.core.event import install_recorder
 
 import fuzzyctl
 from benchmarks.harness import best_time, ferrifuzz_system, table
-from fuzzyctl import Evaluator, FuzzySystem, Output, Term, Variable, grid, partition
+from fuzzyctl import Evaluator, FuzzySystem, Output, Term, Variable, compiler, grid, partition
 from fuzzyctl.model import Operator
 
 REFERENCE = Path(__file__).parent.parent / "tests" / "reference"
@@ -113,16 +112,15 @@ def _beside_pyfuzzylite(python: str, name: str, system: FuzzySystem) -> list[obj
 
 def _growth(*counts: int) -> list[object]:
     system = random_grid(*counts, sets=7)
-    with install_recorder("numba:compile") as compilations:
-        start = time.perf_counter()
-        evaluate = Evaluator(system)
-        evaluate(_rows(system, 1)[0])
-        first = time.perf_counter() - start
+    compiled, start = compiler.counts["compiled"], time.perf_counter()
+    evaluate = Evaluator(system)
+    evaluate(_rows(system, 1)[0])
+    first, compiled = time.perf_counter() - start, compiler.counts["compiled"] - compiled
     rows = _rows(system, 20_000)
     return [
         len(system.rules),
         first * 1e3,
-        len(compilations.buffer),
+        compiled,
         best_time(lambda: evaluate(rows)) / len(rows) * 1e9,
     ]
 

@@ -3,18 +3,12 @@
 from html import escape
 from typing import TYPE_CHECKING
 
-from fuzzyctl.analysis.wording import listed, range_text, weighted_sum
+from fuzzyctl.analysis.wording import listed, range_text
 from fuzzyctl.display import counted, notebook_html, number
 from fuzzyctl.model import (
     Block,
     Controller,
-    Difference,
     FuzzySystem,
-    Integrator,
-    Limit,
-    LowPass,
-    Modes,
-    Sum,
     as_controller,
 )
 
@@ -68,22 +62,6 @@ def _range_and_unit(controller: Controller, name: str) -> str:
 
 
 def _definition(block: Block) -> str:
-    reads = listed(block.reads) if block.reads else "nothing"
-    match block:
-        case FuzzySystem():
-            return f"the fuzzy system '{block.name}': {counted(len(block.rules), 'rule')} on {reads}"
-        case Sum():
-            return weighted_sum(block.gains, block.bias)
-        case Integrator():
-            plus = f", plus {block.plus}" if block.plus else ""
-            integral = f"the integral of {weighted_sum([(block.input, block.gain)], 0)} from {number(block.initial)}"
-            return f"{integral}{plus}, held to {range_text(block.limits)}"
-        case Difference() | LowPass():
-            source = f"the change of {reads} per second" if isinstance(block, Difference) else reads
-            return f"{source}, filtered over {number(block.time_constant)} s" if block.time_constant else source
-        case Limit():
-            rate = f" and to {number(block.rate)} a second" if block.rate else ""
-            return f"{reads}, held to {range_text(block.limits)}{rate}"
-        case Modes():
-            return f"the modes {listed([mode.name for mode in block.modes], 24)}"
-    return f"the {type(block).__name__.lower()} of {reads}"
+    if isinstance(block, FuzzySystem):
+        return f"the fuzzy system '{block.name}': {counted(len(block.rules), 'rule')} on {listed(block.reads)}"
+    return block.description

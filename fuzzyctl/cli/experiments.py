@@ -26,7 +26,7 @@ from fuzzyctl.files import remember_result, write_files
 
 if TYPE_CHECKING:
     from fuzzyctl.sim import Comparison, Simulation
-    from fuzzyctl.sim.experiment import Progress
+    from fuzzyctl.sim.loop.experiment import Progress
     from fuzzyctl.sim.simulation import Runner
 
 FirmwareOption = Annotated[

@@ -1,28 +1,33 @@
-"""The model as flat arrays, and the compiled kernel that runs it."""
+"""Inference: a controller traced into one function, and the interfaces that run it."""
 
+from fuzzyctl.engine.batches import FELL_BACK
 from fuzzyctl.engine.environment_names import EnvironmentNames, environment_names
 from fuzzyctl.engine.environment_spaces import Actions
 from fuzzyctl.engine.evaluator import Evaluator
-from fuzzyctl.engine.machine import call_prepare, set_parameter
 from fuzzyctl.engine.policy import Policy
 from fuzzyctl.engine.probing import Probed, probe
-from fuzzyctl.engine.program import Program, lower
-from fuzzyctl.engine.stepper import STEP, Stepper, call_step, padded
+from fuzzyctl.engine.program import WORTH_COMPILING, Probe, Program, lower
+from fuzzyctl.engine.ranges import ANY_VALUE, written_ranges
+from fuzzyctl.engine.stepper import Stepper
+from fuzzyctl.engine.underflow import LOGARITHMIC_NORMS, has_endless_tail, may_underflow
 
 __all__ = [
-    "STEP",
+    "ANY_VALUE",
+    "FELL_BACK",
+    "LOGARITHMIC_NORMS",
+    "WORTH_COMPILING",
     "Actions",
     "EnvironmentNames",
     "Evaluator",
     "Policy",
+    "Probe",
     "Probed",
     "Program",
     "Stepper",
-    "call_prepare",
-    "call_step",
     "environment_names",
+    "has_endless_tail",
     "lower",
-    "padded",
+    "may_underflow",
     "probe",
-    "set_parameter",
+    "written_ranges",
 ]

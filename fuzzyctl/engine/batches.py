@@ -2,16 +2,30 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.engine.jit import kernel
-from fuzzyctl.engine.program import Program
-from fuzzyctl.engine.stepper import Floats, Stepper, call_step, padded
-from fuzzyctl.engine.threads import in_parallel, thread_count
-from fuzzyctl.engine.vectors import WIDTH, advance, pointer
+from fuzzyctl.arrays import Floats
+from fuzzyctl.compiler import (
+    BYTES,
+    FLOATS,
+    INTEGERS,
+    WIDTH,
+    Effort,
+    Kernel,
+    Pointer,
+    Value,
+    branching,
+    call,
+    in_parallel,
+    padded,
+    pointer_at,
+    thread_count,
+)
+from fuzzyctl.engine.stepper import Stepper
 from fuzzyctl.errors import FallbackWarning, FuzzyctlError
 from fuzzyctl.model import Controller, Status
 
@@ -19,6 +33,7 @@ Flags = NDArray[np.uint8]
 
 FELL_BACK = int(Status.NO_RULE | Status.INVALID)
 _MOST_ROWS = 1 << 17
+_FEW_COLUMNS = 4
 _CACHE_BYTES = 40_000
 """A group's rows should fit the first-level cache."""
 
@@ -77,60 +92,82 @@ def warn_of_fallback(count: int, rows: int) -> None:
 
 
 def run_rows(
-    program: Program, stepper: Stepper, rows: Floats, wanted: Sequence[int], flags: Flags, threads: int | None
+    stepper: Stepper, rows: Floats, wanted: Sequence[int], flags: Flags, threads: int | None
 ) -> tuple[Floats, int]:
-    """The wanted rows of the memory after a first step on each row, and how many fell back."""
-    lanes = min(max(_CACHE_BYTES // (8 * stepper.rows) & -WIDTH, 32), 256, padded(max(len(rows), 1)))
+    """A first step on each of the `rows`: the `wanted` rows of the `stepper`'s memory, and how many fell back.
+
+    The status goes into `flags`, unless that is empty. At most so many `threads` share the work.
+    """
+    assert stepper.program is not None
+    routine, memory_end = stepper.routine_for(len(rows)), stepper.program.memory_end
+    lanes = min(max(_CACHE_BYTES // (8 * routine.rows) & -WIDTH, 32), 256, padded(max(len(rows), 1)))
     results, picked = np.empty((len(rows), len(wanted))), np.array(wanted, dtype=np.int64)
     # Jobs long enough to be worth a thread, and short enough for Ctrl-C.
-    work = len(stepper.code) + stepper.scratch // 8 + len(wanted)
+    work = len(stepper.program.function.instructions) + routine.scratch // 8 + len(wanted)
     size = max(
-        min(-(-len(rows) // (4 * thread_count(threads))), 200_000_000 // work, _MOST_ROWS), 20_000_000 // work, lanes
+        min(-(-len(rows) // (4 * thread_count(threads))), 100_000_000 // work, _MOST_ROWS), 5_000_000 // work, lanes
     )
+    first_steps = _first_steps(*(count if count <= _FEW_COLUMNS else 0 for count in (rows.shape[1], len(wanted))))
 
     def job(start: int) -> int:
         part = slice(start, start + size)
-        inputs = np.require(rows[part], float, ["C", "A", "W"])
-        arrays = (stepper.code, stepper.table, stepper.memory(lanes), inputs, picked, results[part], flags[part])
-        return _first_steps(stepper.function, lanes, stepper.status_row, program.memory_end, *arrays)
+        inputs = np.require(rows[part], float, ["C", "A"])
+        controller = (
+            routine.function,
+            routine.code,
+            stepper.table,
+            routine.memory(lanes),
+            stepper.status_row,
+            memory_end,
+        )
+        shapes = lanes, len(inputs), rows.shape[1], len(wanted)
+        return first_steps(*controller, *shapes, inputs, picked, results[part], flags[part] if len(flags) else 0)
 
     return results, sum(in_parallel(job, range(0, len(rows), size), threads))
 
 
-@kernel
-def _first_steps(
-    function: int,
-    group: int,
-    status_row: int,
-    memory_end: int,
-    code: NDArray[np.int64],
-    table: Floats,
-    memory: Floats,
-    rows: Floats,
-    wanted: NDArray[np.int64],
-    results: Floats,
-    flags: Flags,
-) -> int:
-    fallbacks = 0
-    for start in range(0, len(rows), group):
-        lanes = len(rows) - start if len(rows) - start < group else group
-        stride, inputs, outputs = padded(lanes), rows.shape[1], len(wanted)
-        source, target = advance(pointer(rows), start * inputs), advance(pointer(results), start * outputs)
-        cells = pointer(memory)
-        for column in range(inputs):
+@cache
+def _first_steps(known_inputs: int, known_outputs: int) -> Kernel:
+    """A count of columns that is known when compiling lets LLVM copy whole vectors. 0 leaves it open."""
+
+    @branching
+    def first_steps(
+        function: Value,
+        code: Pointer,
+        table: Pointer,
+        memory: Pointer,
+        status_row: Value,
+        memory_end: Value,
+        group: Value,
+        count: Value,
+        inputs: Value,
+        outputs: Value,
+        rows: Pointer,
+        wanted: Pointer,
+        results: Pointer,
+        flags: Value,
+    ) -> Value:
+        inputs, outputs, fallbacks = known_inputs or inputs, known_outputs or outputs, 0
+        for start in range(0, count, group):
+            lanes = min(count - start, group)
+            stride, source, target = padded(lanes), rows[start * inputs :], results[start * outputs :]
             for lane in range(lanes):
-                cells[column * stride + lane] = source[lane * inputs + column]
-        for k in range((status_row + 1) * stride, memory_end * stride):
-            cells[k] = 0.0
-        call_step(function, code, table, memory, lanes)
-        for column in range(outputs):
-            row = advance(cells, wanted[column] * stride)
+                for column in range(inputs):
+                    memory[column * stride + lane] = source[lane * inputs + column]
+            for k in range((status_row + 1) * stride, memory_end * stride):
+                memory[k] = 0.0
+            call(function, code, table, memory, lanes)
+            for column in range(outputs):
+                row = memory[wanted[column] * stride :]
+                for lane in range(lanes):
+                    target[lane * outputs + column] = row[lane]
+            status = memory[status_row * stride :]
             for lane in range(lanes):
-                target[lane * outputs + column] = row[lane]
-        status = advance(cells, status_row * stride)
-        for lane in range(lanes):
-            fallbacks += int(status[lane]) & FELL_BACK != 0
-        if len(flags):
-            for lane in range(lanes):
-                flags[start + lane] = int(status[lane])
-    return fallbacks
+                fallbacks += int(status[lane]) & FELL_BACK != 0
+            if flags:
+                for lane in range(lanes):
+                    pointer_at(flags, BYTES)[start + lane] = int(status[lane])
+        return fallbacks
+
+    kinds = [int, INTEGERS, FLOATS, FLOATS, *[int] * 6, FLOATS, INTEGERS, FLOATS, int]
+    return Kernel(first_steps, kinds, effort=Effort.MOST)

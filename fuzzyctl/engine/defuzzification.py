@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.engine.firing import Fired, Firing, Strength, chosen, merged, weighed
+from fuzzyctl.compiler import is_traced, multiply_add
+from fuzzyctl.engine.firing import Fired, Firing, Strength, chosen, merged
 from fuzzyctl.engine.mamdani import Mamdani
-from fuzzyctl.engine.trace import is_traced
+from fuzzyctl.engine.table import TableLayout
 from fuzzyctl.model import Output
 from fuzzyctl.model.operators import DEFUZZIFIERS, combine, weighted_average, weighted_sum
 
 
-def defuzzified(firing: Firing, output: Output, samples: int | None) -> tuple[Any, Any]:
-    """The output on its universe, and a weight that is above 0 if there is a result."""
+def defuzzified(firing: Firing, output: Output, layout: TableLayout, samples: int | None) -> tuple[Any, Any]:
+    """An `output` of a `firing` on its universe, and a weight that is above 0 if there is a result.
+
+    A Mamdani output reserves room in the table's `layout`, and is summed on `samples` points if that is given.
+    """
     fired = firing.fired[output.name]
     if output.reads != "area":
         return _from_places(firing, output, fired)
@@ -21,7 +25,7 @@ def defuzzified(firing: Firing, output: Output, samples: int | None) -> tuple[An
     # Singletons have no area, so they decide only where no other set fires. But they have a height.
     by_height = output.defuzzifier.name.endswith("-of-maximum") and not all(map(output.is_value, output.terms))
     sets = fired if by_height else _among(output, fired, values=False)
-    value, area = Mamdani(firing, output, sets, samples).trace() if sets else (0.0, 0.0)
+    value, area = Mamdani(firing, output, sets, layout, samples).trace() if sets else (0.0, 0.0)
     if not spikes:
         return value, area
     spike_value, weight = _from_places(firing, output, spikes)
@@ -53,23 +57,27 @@ def _from_places(firing: Firing, output: Output, fired: Sequence[Fired]) -> tupl
     averages = apply in (weighted_average, weighted_sum)
     if output.reads == "area":
         fired = [f._replace(strength=_implied_spike(output, f)) for f in fired]
-    # Rules on one singleton must add up before a maximum is sought among them.
-    if output.aggregation.name != "sum" or not averages:
-        levels = merged(firing.tape, fired, count, output.aggregation)
+    has_formulas = any(term.formula for term in output.terms)
+    follows_level = has_formulas or output.reads in ("inverse", "cut")
+    # Rules on one singleton must add up before a maximum is sought among them. In an average that saves work.
+    shares_places = not follows_level and len({f.term for f in fired}) < len(fired)
+    if output.aggregation.name != "sum" or not averages or shares_places:
+        levels = merged(fired, count, output.aggregation)
         used = range(count) if any(is_traced(f.term) for f in fired) else sorted({f.term for f in fired})
         fired = [fired[0]._replace(strength=Strength(levels[position]), term=position) for position in used]
 
     inputs = [firing.variables[name] for name in firing.system.reads]
-    has_formulas = any(term.formula for term in output.terms)
-    follows_level = has_formulas or output.reads in ("inverse", "cut")
 
     def place(conclusion: Fired) -> Any:
         level = conclusion.strength.value() if follows_level else None
         return chosen(conclusion.term, count, lambda p: output.place(output.terms[p], level, inputs, firing.variables))
 
     if averages and output.reads != "inverse" and not has_formulas:
-        total, moment = weighed(firing.tape, fired, place)
-        return moment / total if apply is weighted_average else moment, total
+        total = moment = 0.0
+        for conclusion in fired:
+            level = conclusion.strength.value()
+            total, moment = level + total, multiply_add(level, place(conclusion), moment)
+        return np.divide(moment, total) if apply is weighted_average else moment, total
     levels = [conclusion.strength.value() for conclusion in fired]
     return apply(levels, [place(conclusion) for conclusion in fired], *output.defuzzifier.parameters), sum(levels)
 

@@ -1,30 +1,58 @@
 """Tracing the rules: from a system's inputs to the strength of every conclusion (design steps 6 and 7)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyctl.engine.instructions import Op
-from fuzzyctl.engine.trace import Tape, is_traced
-from fuzzyctl.model import And, Condition, FuzzySystem, Is, Not, Operator, Output, RuleBase, Term
+from fuzzyctl.compiler import (
+    SIGNATURE,
+    WIDTH,
+    Kernel,
+    Pointer,
+    Routine,
+    Value,
+    branching,
+    call_routine,
+    is_traced,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    padded,
+    store,
+)
+from fuzzyctl.engine.underflow import FAINTEST, log_truth
+from fuzzyctl.model import And, Condition, FuzzySystem, Is, Not, Operator, Output, Rule, RuleBase
 from fuzzyctl.model.operators import ACTIVATIONS, combine, hedged
-
-_RULES_AT_ONCE = 512
 
 
 class Strength(NamedTuple):
-    """weight × (a AND b), left unevaluated so that one instruction can run a whole list of rules."""
+    """weight × (a AND b). It is computed only where it is used, so that a long rule base needs few rows at a time."""
 
-    a: Any
-    b: Any = None
+    a: Value
+    b: Value = None
     by_product: bool = False
-    weight: Any = 1.0
+    weight: Value = 1.0
 
-    def value(self) -> Any:
+    def value(self) -> Value:
+        """The strength as one traced number."""
         if self.b is None:
             return self.a * self.weight
-        return (self.a * self.b if self.by_product else np.minimum(self.a, self.b)) * self.weight
+        both = self.a * self.b if self.by_product else minimum(self.a, self.b)
+        return both if self.is_unweighted else both * self.weight
+
+    @property
+    def is_unweighted(self) -> bool:
+        """Whether the weight is known to be 1."""
+        return not is_traced(self.weight) and bool(self.weight == 1)
+
+    def added_to(self, total: Value) -> Value:
+        """`total` plus the strength."""
+        if self.by_product and self.is_unweighted:
+            return multiply_add(self.a, self.b, total)
+        return self.value() + total
 
 
 class Fired(NamedTuple):
@@ -32,64 +60,91 @@ class Fired(NamedTuple):
 
     strength: Strength
     #: The position of its term, which may be a parameter.
-    term: Any
+    term: Value
     hedges: tuple[str, ...]
     implication: Operator
 
 
 class Firing:
-    """The rules of one system, traced in order."""
+    """The rules of a `system`, traced in order on the `variables`. For `in_logarithms`, see `underflow`."""
 
-    def __init__(self, tape: Tape, system: FuzzySystem, variables: dict[str, Any]) -> None:
-        self.tape, self.system, self.variables = tape, system, variables
+    def __init__(self, system: FuzzySystem, variables: dict[str, Value], in_logarithms: bool) -> None:
+        self.system, self.variables = system, variables
         self.strengths: list[Strength] = []
         self.fired: dict[str, list[Fired]] = {output.name: [] for output in system.outputs}
-        self._degrees: dict[tuple[str, str], Any] = {}
-        for base in system.rule_bases:
-            self._fire(base)
+        self._degrees: dict[tuple[str, str], Value] = {}
+        self._halves: dict[tuple[Any, ...], tuple[Value, Sequence[Value]]] = {}
+        if in_logarithms:
+            self._fire_in_logarithms()
+        else:
+            for base in system.rule_bases:
+                self._fire(base)
 
-    def degree(self, name: str, term: str) -> Any:
+    def degree(self, name: str, term: str) -> Value:
+        """The degree of the variable `name` in a `term`. An output's is what the rules so far have concluded."""
+        if (name, term) in self._degrees:
+            return self._degrees[name, term]
         variable = self.system.variables[name]
         if isinstance(variable, Output):
             position = variable.index[term]
             so_far = [fired for fired in self.fired[name] if is_traced(fired.term) or fired.term == position]
-            return merged(self.tape, so_far, len(variable.terms), variable.aggregation)[position]
-        if (name, term) not in self._degrees:
-            self._degrees[name, term] = self._fuzzify(variable.term(term), self.variables[name])
+            return merged(so_far, len(variable.terms), variable.aggregation)[position]
+        self._degrees[name, term] = variable.term(term).degree(self.variables[name], self.variables)
         return self._degrees[name, term]
-
-    def _fuzzify(self, term: Term, x: Any) -> Any:
-        if term.shape not in ("triangle", "trapezoid"):
-            return term.degree(x, self.variables)
-        a, b, c, d = term.parameters[:2] + term.parameters[-2:]
-        operands = [self.tape.row(x), a, b, c, d, np.divide(1.0, b - a), np.divide(1.0, d - c)]
-        return term.height * self.tape.emit(Op.TRAPEZOID, operands, 1)[0]
 
     def _fire(self, base: RuleBase) -> None:
         # Lazily, so that a rule which reads an output sees what the rules before it concluded.
-        strengths = (self._strength(rule.condition, base)._replace(weight=rule.weight) for rule in base.rules)
+        strengths = (self._strength(rule, base) for rule in base.rules)
         if base.activation.name != "general":
             activate = ACTIVATIONS[base.activation.name].apply
             strengths = (Strength(s) for s in activate(map(Strength.value, strengths), *base.activation.parameters))
         for rule, strength in zip(base.rules, strengths, strict=True):
-            self.strengths.append(strength)
+            self._conclude(rule, base, [strength] * len(rule.conclusions))
+
+    def _conclude(self, rule: Rule, base: RuleBase, strengths: Sequence[Strength]) -> None:
+        self.strengths.append(strengths[0])
+        for conclusion, strength in zip(rule.conclusions, strengths, strict=True):
+            hedges, term = conclusion.strength_hedges, conclusion.term
+            # A rule that does not fire concludes nothing, even under "not".
+            own = Strength((strength.value() > 0) * hedged(strength.value(), hedges)) if hedges else strength
+            position = self.system.variables[conclusion.variable].index[term] if isinstance(term, str) else term
+            self.fired[conclusion.variable].append(Fired(own, position, conclusion.hedges, base.implication))
+
+    def _fire_in_logarithms(self) -> None:
+        @cache
+        def log_degree(proposition: Is) -> Value:
+            term = self.system.variables[proposition.variable].term(proposition.term or "")
+            return term.log_degree(self.variables[proposition.variable], self.variables)
+
+        rules = [(rule, base) for base in self.system.rule_bases for rule in base.rules]
+        logs = [log_truth(rule.condition, base, log_degree, self._truth) + np.log(rule.weight) for rule, base in rules]
+        highest: dict[str, Value] = dict.fromkeys(self.fired, -1e300)
+        for (rule, _), log in zip(rules, logs, strict=True):
             for conclusion in rule.conclusions:
-                hedges, term = conclusion.strength_hedges, conclusion.term
-                # A rule that does not fire concludes nothing, even under "not".
-                own = Strength((strength.value() > 0) * hedged(strength.value(), hedges)) if hedges else strength
-                position = self.system.variables[conclusion.variable].index[term] if isinstance(term, str) else term
-                self.fired[conclusion.variable].append(Fired(own, position, conclusion.hedges, base.implication))
+                highest[conclusion.variable] = maximum(log, highest[conclusion.variable])
+        lifts = {name: maximum(FAINTEST - log, 0.0) for name, log in highest.items()}
+        for (rule, base), log in zip(rules, logs, strict=True):
+            self._conclude(rule, base, [Strength(np.exp(log + lifts[each.variable])) for each in rule.conclusions])
 
-    def _strength(self, condition: Condition, base: RuleBase) -> Strength:
-        if isinstance(condition, And) and len(condition.operands) > 1 and base.conjunction.name in ("min", "product"):
-            # The halves of a grid's rules repeat, and the tape computes each of them once.
+    def _strength(self, rule: Rule, base: RuleBase) -> Strength:
+        condition, norm = rule.condition, base.conjunction
+        if isinstance(condition, And) and len(condition.operands) > 1 and norm.name in ("min", "product"):
             truths = [self._truth(operand, base) for operand in condition.operands]
-            a, b = truths[: len(truths) // 2], truths[len(truths) // 2 :]
-            norm = base.conjunction
-            return Strength(combine(norm, a), combine(norm, b), norm.name == "product")
-        return Strength(self._truth(condition, base))
+            a, b = self._half(norm, truths[: len(truths) // 2]), self._half(norm, truths[len(truths) // 2 :])
+            return Strength(a, b, norm.name == "product", rule.weight)
+        return Strength(self._truth(condition, base), weight=rule.weight)
 
-    def _truth(self, condition: Condition, base: RuleBase) -> Any:
+    def _half(self, norm: Operator, truths: Sequence[Value]) -> Value:
+        """The halves of a grid's rules repeat, and each is traced once."""
+        if len(truths) == 1:
+            return truths[0]
+        key = (norm.name, *map(id, truths))
+        if key not in self._halves:
+            # The truths are kept, so that their ids are not used again.
+            self._halves[key] = combine(norm, truths), truths
+        return self._halves[key][0]
+
+    def _truth(self, condition: Condition, base: RuleBase) -> Value:
         if isinstance(condition, Is):
             degree = 1.0 if condition.term is None else self.degree(condition.variable, condition.term)
             return hedged(degree, condition.hedges) if condition.hedges else degree
@@ -99,24 +154,11 @@ class Firing:
         return combine(norm, [self._truth(operand, base) for operand in condition.operands] or [1.0])
 
 
-def _listed(tape: Tape, strengths: Sequence[Strength], lasts: Sequence[Any]) -> tuple[bool, list[Any]]:
-    """Whether a list of rules joins by product, and its operands."""
-    by_product = all(strength.by_product for strength in strengths if strength.b is not None)
-    operands = []
-    for strength, last in zip(strengths, lasts, strict=True):
-        a, b, own_product, weight = strength
-        if b is None or own_product != by_product:
-            a, b = Strength(a, b, own_product).value(), 1.0 if by_product else np.inf
-        operands += [tape.row(a), tape.row(b), weight, last]
-    return by_product, operands
-
-
-def merged(tape: Tape, fired: Sequence[Fired], count: int, aggregation: Operator) -> list[Any]:
-    """The level of each of `count` terms, from the conclusions that name it."""
-    if aggregation.name == "max":
-        by_product, operands = _listed(tape, [f.strength for f in fired], [f.term for f in fired])
-        return tape.emit(Op.FIRE_PRODUCT if by_product else Op.FIRE_MIN, operands, count)
-    strengths: list[list[Any]] = [[] for _ in range(count)]
+def merged(fired: Sequence[Fired], count: int, aggregation: Operator) -> list[Value]:
+    """The level of each of `count` terms, by this `aggregation` of the conclusions in `fired` that name it."""
+    if aggregation.name in ("max", "sum"):
+        return _accumulated(fired, count, aggregation.name)
+    strengths: list[list[Value]] = [[] for _ in range(count)]
     for conclusion in fired:
         if is_traced(conclusion.term):
             for position in range(count):
@@ -126,23 +168,40 @@ def merged(tape: Tape, fired: Sequence[Fired], count: int, aggregation: Operator
     return [combine(aggregation, own or [0.0]) for own in strengths]
 
 
-def weighed(tape: Tape, fired: Sequence[Fired], value_of: Any) -> tuple[Any, Any]:
-    """Σ strength and Σ strength × `value_of(conclusion)`, in batches that keep few rows in use."""
-    total: Any = 0.0
-    moment: Any = 0.0
-    for start in range(0, len(fired), _RULES_AT_ONCE):
-        batch = fired[start : start + _RULES_AT_ONCE]
-        by_product, operands = _listed(tape, [f.strength for f in batch], [value_of(f) for f in batch])
-        more_total, more_moment = tape.emit(Op.WEIGH_PRODUCT if by_product else Op.WEIGH_MIN, operands, 2)
-        total, moment = total + more_total, moment + more_moment
-    return total, moment
+def _accumulated(fired: Sequence[Fired], count: int, norm: str) -> list[Value]:
+    levels: list[Value] = [0.0] * count
+    if open_terms := [f for f in fired if is_traced(f.term)]:
+        kernel, code = _sorter(norm), np.array([len(open_terms), count], np.int64)
+        routine = Routine(kernel.address, code, 2 * len(open_terms) + count, keep=kernel)
+        levels = call_routine(routine, *(value for f in open_terms for value in (f.strength.value(), f.term)))
+    for strength, term, _, _ in fired:
+        if not is_traced(term):
+            levels[term] = maximum(strength.value(), levels[term]) if norm == "max" else strength.added_to(levels[term])
+    return levels
 
 
-def chosen(position: Any, count: int, option: Any) -> Any:
-    """`option(position)`, where the position may be a parameter."""
+@cache
+def _sorter(norm: str) -> Kernel:
+    """For conclusions whose terms are parameters. Its rows are a strength and a term for each, and then the levels."""
+    join = maximum if norm == "max" else np.add
+
+    @branching
+    def sort(code: Pointer, table: Pointer, rows: Pointer, lanes: Value) -> None:
+        stride, conclusions = padded(lanes), code[0]
+        levels = rows[2 * conclusions * stride :]
+        for k in range(0, code[1] * stride, WIDTH):
+            store(levels, k, 0.0)
+        for c in range(conclusions):
+            strengths = rows[2 * c * stride :]
+            level = levels[int(strengths[stride]) * stride :]
+            for k in range(0, lanes, WIDTH):
+                store(level, k, join(load(strengths, k), load(level, k)))
+
+    return Kernel(sort, SIGNATURE)
+
+
+def chosen(position: Value, count: int, option: Callable[[int], Value]) -> Value:
+    """`option(position)` among `count` options, where the `position` may be a parameter."""
     if not is_traced(position):
         return option(position)
-    result = option(0)
-    for other in range(1, count):
-        result = np.where(np.equal(position, other), option(other), result)
-    return result
+    return reduce(lambda result, k: np.where(np.equal(position, k), option(k), result), range(1, count), option(0))

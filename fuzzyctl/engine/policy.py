@@ -5,23 +5,20 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numba import types
 from numpy.typing import ArrayLike, NDArray
 
-from fuzzyctl.engine.batches import FELL_BACK, as_rows, by_name, column_names, warn_of_fallback
+from fuzzyctl.arrays import Floats
+from fuzzyctl.engine.batches import as_rows, by_name, column_names, warn_of_fallback
 from fuzzyctl.engine.environment_names import environment_names
 from fuzzyctl.engine.environment_spaces import Actions, Observations
 from fuzzyctl.engine.evaluator import rebuilt
-from fuzzyctl.engine.jit import quick_entry
 from fuzzyctl.engine.program import lower
-from fuzzyctl.engine.stepper import Floats, Stepper, call_step, padded
+from fuzzyctl.engine.quick_steps import QuickSteps
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import ControllerLike, open_controller
 
 if TYPE_CHECKING:
     import gymnasium
-
-_GROUP = 64
 
 
 class Policy:
@@ -42,10 +39,9 @@ class Policy:
     ) -> None:
         self.controller = open_controller(controller)
         program = lower(self.controller)
-        self._stepper = program.stepper()
-        self._memory = self._stepper.memory(_GROUP)
-        self._state_size = program.memory_end - self._stepper.status_row
+        self._steps = QuickSteps(program.stepper(), keeps_state=True)
         self._shape = len(self.controller.inputs), len(self.controller.outputs)
+        self._state_size = program.memory_end - sum(self._shape)
         self._env = env
         self._inputs: Callable[[Any], NDArray[Any]] = partial(as_rows, controller=self.controller)
         self._actions: Actions | None = None
@@ -70,7 +66,7 @@ class Policy:
         rows = self._inputs(observation)
         state = self._state(rows, state, episode_start)
         outputs = np.empty((*rows.shape[:-1], self._shape[1]))
-        if fallbacks := self._advance(self._stepper, self._memory, rows, outputs, state):
+        if fallbacks := self._advance(self._steps, rows, outputs, state):
             warn_of_fallback(fallbacks, outputs.size // self._shape[1])
         return (outputs if self._actions is None else self._actions(outputs)), state
 
@@ -85,14 +81,14 @@ class Policy:
             raise FuzzyctlError(f"{values.size} values were applied", fix)
         if len(self._driven) < self._shape[1]:
             # An output that drives nothing keeps the value that the controller gives it.
-            self._advance(self._stepper, self._memory, rows, outputs, state.copy())
+            self._advance(self._steps, rows, outputs, state.copy())
         outputs[:, self._driven] = values.reshape(len(outputs), len(self._driven))
-        self._advance(self._tracker, self._tracker.memory(_GROUP), rows, outputs, state)
+        self._advance(self._tracker, rows, outputs, state)
         return state
 
     @cached_property
-    def _tracker(self) -> Stepper:
-        return lower(self.controller, tracking=True).stepper()
+    def _tracker(self) -> QuickSteps:
+        return QuickSteps(lower(self.controller, tracking=True).stepper(), keeps_state=True)
 
     def _state(self, rows: Floats, state: ArrayLike | None, episode_start: ArrayLike | None) -> Floats:
         shape = (*rows.shape[:-1], self._state_size)
@@ -105,50 +101,5 @@ class Policy:
             copy[np.asarray(episode_start, dtype=bool).reshape(shape[:-1])] = 0.0
         return copy
 
-    def _advance(self, stepper: Stepper, memory: Floats, rows: Floats, outputs: Floats, state: Floats) -> int:
-        sizes = (*self._shape, self._state_size)
-        return _steps(
-            stepper.function,
-            stepper.code,
-            stepper.table,
-            memory,
-            np.asarray(rows, float).ravel(),
-            outputs.ravel(),
-            state.ravel(),
-            *sizes,
-        )
-
-
-@quick_entry(types.int64, types.int64[::1], *[types.float64[::1]] * 5, *[types.int64] * 3)
-def _steps(
-    function: int,
-    code: NDArray[np.int64],
-    table: Floats,
-    memory: Floats,
-    rows: Floats,
-    outputs: Floats,
-    state: Floats,
-    input_count: int,
-    output_count: int,
-    state_size: int,
-) -> int:
-    """Advance every lane's state, and give how many fell back. The GIL guards the memory."""
-    count, status_row, fallbacks = len(rows) // input_count, input_count + output_count, 0
-    for start in range(0, count, _GROUP):
-        lanes = count - start if count - start < _GROUP else _GROUP
-        stride = padded(lanes)
-        for lane in range(lanes):
-            for k in range(input_count):
-                memory[k * stride + lane] = rows[(start + lane) * input_count + k]
-            for k in range(output_count):
-                memory[(input_count + k) * stride + lane] = outputs[(start + lane) * output_count + k]
-            for k in range(state_size):
-                memory[(status_row + k) * stride + lane] = state[(start + lane) * state_size + k]
-        call_step(function, code, table, memory, lanes)
-        for lane in range(lanes):
-            for k in range(output_count):
-                outputs[(start + lane) * output_count + k] = memory[(input_count + k) * stride + lane]
-            for k in range(state_size):
-                state[(start + lane) * state_size + k] = memory[(status_row + k) * stride + lane]
-            fallbacks += int(memory[status_row * stride + lane]) & FELL_BACK != 0
-    return fallbacks
+    def _advance(self, steps: QuickSteps, rows: Floats, outputs: Floats, state: Floats) -> int:
+        return steps.run(np.ascontiguousarray(rows, float), outputs, state, rows.size // self._shape[0])

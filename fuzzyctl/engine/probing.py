@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine.batches import Flags, as_rows, run_rows
 from fuzzyctl.engine.program import Program, lower
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.formats import ControllerLike, open_controller
 
 
@@ -34,7 +34,7 @@ def probe(controller: ControllerLike | Program, rows: ArrayLike, *, samples: int
     model = program.controller
     inputs = as_rows(rows, model).reshape(-1, len(model.inputs))
     flags = np.empty(len(inputs), np.uint8)
-    results, _ = run_rows(program, program.stepper(), inputs, list(program.probes.values()), flags, None)
+    results, _ = run_rows(program.stepper(), inputs, list(program.probes.values()), flags, None)
     names = [str(key[1]) for key in program.probes if key[0] == "signal"]
     counts = [n for system in model.systems for n in (*(len(v.terms) for v in system.inputs), len(system.rules))]
     parts = iter(np.split(results, np.cumsum([len(names), *counts]), axis=1))

@@ -1,86 +1,101 @@
-"""Lowering: a controller as a structure and a flat vector of parameters."""
+"""Lowering: a controller as one traced function of its inputs, its memory and a flat vector of parameters."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from fuzzyctl.engine import machine
-from fuzzyctl.engine.assembly import assemble
-from fuzzyctl.engine.blocks import Step
-from fuzzyctl.engine.jit import kernel
-from fuzzyctl.engine.machine import call_prepare, set_parameter
-from fuzzyctl.engine.stepper import Floats, Stepper, aligned_zeros
-from fuzzyctl.engine.trace import Tape
+from fuzzyctl.arrays import Floats
+from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, listed, parameter
+from fuzzyctl.engine.step import Step
+from fuzzyctl.engine.stepper import Stepper
+from fuzzyctl.engine.table import TableLayout
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Address, Controller, FuzzySystem, as_controller, value_at, with_values
 from fuzzyctl.model.parameters import concluded_output, with_placeholders
 
 MAX_SAMPLES = 1_000_001
 
+WORTH_COMPILING = 40_000
+"""After this many steps, counted over all lanes, a controller gets machine code of its own."""
+LEAST_STEPS = 32
+"""A call counts as at least this many steps, since it takes as long."""
+
 Probe = tuple[str | int, ...]
 """("signal", name), ("degree", system, input, term) or ("strength", system, position of the rule)."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Program:
-    """A lowered controller. Any values of its parameters give a stepper, without building a model."""
+    """A lowered controller. Any values of its parameters give a stepper, with no model built and nothing compiled."""
 
     controller: Controller
     addresses: tuple[Address, ...]
     #: The parameters as the controller has them.
     values: Floats
-    code: NDArray[np.int64]
-    #: Prepared for `values`. A kernel that changes parameters works on a copy.
-    table: Floats
-    rows: int
-    scratch: int
+    #: One step. Its inputs are the rows before it, and its results go to the rows `targets`.
+    function: Function
+    targets: tuple[int, ...]
+    #: The same step with the truth of a fallback in place of its status, which is all that a closed loop needs.
+    in_loop: Function
     #: The rows from the status up to this one are the memory.
     memory_end: int
     #: The row that holds each probe after a step.
     probes: dict[Probe, int]
-    #: For `call_prepare`, which follows every parameter but those of curved Mamdani output sets.
-    prepare_function: int
-    _refreshers: Sequence[Callable[[Floats], None]]
-    #: The parameters that are positions of terms, and the last position for each.
-    _choices: NDArray[np.int64]
+    #: Derives the rest of a table from its parameters, except for curved Mamdani output sets. It takes one lane.
+    preparation: Routine | None
+    _table_size: int
+    _fillers: Sequence[Callable[[Floats], None]]
+    _steps: int = field(default=0, init=False)
 
     def stepper(self, values: ArrayLike | None = None) -> Stepper:
-        """The caller keeps the values valid: corners in order, widths above 0."""
-        table = self.table
-        if values is not None:
-            table = aligned_zeros(len(table))
-            table[:] = self.table
-            self._prepare(table, np.ascontiguousarray(values, dtype=float))
-        return Stepper(self.controller, machine.step.address, self.code, table, self.rows, self.scratch)
+        """A stepper for these `values` of the parameters, by default the controller's own.
+
+        The caller keeps the values valid: corners in order, and widths above 0.
+        """
+        return Stepper(self.controller, self._listed, self.table(values), program=self)
+
+    def table(self, values: ArrayLike | None = None) -> Floats:
+        """The table that `function` reads, for these `values` of the parameters."""
+        given = self.values if values is None else np.asarray(values, dtype=float)
+        if given.shape != self.values.shape:
+            raise FuzzyctlError(f"the parameters have shape {given.shape}", f"Give {len(self.values)} values.")
+        table = np.zeros(self._table_size + 1)
+        table[: len(given)] = given
+        for fill in self._fillers:
+            fill(table)
+        if self.preparation:
+            self.preparation.run(table, self.preparation.memory(1), 1)
+        return table
 
     def controller_for(self, values: ArrayLike) -> Controller:
+        """The controller with these `values` of the parameters."""
         return with_values(self.controller, dict(zip(self.addresses, np.asarray(values).tolist(), strict=True)))
 
-    def _prepare(self, table: Floats, values: Floats) -> None:
-        if values.shape != self.values.shape:
-            raise FuzzyctlError(f"the parameters have shape {values.shape}", f"Give {len(self.values)} values.")
-        _write_parameters(table, values, self._choices)
-        for refresh in self._refreshers:
-            refresh(table)
-        _run_preparation(self.prepare_function, self.code, table)
+    @property
+    def is_short(self) -> bool:
+        """Whether the step is short enough to become machine code."""
+        return len(self.function.instructions) <= MAX_COMPILED
 
+    def note_steps(self, steps: int) -> int:
+        """Count so many more `steps` of work, and give the total."""
+        self._steps += max(steps, LEAST_STEPS)
+        return self._steps
 
-@kernel
-def _write_parameters(table: Floats, values: Floats, choices: NDArray[np.int64]) -> None:
-    for position in range(len(values)):
-        set_parameter(table, position, values[position])
-    for k in range(len(choices)):
-        # The kernel indexes by these without a check.
-        value, last = np.rint(values[choices[k, 0]]), choices[k, 1]
-        set_parameter(table, choices[k, 0], (value if value < last else last) if value > 0 else 0.0)
+    def routine_for(self, steps: int) -> Routine:
+        """The routine to use for so many more `steps`. It is compiled once that is worth the wait."""
+        return self._compiled if self.note_steps(steps) >= WORTH_COMPILING and self.is_short else self._listed
 
+    @cached_property
+    def _listed(self) -> Routine:
+        return listed(self.function, range(self.function.inputs), self.targets)
 
-@kernel
-def _run_preparation(function: int, code: NDArray[np.int64], table: Floats) -> None:
-    call_prepare(function, code, table)
+    @cached_property
+    def _compiled(self) -> Routine:
+        return compiled(self.function, range(self.function.inputs), self.targets)
 
 
 def lower(
@@ -91,46 +106,49 @@ def lower(
     samples: int | None = None,
     tracking: bool = False,
 ) -> Program:
-    """Lower a controller, with the numbers at these addresses left open.
+    """Trace a controller.
 
-    `probes` keeps every signal, degree and strength in a row. `samples` defuzzifies on that many even
-    points, as MATLAB does. A `tracking` program follows the values in the outputs' rows, on the same memory.
+    Args:
+        controller: The controller, or a fuzzy system alone.
+        parameters: The addresses of the numbers that are left open.
+        probes: Whether to keep every signal, degree and strength in a row.
+        samples: Defuzzify on this many even points, as MATLAB does.
+        tracking: Whether the step follows the values in the outputs' rows, on the same memory.
     """
     controller = as_controller(controller)
     if samples is not None and not 2 <= samples <= MAX_SAMPLES:
         raise FuzzyctlError(f"samples is {samples}", f"Give 2 to {MAX_SAMPLES:,}; MATLAB takes 101.")
-    values = np.array([value_at(controller, address) for address in parameters], dtype=float)
-    tape = Tape(values)
+    layout = TableLayout(np.array([value_at(controller, address) for address in parameters], dtype=float))
     with np.errstate(all="ignore"):
-        open_controller = with_placeholders(controller, dict(zip(parameters, tape.parameters, strict=True)))
-        step = Step(tape, open_controller, samples, tracking)
+        opened = {address: _open(controller, address, position) for position, address in enumerate(parameters)}
+        step = Step(layout, with_placeholders(controller, opened), controller, samples, tracking)
         memory_end = step.status_row + 1 + len(step.cells)
         probed = _probes(step) if probes else {}
-    tape.step.kept |= dict(enumerate(probed.values(), memory_end))
-    code, table, rows, scratch = assemble(tape)
-    choices = [
-        (position, len(concluded_output(controller, address).terms) - 1)
-        for position, address in enumerate(parameters)
-        if address[-1] == "term"
-    ]
-    program = Program(
+    results = step.results | dict(enumerate(probed.values(), memory_end))
+    traced = Function.of([*results.values(), step.fell_back], memory_end)
+    preparation = layout.preparation and listed(Function.of(layout.preparation, 0), (), range(len(layout.preparation)))
+    return Program(
         controller,
         tuple(parameters),
-        values,
-        code,
-        table,
-        rows,
-        scratch,
+        layout.start,
+        replace(traced, results=traced.results[:-1]),
+        tuple(results),
+        replace(
+            traced, results=tuple(traced.results[-1 if row == step.status_row else k] for k, row in enumerate(results))
+        ),
         memory_end,
         {key: row for row, key in enumerate(probed, memory_end)},
-        machine.prepare.address,
-        tape.refreshers,
-        np.array(choices, dtype=np.int64).reshape(-1, 2),
+        preparation or None,
+        layout.size,
+        layout.fillers,
     )
-    for fill in tape.fillers:
-        fill(table)
-    program._prepare(table, values)
-    return program
+
+
+def _open(controller: Controller, address: Address, position: int) -> Any:
+    """The traced number for an address. A conclusion's term is held to the positions that exist."""
+    if address[-1] != "term":
+        return parameter(position)
+    return np.clip(np.rint(parameter(position)), 0.0, len(concluded_output(controller, address).terms) - 1.0)
 
 
 def _probes(step: Step) -> dict[Probe, Any]:

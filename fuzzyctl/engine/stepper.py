@@ -1,83 +1,53 @@
 """The one contract by which anything runs a controller: the engine, the integer twin, C or a chip."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-from numba import types
-from numpy.typing import NDArray
-
-from fuzzyctl.engine.jit import helper, kernel
-from fuzzyctl.engine.vectors import DOUBLES, INTEGERS, WIDTH, caller
+from fuzzyctl.arrays import Floats
+from fuzzyctl.compiler import Routine
 from fuzzyctl.model import Controller
 
-Floats = NDArray[np.float64]
-
-STEP = types.void(INTEGERS, DOUBLES, DOUBLES, types.int64)
-"""step(code, table, rows, lanes)"""
-
-call_step = caller(STEP)
-"""In a kernel: `call_step(stepper.function, code, table, rows, lanes)`, with arrays or pointers."""
-
-
-@helper
-def padded(lanes: int) -> int:
-    """The length of a row that holds this many lanes."""
-    return (lanes + WIDTH - 1) & -WIDTH
-
-
-def aligned_zeros(count: int) -> Floats:
-    """Starts on a cache line, so that no vector straddles two."""
-    room = np.zeros(count + WIDTH)
-    start = -room.__array_interface__["data"][0] // 8 % WIDTH
-    return room[start : start + count]
+if TYPE_CHECKING:
+    from fuzzyctl.engine.program import Program
 
 
 @dataclass(frozen=True, eq=False)
 class Stepper:
-    """A C function that advances a group of lanes, which share one controller, by one sample.
+    """A routine that advances a group of lanes, which share one controller, by one sample.
 
-    Its memory is `rows` rows of `padded(lanes)` floats, then `scratch` floats. The rows are the
-    inputs in declared order, the outputs, the status, and then its own. All zeros is a fresh start.
-    `code` and `table` are only read, so threads can share them.
+    Its rows are the inputs in declared order, the outputs, the status, and then its own. Memory that is all zeros
+    is a fresh start. The routine only reads its table, so threads can share a stepper.
     """
 
     controller: Controller
-    #: The address of a function with the signature `STEP`.
-    function: int
-    code: NDArray[np.int64]
+    routine: Routine
     table: Floats
-    rows: int
-    scratch: int = 0
-    #: Whatever must live for as long as the address is in use.
-    keep: object = None
-    #: Call it after a run: it raises what went wrong inside the function, such as a crashed chip.
-    check: Callable[[], None] = lambda: None
     #: Whether a step takes microseconds, as on an emulator, so that jobs must be small for Ctrl-C and progress.
     slow: bool = False
+    #: The traced controller behind the routine, if the floating-point engine made it.
+    program: "Program | None" = None
 
     @property
     def status_row(self) -> int:
+        """The row that holds the `Status` flags after a step."""
         return len(self.controller.inputs) + len(self.controller.outputs)
 
+    def routine_for(self, steps: int) -> Routine:
+        """The routine to use for so many more `steps`, counted over all lanes. Each takes the same memory."""
+        return self.program.routine_for(steps) if self.program else self.routine
+
     def size(self, lanes: int) -> int:
-        return self.rows * padded(lanes) + self.scratch
+        """The floats of memory for so many `lanes`."""
+        return self.routine.size(lanes)
 
     def memory(self, lanes: int) -> Floats:
-        """Fresh memory for a group."""
-        return aligned_zeros(self.size(lanes))
+        """Fresh memory for so many `lanes`."""
+        return self.routine.memory(lanes)
 
     def view(self, memory: Floats, lanes: int) -> Floats:
-        """The memory as [row, lane]."""
-        return memory[: self.rows * padded(lanes)].reshape(self.rows, -1)[:, :lanes]
+        """The `memory` of so many `lanes` as [row, lane]."""
+        return self.routine.view(memory, lanes)
 
     def step(self, memory: Floats, lanes: int) -> None:
-        if len(memory) < self.size(lanes):
-            raise ValueError(f"{lanes} lanes need {self.size(lanes)} floats of memory, not {len(memory)}")
-        _step(self.function, self.code, self.table, memory, lanes)
-        self.check()
-
-
-@kernel
-def _step(function: int, code: NDArray[np.int64], table: Floats, memory: Floats, lanes: int) -> None:
-    call_step(function, code, table, memory, lanes)
+        """Advance the `memory` of so many `lanes` by one sample."""
+        self.routine_for(lanes).run(self.table, memory, lanes)

@@ -17,8 +17,8 @@ from fuzzyctl.firmware.targets import find_target
 from fuzzyctl.formats import ControllerLike, open_controller
 from fuzzyctl.model import Range
 from fuzzyctl.model.checks import look_up
-from fuzzyctl.sim.experiment import Progress
-from fuzzyctl.sim.scenario import ScenarioLike, load_scenario
+from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim.scenarios.scenario import ScenarioLike, load_scenario
 
 MAX_TABLE_BYTES = 1 << 18
 _MOST_MIXES = 16

@@ -18,7 +18,7 @@ from fuzzyctl.model import Controller
 from fuzzyctl.model.checks import look_up
 from fuzzyctl.sim import ScenarioLike, Simulation, load_scenario, simulate
 from fuzzyctl.sim.comparison import contestants
-from fuzzyctl.sim.experiment import Progress
+from fuzzyctl.sim.loop.experiment import Progress
 from fuzzyctl.sim.simulation import DEFAULT_EPISODES
 
 FIRMWARES = {"twin": None, "c": TARGETS["host"], **TARGETS}
@@ -100,7 +100,7 @@ def simulate_firmware(
 
 def _interruptible(work: Callable[[], Simulation], stepper: Stepper) -> Simulation:
     """Do the work in another thread, so that Ctrl-C can stop an emulated chip, which stays in C for seconds."""
-    built = stepper.keep
+    built = stepper.routine.keep
     if not isinstance(built, Build) or not built.target.time_unit:
         return work()
     with ThreadPoolExecutor(1) as pool:

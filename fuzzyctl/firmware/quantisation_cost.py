@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.display import aligned, number
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.sim import Comparison, Simulation, paired_difference
 from fuzzyctl.sim.simulation import mean_of_finite
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.engine.threads import in_parallel
+from fuzzyctl.compiler import in_parallel
 from fuzzyctl.firmware.codes import Codes, Coding, Values
 
 Score = Callable[[Codes], Values]

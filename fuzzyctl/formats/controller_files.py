@@ -3,7 +3,9 @@
 import os
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 
@@ -77,6 +79,15 @@ def controller_path(name: PathLike) -> Path:
     return builtins[path.as_posix().lower()]
 
 
+_LONGEST_KEPT = 100_000
+
+
+@lru_cache(maxsize=16)
+def _read_again(read: Callable[[str, Path], Controller], text: str, file: Path) -> Controller:
+    """A scenario loads its controller for every run, and parsing takes as long as a hundred episodes."""
+    return read(text, file)
+
+
 def load(path: PathLike) -> Controller:
     """Read a controller. One from a .toml file remembers that file, so that `save` can keep its comments and layout.
 
@@ -87,7 +98,10 @@ def load(path: PathLike) -> Controller:
     file_format = controller_format(file)
     try:
         text = without_checksum(read_text(file))
-        controller: Controller = import_module(f"fuzzyctl.formats.{file_format}.reader").read(text, file)
+        read = import_module(f"fuzzyctl.formats.{file_format}.reader").read
+        # Other formats may warn while they are read, so they are read every time.
+        is_kept = file_format == "native" and len(text) <= _LONGEST_KEPT
+        controller: Controller = _read_again(read, text, file) if is_kept else read(text, file)
     except FuzzyctlError as error:
         raise error.at(file) from None
     if file_format != "native":

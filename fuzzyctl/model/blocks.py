@@ -1,27 +1,130 @@
-"""Signal operations: the blocks of a controller other than fuzzy systems. Each writes the signal `name`."""
+"""Signal operations: the blocks of a controller other than fuzzy systems.
 
+A block is one class. It holds its settings, its step and its description, and its fields are its keys in the native
+file. The step is written with operators and NumPy's functions, so that it can be traced.
+"""
+
+import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model.checks import Range, finite, ordered, positive, settle
 
+MAX_DELAY_SAMPLES = 1_000
+
+OPERATIONS: dict[str, type["Operation"]] = {}
+"""Every kind of block, by the key that marks it in a file. Defining a class with a `key` adds it."""
+
+
+class Sample(Protocol):
+    """What a block can see and do during one step. Each number of memory is named by its owner and its role."""
+
+    #: The sample time, in seconds.
+    dt: Any
+    #: The inputs, and the results of the blocks so far.
+    signals: dict[str, Any]
+    #: Whether an operator sets the outputs in this step, so that a sequence should wait.
+    by_hand: Any
+    #: Whether inputs have been missing, so that a filter should start afresh.
+    stale: Any
+
+    def stored(self, owner: str, role: str) -> Any:
+        """What this `owner` remembered in this `role` in the last step; at first 0."""
+
+    def recall(self, owner: str, role: str, at_first: Any) -> Any:
+        """What this `owner` remembered in this `role` in the last step; in the first step, `at_first`."""
+
+    def remember(self, owner: str, role: str, value: Any) -> Any:
+        """Keep a `value` for this `owner` in this `role` until the next step, and give it back."""
+
+    def saturated(self, value: Any, low: Any, high: Any) -> Any:
+        """A `value` held between `low` and `high`. If that changes it, the step reports saturation."""
+
+
+class TunableField(NamedTuple):
+    """A number of a block that tuning may change."""
+
+    field: str
+    #: The group by which a user can select it: "gains" or "filters".
+    kind: str
+    #: Whether it is tuned unless the user says otherwise.
+    usual: bool
+    #: The values that it may take, if not all.
+    valid: Range | None = None
+
 
 @dataclass(frozen=True)
 class Operation:
+    """A block that writes the signal `name`. In a file, its next field stands under its `key`."""
+
     name: str
+
+    key: ClassVar[str]
+    #: Whether it uses only earlier samples of what it reads, and so may read a later block's signal.
+    looks_back: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "key" in vars(cls):
+            OPERATIONS[cls.key] = cls
 
     @property
     def reads(self) -> tuple[str, ...]:
+        """The signals that it reads."""
         raise NotImplementedError
 
     @property
     def writes(self) -> tuple[str, ...]:
+        """The signals that it writes."""
         return (self.name,)
 
     @property
     def has_memory(self) -> bool:
+        """Whether it needs a sample time."""
         return False
+
+    @property
+    def held_to(self) -> Range | None:
+        """The limits that it holds its result to, if it has any."""
+        return getattr(self, "limits", None)
+
+    @property
+    def first_value(self) -> float:
+        """What stands for its result before its first step."""
+        return getattr(self, "initial", 0.0)
+
+    @property
+    def description(self) -> str:
+        """What its result is, as words that can follow its name and "is"."""
+        raise NotImplementedError
+
+    @property
+    def tunable(self) -> tuple[TunableField, ...]:
+        """The fields that tuning may change."""
+        return ()
+
+    def step(self, sample: Sample) -> Any:
+        """Its result in this `sample`."""
+        raise NotImplementedError
+
+    def finish(self, sample: Sample) -> None:
+        """Whatever it does once every signal of the `sample` is known."""
+
+    def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
+        """For a bumpless transfer: how to give `target` as the result in this `sample`.
+
+        Returns what to remember, by role, and the target for the signal `behind`, which it reads.
+        """
+        return {}, target
+
+    def bounds(self, signal: str, inputs: Mapping[str, Range]) -> Range | None:
+        """The range of a `signal` that it writes, given those of its `inputs`. None means: read it off the step."""
+        return self.held_to
 
 
 @dataclass(frozen=True)
@@ -33,12 +136,20 @@ class _OneInput(Operation):
         return (self.input,)
 
 
+def _weighted_sum(gains: tuple[tuple[str, float], ...], bias: float = 0.0) -> str:
+    terms = [name if gain == 1 else f"-{name}" if gain == -1 else f"{gain:g} * {name}" for name, gain in gains]
+    terms += [f"{bias:g}"] if bias or not terms else []
+    return terms[0] + "".join(f" - {term[1:]}" if term.startswith("-") else f" + {term}" for term in terms[1:])
+
+
 @dataclass(frozen=True, init=False)
 class Sum(Operation):
     """bias + Σ gain × signal."""
 
     gains: tuple[tuple[str, float], ...]
-    bias: float
+    bias: float = 0.0
+
+    key = "sum"
 
     def __init__(
         self, name: str, gains: Mapping[str, float] | tuple[tuple[str, float], ...], bias: float = 0.0
@@ -51,12 +162,29 @@ class Sum(Operation):
     def reads(self) -> tuple[str, ...]:
         return tuple(signal for signal, _ in self.gains)
 
+    @property
+    def description(self) -> str:
+        return _weighted_sum(self.gains, self.bias)
+
+    @property
+    def tunable(self) -> tuple[TunableField, ...]:
+        return (TunableField("bias", "gains", self.bias != 0),)
+
+    def step(self, sample: Sample) -> Any:
+        return sum((gain * sample.signals[signal] for signal, gain in self.gains), self.bias)
+
+    def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
+        rest = sum((gain * sample.signals[signal] for signal, gain in self.gains if signal != behind), self.bias)
+        return {}, (target - rest) / dict(self.gains)[behind]
+
 
 @dataclass(frozen=True)
 class Product(Operation):
     """The product of its inputs, as for a scheduled gain."""
 
     inputs: tuple[str, ...]
+
+    key = "product"
 
     def __post_init__(self) -> None:
         settle(self, inputs=tuple(self.inputs))
@@ -69,10 +197,26 @@ class Product(Operation):
     def reads(self) -> tuple[str, ...]:
         return self.inputs
 
+    @property
+    def description(self) -> str:
+        return " * ".join(self.inputs)
+
+    def step(self, sample: Sample) -> Any:
+        return reduce(operator.mul, [sample.signals[signal] for signal in self.inputs])
+
 
 @dataclass(frozen=True)
 class Magnitude(_OneInput):
     """The absolute value."""
+
+    key = "magnitude"
+
+    @property
+    def description(self) -> str:
+        return f"the magnitude of {self.input}"
+
+    def step(self, sample: Sample) -> Any:
+        return abs(sample.signals[self.input])
 
 
 @dataclass(frozen=True)
@@ -82,32 +226,84 @@ class Angle(Operation):
     cos: str
     sin: str
 
+    key = "angle"
+
     @property
     def reads(self) -> tuple[str, ...]:
         return self.cos, self.sin
 
+    @property
+    def description(self) -> str:
+        return f"the angle with the cosine {self.cos} and the sine {self.sin}"
+
+    def step(self, sample: Sample) -> Any:
+        sine = sample.signals[self.sin]
+        # A sine of −0 would give −π.
+        return np.arctan2(np.where(np.equal(sine, 0.0), 0.0, sine), sample.signals[self.cos])
+
+    def bounds(self, signal: str, inputs: Mapping[str, Range]) -> Range:
+        return -math.pi, math.pi
+
 
 @dataclass(frozen=True)
-class _Filtered(_OneInput):
+class _Filter(_OneInput):
     time_constant: float = 0.0
+
+    has_memory = True
 
     def __post_init__(self) -> None:
         what = f"the time constant of '{self.name}'"
         settle(self, time_constant=positive(self.time_constant, what, "time_constant", or_zero=True))
 
     @property
-    def has_memory(self) -> bool:
-        return True
+    def tunable(self) -> tuple[TunableField, ...]:
+        return (TunableField("time_constant", "filters", self.time_constant > 0, (0.0, math.inf)),)
+
+    @property
+    def _lag_in_words(self) -> str:
+        return f", through a lag of {self.time_constant:g} s" if self.time_constant else ""
+
+    def _filtered(self, sample: Sample) -> tuple[Any, Any]:
+        """The lagging copy of the input, and its change per second."""
+        x = sample.signals[self.input]
+        before = np.where(sample.stale, x, sample.recall(self.name, "lagging", x))
+        change = (x - before) * (1 / (self.time_constant + sample.dt))
+        has_lag = not isinstance(self.time_constant, float) or self.time_constant > 0
+        return sample.remember(self.name, "lagging", before + change * sample.dt if has_lag else x), change
 
 
 @dataclass(frozen=True)
-class LowPass(_Filtered):
+class LowPass(_Filter):
     """y += (x − y)·dt/(time_constant + dt). The first step gives x."""
 
+    key = "low_pass"
+
+    @property
+    def description(self) -> str:
+        return self.input + self._lag_in_words
+
+    def step(self, sample: Sample) -> Any:
+        return self._filtered(sample)[0]
+
+    def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
+        return {"lagging": target}, target
+
+    def bounds(self, signal: str, inputs: Mapping[str, Range]) -> Range:
+        return inputs[self.input]
+
 
 @dataclass(frozen=True)
-class Difference(_Filtered):
+class Difference(_Filter):
     """The filtered change per second: y = (x − z)/(time_constant + dt), then z += y·dt. The first step gives 0."""
+
+    key = "difference"
+
+    @property
+    def description(self) -> str:
+        return f"the change per second of {self.input}{self._lag_in_words}"
+
+    def step(self, sample: Sample) -> Any:
+        return self._filtered(sample)[1]
 
 
 @dataclass(frozen=True)
@@ -123,6 +319,9 @@ class Integrator(_OneInput):
     initial: float = 0.0
     plus: str | None = None
 
+    key = "integrator"
+    has_memory = True
+
     def __post_init__(self) -> None:
         settle(
             self,
@@ -136,8 +335,25 @@ class Integrator(_OneInput):
         return (self.input,) if self.plus is None else (self.input, self.plus)
 
     @property
-    def has_memory(self) -> bool:
-        return True
+    def description(self) -> str:
+        start, plus = f" from {self.initial:g}" if self.initial else "", f", plus {self.plus}" if self.plus else ""
+        held = f"held from {self.limits[0]:g} to {self.limits[1]:g} without wind-up"
+        return f"the integral of {_weighted_sum(((self.input, self.gain),))}{start}{plus}, {held}"
+
+    @property
+    def tunable(self) -> tuple[TunableField, ...]:
+        return (TunableField("gain", "gains", abs(self.gain) not in (0, 1)),)
+
+    def step(self, sample: Sample) -> Any:
+        plus, (low, high) = sample.signals[self.plus] if self.plus else 0.0, self.limits
+        before = sample.recall(self.name, "total", self.initial)
+        free = before + self.gain * sample.dt * sample.signals[self.input]
+        total = np.clip(free, np.minimum(before, low - plus), np.maximum(before, high - plus))
+        sample.remember(self.name, "total", total)
+        return sample.saturated(free + plus, low, high)
+
+    def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
+        return {"total": np.clip(target, *self.limits) - (sample.signals[self.plus] if self.plus else 0.0)}, None
 
 
 @dataclass(frozen=True)
@@ -147,6 +363,8 @@ class Limit(_OneInput):
     limits: Range
     rate: float | None = None
 
+    key = "limit"
+
     def __post_init__(self) -> None:
         settle(self, limits=ordered(self.limits, f"the range of '{self.name}'", "limits"))
         if self.rate is not None:
@@ -155,3 +373,54 @@ class Limit(_OneInput):
     @property
     def has_memory(self) -> bool:
         return self.rate is not None
+
+    @property
+    def description(self) -> str:
+        rate = f" and to {self.rate:g} a second" if self.rate else ""
+        return f"{self.input}, held from {self.limits[0]:g} to {self.limits[1]:g}{rate}"
+
+    def step(self, sample: Sample) -> Any:
+        inside = sample.saturated(sample.signals[self.input], *self.limits)
+        if self.rate is None:
+            return inside
+        last, reach = sample.recall(self.name, "last", inside), self.rate * sample.dt
+        return sample.remember(self.name, "last", sample.saturated(inside, last - reach, last + reach))
+
+    def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
+        inside = np.clip(target, *self.limits)
+        return {} if self.rate is None else {"last": inside}, inside
+
+
+@dataclass(frozen=True)
+class Previous(_OneInput):
+    """The input as it was so many `samples` ago, and `initial` until then. The input may be a later block's."""
+
+    initial: float = 0.0
+    samples: int = 1
+
+    key = "previous"
+    has_memory = looks_back = True
+
+    def __post_init__(self) -> None:
+        settle(self, initial=finite(self.initial, f"the initial value of '{self.name}'", "initial"))
+        if self.samples not in range(1, MAX_DELAY_SAMPLES + 1):
+            fix = f"Give a whole number from 1 to {MAX_DELAY_SAMPLES:,}."
+            raise FuzzyctlError(f"'{self.name}' delays by {self.samples!r} samples", fix, address=("samples",))
+        settle(self, samples=int(self.samples))
+
+    @property
+    def description(self) -> str:
+        when = "one sample" if self.samples == 1 else f"{self.samples} samples"
+        return f"{self.input} as it was {when} ago, and at first {self.initial:g}"
+
+    def step(self, sample: Sample) -> Any:
+        return sample.recall(self.name, f"{self.samples} ago", self.initial)
+
+    def finish(self, sample: Sample) -> None:
+        recent = [sample.recall(self.name, f"{age} ago", self.initial) for age in range(1, self.samples)]
+        for age, value in enumerate([sample.signals[self.input], *recent], 1):
+            sample.remember(self.name, f"{age} ago", value)
+
+    def bounds(self, signal: str, inputs: Mapping[str, Range]) -> Range:
+        low, high = inputs[self.input]
+        return min(low, self.initial), max(high, self.initial)

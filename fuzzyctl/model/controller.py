@@ -10,7 +10,7 @@ import numpy as np
 
 from fuzzyctl.display import Displayed
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.blocks import Integrator, Limit, Operation
+from fuzzyctl.model.blocks import Operation
 from fuzzyctl.model.checks import Range, distinct, look_up, ordered, positive, settle
 from fuzzyctl.model.system import FuzzySystem
 from fuzzyctl.model.variables import Fallback, Output
@@ -49,7 +49,7 @@ class Signal:
 
 @dataclass(frozen=True, init=False)
 class Controller(Displayed):
-    """Blocks read the inputs and the signals of earlier blocks, by name.
+    """Blocks read the inputs and the signals of earlier blocks, by name. Only `Previous` may read a later one.
 
     The inputs default to the signals that no block writes, and the outputs to those of the last block.
     """
@@ -104,9 +104,12 @@ class Controller(Displayed):
                     f"'{block.name}' has memory", "State the controller's sample_time.", address=("blocks", b)
                 )
             for signal in block.reads:
+                if isinstance(block, Operation) and block.looks_back and signal in self.writers:
+                    continue
                 if signal not in known and signal in self.writers:
                     cause = f"'{block.name}' reads '{signal}' before '{self.writers[signal].name}' writes it"
-                    raise FuzzyctlError(cause, "Put the blocks in order, without cycles.", address=("blocks", b))
+                    fix = f'Order the blocks without cycles, or close the loop with {{ previous = "{signal}" }}.'
+                    raise FuzzyctlError(cause, fix, address=("blocks", b))
                 look_up(signal, known, "an input or an earlier signal", "blocks", b)
             for signal in block.writes:
                 if signal in known:
@@ -149,8 +152,8 @@ class Controller(Displayed):
         writer = self.writers.get(name)
         if isinstance(writer, FuzzySystem):
             return writer.variables[name].limits
-        if isinstance(writer, Integrator | Limit):
-            return writer.limits
+        if writer and writer.held_to:
+            return writer.held_to
         readers = [block for block in self.blocks if name in block.reads]
         spans = [block.variables[name].limits for block in readers if isinstance(block, FuzzySystem)]
         if spans and len(spans) == len(readers):
@@ -165,7 +168,7 @@ class Controller(Displayed):
         """The value and the hold flag of what an output gives for an invalid input.
 
         Unless the output states them, they are its fuzzy system's. Any other block's output holds,
-        starting from an integrator's initial value, else from 0. The value keeps to the output's limits.
+        starting from the block's initial value, else from 0. The value keeps to the output's limits.
         """
         signal, writer = self._declared(name), self.writers[name]
         variable = writer.variables[name] if isinstance(writer, FuzzySystem) else None
@@ -174,8 +177,8 @@ class Controller(Displayed):
             value, hold = variable.fallback_value, variable.fallback.hold
             bounds = bounds or (variable.limits if variable.clamp else None)
         else:
-            value, hold = writer.initial if isinstance(writer, Integrator) else 0.0, True
-            bounds = bounds or (writer.limits if isinstance(writer, Integrator | Limit) else None)
+            assert isinstance(writer, Operation)
+            value, hold, bounds = writer.first_value, True, bounds or writer.held_to
         if signal.fallback:
             value, hold = value if signal.fallback.value is None else signal.fallback.value, signal.fallback.hold
         return (np.minimum(np.maximum(value, bounds[0]), bounds[1]) if bounds else value), hold

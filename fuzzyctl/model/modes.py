@@ -1,16 +1,20 @@
 """Modes: the block that gives a controller phases, with a timer and guarded transitions."""
 
+import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.blocks import Operation
-from fuzzyctl.model.checks import distinct, finite, look_up, settle
+from fuzzyctl.model.blocks import Operation, Sample
+from fuzzyctl.model.checks import Range, distinct, finite, look_up, settle
 
 Source = float | str
 """A number, or the name of a signal."""
 
-COMPARISONS = ("<", "<=", ">", ">=")
+COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def _source(source: Source, what: str) -> Source:
@@ -26,7 +30,7 @@ class Guard:
     threshold: Source
 
     def __post_init__(self) -> None:
-        look_up(self.comparison, dict.fromkeys(COMPARISONS), "a comparison", "comparison")
+        look_up(self.comparison, COMPARISONS, "a comparison", "comparison")
         settle(self, threshold=_source(self.threshold, f"the threshold on '{self.signal}'"))
 
 
@@ -73,6 +77,9 @@ class Modes(Operation):
 
     modes: tuple[Mode, ...]
 
+    key = "modes"
+    has_memory = True
+
     def __post_init__(self) -> None:
         settle(self, modes=tuple(self.modes))
         if not self.modes:
@@ -100,5 +107,36 @@ class Modes(Operation):
         return self.name, *dict.fromkeys(signal for mode in self.modes for signal, _ in mode.outputs)
 
     @property
-    def has_memory(self) -> bool:
-        return True
+    def description(self) -> str:
+        return f"the modes {', '.join(mode.name for mode in self.modes)}"
+
+    def bounds(self, signal: str, inputs: Mapping[str, Range]) -> Range:
+        if signal == self.name:
+            return 0.0, len(self.modes) - 1.0
+        sources = [source for mode in self.modes for name, source in mode.outputs if name == signal]
+        values = [end for source in sources for end in (inputs[source] if isinstance(source, str) else (source,))]
+        return min(0.0, *values), max(0.0, *values)
+
+    def step(self, sample: Sample) -> Any:
+        def value_of(source: Source) -> Any:
+            return sample.signals[source] if isinstance(source, str) else source
+
+        before, steps = sample.stored(self.name, "mode"), sample.stored(self.name, "steps")
+        positions = {mode.name: position for position, mode in enumerate(self.modes)}
+        now, moved = before, False
+        for position, mode in enumerate(self.modes):
+            # Last to first, so that the first open transition has the last word.
+            for transition in reversed(mode.transitions):
+                taken = np.equal(before, position) & (steps + 0.5 >= value_of(transition.after) / sample.dt)
+                for guard in transition.when:
+                    taken = taken & COMPARISONS[guard.comparison](value_of(guard.signal), value_of(guard.threshold))
+                now, moved = np.where(taken, positions[transition.to], now), moved | taken
+        now = sample.remember(self.name, "mode", np.where(sample.by_hand, before, now))
+        sample.remember(self.name, "steps", np.where(sample.by_hand, steps, np.where(moved, 1.0, steps + 1)))
+        for name in self.writes[1:]:
+            value = sample.stored(name, "result")
+            for position, mode in enumerate(self.modes):
+                if name in (outputs := dict(mode.outputs)):
+                    value = np.where(np.equal(now, position), value_of(outputs[name]), value)
+            sample.signals[name] = sample.remember(name, "result", value)
+        return now

@@ -1,7 +1,7 @@
 """Membership shapes. A new shape is one decorated function in this file.
 
 The functions are branch-free NumPy, so the same definition draws a plot and, called on traced
-values, becomes engine instructions. Parameters may be traced too: choose with `np.where`, not `if`.
+values, becomes a part of the graph. Parameters may be traced too: choose with `np.where`, not `if`.
 """
 
 from collections.abc import Callable, Sequence
@@ -32,6 +32,8 @@ class Shape:
     peak: Function | None = None
     #: parameters -> the (low, high) outside which the degree is as good as constant.
     extent: Function | None = None
+    #: Shapes that never quite reach 0: (x, *parameters) -> the degree's logarithm, which cannot underflow.
+    log_degree: Function | None = None
     #: Whether the positions must not fall.
     rising: bool = False
 
@@ -67,7 +69,9 @@ def _rise(x: Any, foot: Any, top: Any) -> Any:
     rising=True,
 )
 def trapezoid(x: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    return np.minimum(_rise(x, a, b), _rise(-x, -d, -c))
+    rising = np.where(x >= b, 1.0, (x - a) * np.divide(1.0, b - a))
+    falling = np.where(x <= c, 1.0, (x - d) * np.divide(-1.0, d - c))
+    return np.maximum(np.minimum(rising, falling), 0.0)
 
 
 @_shape(
@@ -151,10 +155,19 @@ def _first(centre: Any, *_: Any) -> Any:
     return centre
 
 
-@_shape("gaussian", "centre sigma:width", peak=_first, extent=_around(4))
-def gaussian(x: Any, centre: Any, sigma: Any) -> Any:
+def _log_gaussian(x: Any, centre: Any, sigma: Any) -> Any:
     z = (x - centre) * np.divide(1.0, sigma)
-    return np.exp(-0.5 * z * z)
+    return -0.5 * (z * z)
+
+
+@_shape("gaussian", "centre sigma:width", peak=_first, extent=_around(4), log_degree=_log_gaussian)
+def gaussian(x: Any, centre: Any, sigma: Any) -> Any:
+    return np.exp(_log_gaussian(x, centre, sigma))
+
+
+def _log_gaussian_product(x: Any, left: Any, left_sigma: Any, right: Any, right_sigma: Any) -> Any:
+    below, above = np.minimum(x, left), np.maximum(x, right)
+    return _log_gaussian(below, left, left_sigma) + _log_gaussian(above, right, right_sigma)
 
 
 @_shape(
@@ -162,9 +175,19 @@ def gaussian(x: Any, centre: Any, sigma: Any) -> Any:
     "left left_sigma:width right right_sigma:width",
     peak=lambda left, _, right, __: (left + right) / 2,
     extent=lambda left, left_sigma, right, right_sigma: (left - 4 * left_sigma, right + 4 * right_sigma),
+    log_degree=_log_gaussian_product,
 )
 def gaussian_product(x: Any, left: Any, left_sigma: Any, right: Any, right_sigma: Any) -> Any:
-    return gaussian(np.minimum(x, left), left, left_sigma) * gaussian(np.maximum(x, right), right, right_sigma)
+    return np.exp(_log_gaussian_product(x, left, left_sigma, right, right_sigma))
+
+
+def _log_logistic(t: Any) -> Any:
+    """The logarithm of 1 / (1 + e^t)."""
+    return -np.maximum(t, 0.0) - np.log(1 + np.exp(-abs(t)))
+
+
+def _bell_exponent(x: Any, centre: Any, width: Any, slope: Any) -> Any:
+    return 2 * slope * np.log(np.maximum(abs(x - centre) * np.divide(1.0, width), 1e-300))
 
 
 @_shape(
@@ -172,10 +195,10 @@ def gaussian_product(x: Any, left: Any, left_sigma: Any, right: Any, right_sigma
     "centre width:width slope:number",
     peak=_first,
     extent=lambda centre, width, slope: _around(999 ** (0.5 / max(abs(slope), 0.1)))(centre, width),
+    log_degree=lambda *arguments: _log_logistic(_bell_exponent(*arguments)),
 )
 def bell(x: Any, centre: Any, width: Any, slope: Any) -> Any:
-    distance = np.maximum(abs(x - centre) * np.divide(1.0, width), 1e-300)
-    return 1 / (1 + np.exp(2 * slope * np.log(distance)))
+    return 1 / (1 + np.exp(_bell_exponent(x, centre, width, slope)))
 
 
 def _sigmoids_extent(*flat: float) -> tuple[float, float]:
@@ -188,6 +211,7 @@ def _sigmoids_extent(*flat: float) -> tuple[float, float]:
     "centre slope:slope",
     inverse=lambda degree, centre, slope: centre + np.log(np.divide(degree, 1 - degree)) / slope,
     extent=_sigmoids_extent,
+    log_degree=lambda x, centre, slope: _log_logistic(slope * (centre - x)),
 )
 def sigmoid(x: Any, centre: Any, slope: Any) -> Any:
     return 1 / (1 + np.exp(slope * (centre - x)))
@@ -243,9 +267,13 @@ def cosine(x: Any, centre: Any, width: Any) -> Any:
     return np.where(abs(x - centre) < width / 2, (1 + np.cos((x - centre) * np.divide(2 * np.pi, width))) / 2, 0.0)
 
 
-@_shape("spike", "centre width:width", peak=_first, extent=_around(1))
+def _log_spike(x: Any, centre: Any, width: Any) -> Any:
+    return abs(x - centre) * np.divide(-10.0, width)
+
+
+@_shape("spike", "centre width:width", peak=_first, extent=_around(1), log_degree=_log_spike)
 def spike(x: Any, centre: Any, width: Any) -> Any:
-    return np.exp(abs(x - centre) * np.divide(-10.0, width))
+    return np.exp(_log_spike(x, centre, width))
 
 
 @_shape(

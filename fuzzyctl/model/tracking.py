@@ -6,7 +6,7 @@ next call with valid inputs completes it: that call primes the filters again, si
 tracks. If it is a step, it tracks the stored outputs and gives them once more.
 """
 
-from fuzzyctl.model.blocks import Integrator, Limit, LowPass, Sum
+from fuzzyctl.model.blocks import Integrator, Limit, LowPass, Previous, Sum
 from fuzzyctl.model.controller import Controller
 
 TrackingPath = list[Integrator | Limit | LowPass | Sum]
@@ -37,4 +37,9 @@ def tracking_path(controller: Controller, signal: str) -> TrackingPath:
 
 def can_be_pending(controller: Controller) -> bool:
     """Whether tracking with an invalid input leaves a transfer for a later call to complete."""
-    return any(tracking_path(controller, name) for name in controller.output_names)
+    return any(tracking_path(controller, name) or looking_back_at(controller, name) for name in controller.output_names)
+
+
+def looking_back_at(controller: Controller, signal: str) -> list[Previous]:
+    """The blocks of a `controller` that remember a `signal`. If it is an output, they remember what was applied."""
+    return [block for block in controller.blocks if isinstance(block, Previous) and block.input == signal]

@@ -87,6 +87,14 @@ class Term:
                 return self.height * np.where(value > 0, np.minimum(value, 1.0), 0.0)
             return self.height * SHAPES[self.shape].degree(x, *self.parameters)
 
+    def log_degree(self, x: Any, variables: Mapping[str, Any] | None = None) -> Any:
+        """The logarithm of `degree(x, variables)`, also where a curve's tail is too small for a float."""
+        shape = SHAPES.get(self.shape)
+        with np.errstate(all="ignore"):
+            if shape and shape.log_degree:
+                return np.log(self.height) + shape.log_degree(x, *self.parameters)
+            return np.log(self.degree(x, variables))
+
     @property
     def corners(self) -> list[tuple[Any, Any]] | None:
         """The (x, degree) corners of a straight-edged set, whose end degrees continue; else None."""

@@ -1,12 +1,11 @@
 """The parameters of the blocks that are not fuzzy systems: gains, time constants, and the thresholds of modes."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
 
-from fuzzyctl.model import Address, Difference, Integrator, LowPass, Modes, Operation, Range, Sum
+from fuzzyctl.model import Address, Modes, Operation, Range, Sum
 from fuzzyctl.parameters.parameter import Collector, Member, significant
 
 WIDEST_RATIO = 6.0
@@ -24,20 +23,13 @@ def add_gains(
 ) -> None:
     """Add the parameters of a block. Those of a sum that only `converts` a measurement must be asked for by name."""
 
-    def add_field(field: str, kind: str, usual: bool, valid: Range | None = None) -> None:
-        tunable = found.offer(f"{block.name}.{field}", kind, getattr(block, field), usual=usual)
+    if isinstance(block, Sum):
+        _add_sum(found, block, address, converts)
+    elif isinstance(block, Modes):
+        _add_modes(found, block, address, physical)
+    for field, kind, usual, valid in block.tunable:
+        tunable = found.offer(f"{block.name}.{field}", kind, getattr(block, field), usual=usual and not converts)
         _add_same_size(found, [Member(tunable, [(*address, field)])], valid)
-
-    match block:
-        case Sum():
-            _add_sum(found, block, address, converts)
-            add_field("bias", "gains", usual=block.bias != 0 and not converts)
-        case Integrator():
-            add_field("gain", "gains", usual=abs(block.gain) not in (0, 1))
-        case LowPass() | Difference():
-            add_field("time_constant", "filters", usual=block.time_constant > 0, valid=(0.0, math.inf))
-        case Modes():
-            _add_modes(found, block, address, physical)
 
 
 def _add_sum(found: Collector, block: Sum, address: Address, converts: bool) -> None:

@@ -4,21 +4,14 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from fuzzyctl.engine import written_ranges
 from fuzzyctl.model import (
     Address,
-    Angle,
-    Block,
     Controller,
     Fallback,
     FuzzySystem,
-    Integrator,
-    Limit,
-    LowPass,
-    Magnitude,
-    Modes,
     Output,
     Range,
-    Sum,
     Variable,
 )
 from fuzzyctl.parameters.gains import WIDEST_RATIO, ratio_bounds
@@ -57,34 +50,17 @@ def physical_ranges(controller: Controller, inputs: Mapping[str, Range]) -> dict
     """The values that each signal can take, as far as they follow from the inputs' ranges and the blocks."""
     ranges = {signal.name: signal.range or inputs.get(signal.name, _ANY) for signal in controller.inputs}
     for block in controller.blocks:
-        ranges |= {signal: _written_range(block, signal, ranges) for signal in block.writes}
+        if isinstance(block, FuzzySystem):
+            ranges |= {output.name: output.limits for output in block.outputs}
+        else:
+            # An end that was rounded outwards by a bit is the round number itself.
+            found = written_ranges(block, ranges, controller.sample_time)
+            ranges |= {name: (float(f"{low:.14g}"), float(f"{high:.14g}")) for name, (low, high) in found.items()}
     # A fuzzy output's own sets are what its scale moves, so only a range stated elsewhere can hold them.
     stated = {signal.name: signal.range for signal in controller.outputs if signal.range}
     own = {output.name for system in controller.systems for output in system.outputs}
     ranges = {name: span for name, span in ranges.items() if name not in own or name in controller.output_names}
     return ranges | stated
-
-
-def _written_range(block: Block, signal: str, known: Mapping[str, Range]) -> Range:
-    match block:
-        case FuzzySystem():
-            return block.variables[signal].limits
-        case Integrator() | Limit():
-            return block.limits
-        case LowPass():
-            return known[block.input]
-        case Magnitude():
-            return 0.0, max(map(abs, known[block.input]))
-        case Angle():
-            return -math.pi, math.pi
-        case Sum():
-            ends = [sorted(gain * end for end in known[name]) for name, gain in block.gains if gain]
-            return block.bias + sum(low for low, _ in ends), block.bias + sum(high for _, high in ends)
-        case Modes() if signal != block.name:
-            sources = [source for mode in block.modes for name, source in mode.outputs if name == signal]
-            values = [end for s in sources for end in (known[s] if isinstance(s, str) else (s,))]
-            return min(0.0, *values), max(0.0, *values)
-    return _ANY
 
 
 def with_stated_outputs(controller: Controller, free: Iterable[Address]) -> Controller:

@@ -1,15 +1,16 @@
 """Plants, sensors and actuators, scenarios, the closed loop and its metrics."""
 
-from fuzzyctl.engine.elementary import cos, exp, log, sin, tanh
-from fuzzyctl.sim.callbacks import python_stepper
+from numpy import cos, exp, log, sin, tanh
+
 from fuzzyctl.sim.comparison import Comparison, Difference, compare, paired_difference
-from fuzzyctl.sim.environments import ScenarioEnv, ScenarioVectorEnv
-from fuzzyctl.sim.experiment import Experiment, Outcome
-from fuzzyctl.sim.loop import Loop
-from fuzzyctl.sim.plant import Action, Parameter, Plant, Quantity, State
-from fuzzyctl.sim.plant_sources import load_plant
-from fuzzyctl.sim.randomness import episode_seeds
-from fuzzyctl.sim.scenario import Scenario, ScenarioLike, load_scenario
+from fuzzyctl.sim.gym.environments import ScenarioEnv, ScenarioVectorEnv
+from fuzzyctl.sim.loop.experiment import Experiment, Outcome
+from fuzzyctl.sim.loop.loop import Loop
+from fuzzyctl.sim.loop.python_controllers import python_stepper
+from fuzzyctl.sim.loop.randomness import episode_seeds
+from fuzzyctl.sim.plants.plant import Action, Parameter, Plant, Quantity, State
+from fuzzyctl.sim.plants.sources import load_plant
+from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.simulation import Simulation, simulate
 
 __all__ = [

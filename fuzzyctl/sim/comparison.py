@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.display import Displayed, aligned, number
-from fuzzyctl.engine.stepper import Floats, Stepper
+from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, write_table
 from fuzzyctl.model.checks import look_up
-from fuzzyctl.sim.experiment import Progress
-from fuzzyctl.sim.scenario import Scenario, ScenarioLike, load_scenario
+from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
+from fuzzyctl.sim.scenarios.wiring import connections
 from fuzzyctl.sim.simulation import DEFAULT_EPISODES, Runner, Simulation, mean_of_finite, open_stepper, simulate
-from fuzzyctl.sim.wiring import connections
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,27 +3,27 @@
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.display import Displayed, aligned, counted, number
-from fuzzyctl.engine import lower
-from fuzzyctl.engine.stepper import Floats, Stepper
+from fuzzyctl.engine import Stepper, lower
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, write_table
 from fuzzyctl.model import Controller
 from fuzzyctl.model.checks import look_up
-from fuzzyctl.sim.experiment import Experiment, Integers, Outcome, Progress
-from fuzzyctl.sim.measures import RESPONSE
+from fuzzyctl.sim.loop.experiment import Experiment, Outcome, Progress
+from fuzzyctl.sim.loop.randomness import episode_seeds
 from fuzzyctl.sim.metrics.oscillation import Oscillation, find_oscillations
-from fuzzyctl.sim.randomness import episode_seeds
-from fuzzyctl.sim.scenario import Scenario, ScenarioLike, load_scenario
-from fuzzyctl.sim.wiring import connections
+from fuzzyctl.sim.scenarios.measures import RESPONSE
+from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
+from fuzzyctl.sim.scenarios.wiring import connections
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -275,6 +275,16 @@ def standard_metrics(scenario: Scenario, controller: Controller) -> list[str]:
     return list(dict.fromkeys([*scenario.settings.metrics, *names]))
 
 
+def _stepper(controller: Controller) -> Stepper:
+    is_small = sum(len(system.rules) for system in controller.systems) <= _MOST_RULES_KEPT
+    return replace((_lowered if is_small else lower)(controller).stepper(), controller=controller)
+
+
+# Tracing takes as long as a few hundred episodes, and sweeps and reports simulate one controller many times.
+_MOST_RULES_KEPT = 2_000
+_lowered = lru_cache(maxsize=16)(lower)
+
+
 def open_stepper(scenario: Scenario, controller: ControllerLike | Stepper | None) -> Stepper:
     """Compile a controller for the closed loop.
 
@@ -282,7 +292,7 @@ def open_stepper(scenario: Scenario, controller: ControllerLike | Stepper | None
         scenario: The scenario.
         controller: A controller in any form, or a stepper, which is used as it is. None is the scenario's own.
     """
-    return controller if isinstance(controller, Stepper) else lower(scenario.open_controller(controller)).stepper()
+    return controller if isinstance(controller, Stepper) else _stepper(scenario.open_controller(controller))
 
 
 def simulate(
@@ -337,7 +347,7 @@ def simulate(
         signals,
         dict.fromkeys(signals, "") | loop.units,
         tuple(f"{name}.measured" if name in scenario.sensors else name for name in loop.input_names),
-        loop.integration_step,
+        experiment.machine.integration_step,
         # An emulated chip is too slow for the long replays that settle whether an oscillation lasts.
         None if stepper.slow else stepper,
     )

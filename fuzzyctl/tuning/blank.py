@@ -6,8 +6,8 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Block, Controller, FuzzySystem, Output, Signal, Sum, Term, Variable, partition
 from fuzzyctl.parameters import significant
 from fuzzyctl.sim import Scenario, simulate
-from fuzzyctl.sim.gymnasium_plant import GymnasiumPlant
-from fuzzyctl.sim.wiring import connections
+from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
+from fuzzyctl.sim.scenarios.wiring import connections
 from fuzzyctl.tuning.episodes import TRAINING
 
 _MOST_INPUTS = 9

@@ -22,8 +22,8 @@ from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.sim import Experiment
-from fuzzyctl.sim.experiment import Outcome
-from fuzzyctl.sim.program import LANES
+from fuzzyctl.sim.loop.experiment import Outcome
+from fuzzyctl.sim.loop.rows import LANES
 from fuzzyctl.tuning.objective import Objective
 from fuzzyctl.tuning.scoring import Scorer
 

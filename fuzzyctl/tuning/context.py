@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.compiler import thread_count
 from fuzzyctl.engine import Stepper
-from fuzzyctl.engine.threads import thread_count
 from fuzzyctl.model import Controller
 from fuzzyctl.sim import Loop, Scenario, episode_seeds
 from fuzzyctl.tuning.checkpoint import Checkpoint
@@ -64,7 +64,7 @@ class Context:
         self.validation = episode_seeds(self.sizes.validation, seed, VALIDATION)
 
     def score(self, scorer: Scorer, numbers: Floats, seeds: Integers) -> Scores:
-        request = scorer.program.code, scorer.program.values, numbers, seeds
+        request = scorer.program.controller, scorer.program.addresses, numbers, seeds
         return self.checkpoint.scores(request, lambda: scorer(numbers, seeds, self.threads, self.cluster))
 
     def validate_in_integers(self, scorer: Scorer, controller: Controller) -> Scores:

@@ -9,8 +9,8 @@ import numpy as np
 from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.sim import Scenario
-from fuzzyctl.sim.experiment import Outcome
-from fuzzyctl.sim.measures import split_metric
+from fuzzyctl.sim.loop.experiment import Outcome
+from fuzzyctl.sim.scenarios.measures import split_metric
 
 _WORDS = ("cost", "error", "effort", "rules")
 

@@ -7,7 +7,7 @@ from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import lower
 from fuzzyctl.model import Address, Controller
 from fuzzyctl.sim import Experiment, Scenario
-from fuzzyctl.sim.experiment import Outcome
+from fuzzyctl.sim.loop.experiment import Outcome
 from fuzzyctl.tuning.objective import Objective, Scores
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from fuzzyctl.formats import ControllerLike
 from fuzzyctl.model import Controller, Range
 from fuzzyctl.parameters import Tunable
 from fuzzyctl.sim import Comparison, Loop, Scenario, ScenarioLike, load_scenario, simulate
-from fuzzyctl.sim.experiment import Progress
+from fuzzyctl.sim.loop.experiment import Progress
 from fuzzyctl.tuning.blank import blank_controller
 from fuzzyctl.tuning.checkpoint import Checkpoint, digest
 from fuzzyctl.tuning.cluster import Cluster

@@ -76,18 +76,17 @@ def gaussians(name, sigma):
     return two_sets(name, (0, sigma), (10, sigma), shape="gaussian")
 
 
-def test_gaussians_that_underflow():
+@pytest.mark.parametrize("sigma", [0.15, 0.12, 0.01])
+def test_gaussians_leave_no_gap_although_they_underflow(sigma):
     # Half way, the degree is exp(-12.5 / sigma²), and the smallest float is about exp(-745).
-    assert find_hole(table([gaussians("a", 0.15)])) is None
-    gappy = table([gaussians("a", 0.12)])
-    assert falls_back(gappy, find_hole(gappy))
+    narrow = table([gaussians("a", sigma)])
+    assert find_hole(narrow) is None and not falls_back(narrow, {"a": 5})
 
 
-def test_a_product_underflows_where_no_degree_does():
+def test_a_product_of_tails_leaves_no_gap_unless_its_norm_has_no_logarithm():
     inputs = [gaussians(name, 0.2) for name in "abc"]
-    assert find_hole(table(inputs, conjunction="min")) is None
-    assert find_hole(table(inputs[:2], conjunction="product")) is None
-    gappy = table(inputs, conjunction="product")
+    assert find_hole(table(inputs, conjunction="product")) is None
+    gappy = table(inputs, conjunction="einstein-product")
     assert falls_back(gappy, find_hole(gappy))
 
 

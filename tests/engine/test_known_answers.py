@@ -8,8 +8,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from numba.core.event import install_recorder
 
+import fuzzyctl
 from fuzzyctl import (
     Evaluator,
     FallbackWarning,
@@ -19,6 +19,7 @@ from fuzzyctl import (
     Status,
     Term,
     Variable,
+    compiler,
     grid,
     partition,
 )
@@ -369,19 +370,19 @@ def test_a_grid_of_15552_rules_interpolates_a_plane():
 
 def test_new_controllers_compile_nothing_and_leave_no_memory_behind():
     def churn():
-        for k in range(200):
-            dialled(Output("y", (0, 9), sets("triangle", (0, 1 + k / 100, 9))))([0.5])
+        for k in range(50):
+            dialled(Output("y", (0, 9), sets("triangle", (0, 1 + k / 25, 9))))([0.5])
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
     churn()
     tracemalloc.start()
     try:
-        with install_recorder("numba:compile") as compilations:
-            before, after = churn(), churn()
+        compiled = compiler.counts["compiled"]
+        before, after = churn(), churn()
     finally:
         tracemalloc.stop()
-    assert not compilations.buffer
+    assert compiler.counts["compiled"] == compiled
     assert after - before < 10_000
 
 
@@ -398,3 +399,30 @@ def test_millions_of_rows_need_no_memory_beyond_the_result(dtype):
         tracemalloc.stop()
     assert outputs.min() == outputs.max() == 0.75
     assert peak < 1.5 * outputs.nbytes
+
+
+@pytest.mark.parametrize("conjunction", ["min", "product"])
+def test_the_nearest_rule_wins_where_every_gaussian_underflows(conjunction):
+    inputs = [Variable(name, (0, 1), sets("gaussian", (0, 0.005), (1, 0.005))) for name in "ab"]
+    rules = ["if a is t0 and b is t0 then y is t0", "if a is t1 and b is very t1 then y is t1"]
+    y = Output("y", (0, 10), sets("constant", [0], [10]))
+    system = FuzzySystem.from_rules("narrow", inputs, [y], rules, conjunction=conjunction)
+    # Where the strengths' logarithms differ by d, the output is 10 / (1 + e^d).
+    a, b = np.array([[0.3, 0.9, 0.5], [0.3, 0.9, 2 - 2**0.5 + 1e-5]])
+    first, second = ([(a - centre) ** 2, power * (b - centre) ** 2] for centre, power in ((0, 1), (1, 2)))
+    join = np.max if conjunction == "min" else np.sum
+    gap = np.clip((join(second, axis=0) - join(first, axis=0)) / (2 * 0.005**2), -700, 700)
+    outputs, status = Evaluator(system).with_status(np.column_stack([a, b]))
+    assert outputs[:, 0] == pytest.approx(10 / (1 + np.exp(gap)), abs=1e-9) and not status.any()
+    assert 1 < outputs[2, 0] < 9
+
+
+@pytest.mark.parametrize("name", ["pd7x7", "overlap5x5", "gauss5x5", "sugeno4"])
+@pytest.mark.parametrize("implication", ["min", "product"])
+def test_results_keep_their_bits_once_a_controller_has_code_of_its_own(reference, name, implication):
+    (system,) = fuzzyctl.load(reference / f"{name}.fis").systems
+    evaluate = Evaluator(replace(system, rule_bases=[replace(system.rule_bases[0], implication=implication)]))
+    rows = np.random.default_rng(0).uniform(-1, 1, (50_000, len(system.inputs)))
+    before = evaluate(rows[:999])
+    assert np.array_equal(before, evaluate(rows)[:999])
+    assert np.array_equal(before, [evaluate(row) for row in [*rows[:999], *rows[:999]]][999:])

@@ -8,8 +8,8 @@ from fuzzyctl.model import Sum
 from fuzzyctl.reporting.evidence.margins import measure_margins, stresses
 from fuzzyctl.reporting.verdict import on_margins
 from fuzzyctl.sim import Action, Plant, State
-from fuzzyctl.sim.values import read_value
-from fuzzyctl.sim.variants import rescaled
+from fuzzyctl.sim.scenarios.values import read_value
+from fuzzyctl.sim.scenarios.variants import rescaled
 
 
 def measured(gain, **tables):

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from fuzzyctl import Evaluator, FuzzyctlError, compare, load, simulate
+from fuzzyctl.compiler import counts
 from fuzzyctl.engine import lower
 from fuzzyctl.sim import Experiment, episode_seeds, load_scenario, paired_difference, python_stepper
 
@@ -114,3 +115,25 @@ def test_another_runner_scores_the_episodes():
     calls = []
     assert compare("pendulum", episodes=70, runner=counting).summary() == compare("pendulum", episodes=70).summary()
     assert calls == [70, 70]
+
+
+@pytest.mark.parametrize("name", ["pendulum", "heater", "washer-spin"])
+def test_the_fused_loop_gives_the_bits_of_the_loop_that_records(name):
+    scenario = load_scenario(name)
+    stepper = lower(scenario.open_controller()).stepper()
+    stepper.program.note_steps(10**9)
+    fused, recorded = (simulate(scenario, stepper, episodes=70, traces=traces) for traces in (0, 70))
+    assert (fused.costs == recorded.costs).all() and (fused.fallbacks == recorded.fallbacks).all()
+    np.testing.assert_equal(fused.metrics, recorded.metrics)
+
+
+def test_new_candidates_and_new_numbers_in_a_scenario_compile_nothing():
+    pid = load("heater/pid")
+    program = lower(pid, [("blocks", 2, "gains", 0, 1)])
+
+    def cost(gain, noise):
+        experiment = Experiment(load_scenario("heater").changed({"sensors.temperature.noise": noise}), pid)
+        return experiment.run([program.stepper([gain])], episode_seeds(200)).cost.mean()
+
+    first, compiled = cost(5.5, 0.123), counts["compiled"]
+    assert len({first, cost(7.5, 0.123), cost(5.5, 0.321)}) == 3 and counts["compiled"] == compiled

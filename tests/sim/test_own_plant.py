@@ -124,6 +124,12 @@ def test_an_exception_in_compiled_code_is_a_failure_and_prints_nothing(own, capf
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.parametrize("check", ["assert state.x < 1.2", "if state.x > 1.2: raise ValueError('full')"])
+def test_an_exception_that_the_plant_raises_is_a_failure(own, check):
+    result = simulate(own(f"{check}\n    return rate"), PUSH, episodes=1)
+    assert result.causes[0].startswith("x diverged") and result.ends[0] == 1.5
+
+
 def test_a_derivative_sees_the_time_within_a_sample(own):
     assert final(own("return math.cos(3 * p.time)")) == pytest.approx(math.sin(6) / 3, abs=1e-8)
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzyctl import engine, formats
-from fuzzyctl.analysis.bounds import ANY_VALUE, written_bounds
 from fuzzyctl.analysis.checking.findings import SEVERITIES, Check, Finding, SystemFacts
 from fuzzyctl.analysis.checking.rule_faults import RuleFaults
 from fuzzyctl.analysis.checking.surface_faults import SurfaceFaults
@@ -15,7 +14,7 @@ from fuzzyctl.analysis.geometry.regions import universe
 from fuzzyctl.analysis.search import sampling
 from fuzzyctl.analysis.search.surface import input_ranges
 from fuzzyctl.analysis.wording import interval_text, listed, plain_number
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import Controller, FuzzySystem, Output, Range
 
 _GAPS_PER_OUTPUT = 200
@@ -35,11 +34,11 @@ def check(controller: formats.ControllerLike) -> Check:
         controller: A controller, a fuzzy system, a file's path or a built-in name.
     """
     controller = formats.open_controller(controller)
-    bounds = {signal.name: signal.range or ANY_VALUE for signal in controller.inputs}
+    bounds = {signal.name: signal.range or engine.ANY_VALUE for signal in controller.inputs}
     systems, findings = [], []
     for block in controller.blocks:
         if not isinstance(block, FuzzySystem):
-            bounds |= dict.fromkeys(block.writes, written_bounds(block, bounds))
+            bounds |= engine.written_ranges(block, bounds, controller.sample_time)
             continue
         facts, found = _check_system(controller, block, bounds)
         systems.append(facts)

@@ -12,7 +12,7 @@ from fuzzyctl.analysis.search import sampling
 from fuzzyctl.analysis.search.crossings import crossing_rows
 from fuzzyctl.analysis.search.surface import Jump, Surface, extreme, jumps, rounded_rows
 from fuzzyctl.analysis.wording import listed, plain_number, range_text, without_rounding_error
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import Output, Range
 
 LEAST_JUMP = 0.01

@@ -9,10 +9,10 @@ import numpy as np
 from fuzzyctl import engine, formats
 from fuzzyctl.analysis.explaining.inference import Inference, read_inference
 from fuzzyctl.analysis.explaining.steps import DesignStep, nine_steps
-from fuzzyctl.analysis.wording import listed, plain_number, weighted_sum
+from fuzzyctl.analysis.wording import listed, plain_number
 from fuzzyctl.display import Displayed, counted
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model import Controller, FuzzySystem, Operation, Status, Sum, as_controller, sentence
+from fuzzyctl.model import Controller, FuzzySystem, Status, as_controller, sentence
 from fuzzyctl.model.checks import finite, look_up, respelled
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Explanation(Displayed):
                 lines += ["", *([f"Fuzzy system '{block.name}'"] if len(controller.blocks) > 1 else [])]
                 lines += [*map(str, steps[block.name]), ""]
             else:
-                lines.append(f"{self._values(block.writes)} ({_origin(block)})")
+                lines.append(f"{self._values(block.writes)} ({block.description})")
         flags = (
             f" ({', '.join(str(flag.name).lower().replace('_', ' ') for flag in self.status)})" if self.status else ""
         )
@@ -78,13 +78,6 @@ class Explanation(Displayed):
         from fuzzyctl.analysis.figures import plot_explanation
 
         return plot_explanation(self)
-
-
-def _origin(block: Operation) -> str:
-    if isinstance(block, Sum):
-        return weighted_sum(block.gains, block.bias)
-    kind = type(block).__name__.lower()
-    return f"{kind} of {listed(block.reads)}" if block.reads else kind
 
 
 def _summary(each: Inference) -> dict[str, Any]:

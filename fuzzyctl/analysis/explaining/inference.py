@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fuzzyctl.analysis.search.surface import Surface
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import Probed
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.model import Conclusion, FuzzySystem, Operator, Output, Rule, Status, Variable
 from fuzzyctl.model.operators import combine, hedged
 

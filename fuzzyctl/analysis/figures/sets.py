@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzyctl.analysis.geometry.intervals import sample_positions
 from fuzzyctl.analysis.wording import consequent
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import FuzzySystem, Output, Term, Variable
 from fuzzyctl.plotting import COLOURS, GREY, Section, axis_label, even_columns, shortened, write_lines
 

@@ -10,7 +10,7 @@ import numpy as np
 from fuzzyctl.analysis.search import sampling
 from fuzzyctl.analysis.search.surface import Surface
 from fuzzyctl.analysis.wording import plain_number
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import Controller
 from fuzzyctl.plotting import BLUE, GREY, PALE, SEQUENTIAL, Draw, Section, axis_label, even_columns, shortened
 

@@ -12,7 +12,7 @@ from fuzzyctl import engine
 from fuzzyctl.analysis.geometry.box_cover import SearchLimitReached, uncovered
 from fuzzyctl.analysis.geometry.regions import Regions, universe
 from fuzzyctl.analysis.search import sampling
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import FuzzySystem, Range
 
 _SUSPECTS = 16

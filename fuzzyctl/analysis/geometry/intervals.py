@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import Range, Term, shapes
 
 Intervals = tuple[Range, ...]

@@ -13,6 +13,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from fuzzyctl.analysis.geometry.intervals import NEGLIGIBLE_DEGREE, Intervals, intersect, unite, where_above
+from fuzzyctl.engine import LOGARITHMIC_NORMS, has_endless_tail, may_underflow
 from fuzzyctl.model import And, Conclusion, Condition, FuzzySystem, Is, Not, Operator, Output, Range, Rule, RuleBase
 from fuzzyctl.model.operators import combine, hedged
 
@@ -82,6 +83,8 @@ class Regions:
         """
         self.system, self.ranges, self.certainly = system, ranges, certainly
         self._axes = {name: axis for axis, name in enumerate(system.reads)}
+        #: Whether the engine fires these rules in logarithms, so that no tail underflows.
+        self._in_logarithms = may_underflow(system)
         self._unknown: Region = [] if certainly else [{}]
         self._known: dict[tuple[Is, float, bool], Region] = {}
         self._concluded: defaultdict[tuple[str, str | None], Region] = defaultdict(list)
@@ -162,7 +165,7 @@ class Regions:
             return [] if negated else [{}]
         norm = base.conjunction if isinstance(condition, And) else base.disjunction
         needed = _operand_level(norm, len(operands), level, negated, self.certainly, isinstance(condition, And))
-        if needed is None:
+        if needed is None or (self._in_logarithms and self.certainly and norm.name not in LOGARITHMIC_NORMS):
             return self._unknown
         needs_all, level = needed
         parts = [self._where(operand, base, level, negated) for operand in operands]
@@ -193,6 +196,8 @@ class Regions:
         if (self.certainly and term.shape in _IRREGULAR) or (term.formula and set(term.formula.variables) - {"x"}):
             return self._unknown
         hedges = ("not",) * negated + proposition.hedges
+        if self._in_logarithms and level < NEGLIGIBLE_DEGREE and has_endless_tail(term, hedges):
+            return [{}]
         intervals = where_above(term, domain, lambda x: hedged(term.degree(x), hedges), level)
         return [] if not intervals else [{}] if intervals == (domain,) else [{axis: intervals}]
 

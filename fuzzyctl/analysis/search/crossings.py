@@ -7,7 +7,7 @@ every input lies on a crossing, which a random sample of several inputs would ne
 import numpy as np
 
 from fuzzyctl.analysis.geometry.intervals import sample_positions
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import FuzzySystem, Variable
 
 _NEIGHBOURS = 8

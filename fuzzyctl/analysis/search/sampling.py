@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzyctl.analysis.geometry.intervals import key_positions, short_number_within
 from fuzzyctl.analysis.geometry.regions import Box, Regions
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import FuzzySystem, Range, Variable
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fuzzyctl import engine
 from fuzzyctl.analysis.search import sampling
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import Controller, Fallback, FuzzySystem, Output, Signal, Status, as_controller
 
 _SECTIONS = np.linspace(0.0, 1.0, 9)

@@ -9,7 +9,7 @@ from fuzzyctl.analysis.geometry.box_cover import SearchLimitReached, uncovered
 from fuzzyctl.analysis.geometry.regions import Region, Regions, universe
 from fuzzyctl.analysis.search import sampling
 from fuzzyctl.analysis.search.surface import Surface
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import Controller, FuzzySystem
 
 ROUNDING = 1e-9

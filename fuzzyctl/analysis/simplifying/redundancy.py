@@ -9,7 +9,7 @@ from fuzzyctl.analysis.geometry.conditions import ConditionKeys
 from fuzzyctl.analysis.geometry.intervals import sample_positions
 from fuzzyctl.analysis.geometry.regions import Regions, universe
 from fuzzyctl.analysis.simplifying.edits import RuleEdit, SetMerge
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.model import FuzzySystem, Output, Term, Variable
 
 LEAST_SIMILARITY = 0.8

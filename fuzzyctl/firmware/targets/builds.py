@@ -5,11 +5,13 @@ import weakref
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fuzzyctl.compiler import Routine
+from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import write_files
 from fuzzyctl.firmware.codes import Field
@@ -35,9 +37,6 @@ from fuzzyctl.firmware.targets.toolchains import (
     scratch_folder,
 )
 from fuzzyctl.model import Controller
-
-if TYPE_CHECKING:
-    from fuzzyctl.engine.stepper import Stepper
 
 #: Every output field is set to this before a step, which reveals a field that the step does not write.
 _UNWRITTEN = 0x5A5A5A5A
@@ -171,32 +170,23 @@ class Build:
             )
         return self.footprint(run)
 
-    def stepper(self, controller: Controller) -> "Stepper":
+    def stepper(self, controller: Controller) -> Stepper:
         """This build, for `simulate` in place of a controller. Each episode has a state of its own.
 
         Args:
             controller: The controller that it was exported from.
         """
-        # Only this needs numba, which is slow to import.
-        from fuzzyctl.engine.stepper import Stepper
-
         fields = [*self.sources.inputs, *self.sources.outputs]
         names = [field.name for field in fields]
         if names != [*controller.input_names, *controller.output_names]:
             cause = f"'{self.sources.name}' has the signals {', '.join(names)}, and '{controller.name}' has others"
             raise FuzzyctlError(cause, "Give the controller that it was exported from.")
         driver = self.driver
-        return Stepper(
-            controller,
-            driver.step_lanes,
-            code=driver.program,
-            table=np.array([(field.scale, field.offset, field.invalid_code) for field in fields], float).ravel(),
-            # After the signals: the status, whether the lane has started, and the state's words.
-            rows=len(fields) + 2 + driver.layout.state_bytes // 4,
-            keep=self,
-            check=driver.check,
-            slow=bool(self.target.time_unit),
-        )
+        # After the signals come the status, whether the lane has started, and the state's words.
+        rows = len(fields) + 2 + driver.layout.state_bytes // 4
+        routine = Routine(driver.step_lanes, driver.program, rows, keep=self, check=driver.check)
+        table = np.array([(field.scale, field.offset, field.invalid_code) for field in fields], float).ravel()
+        return Stepper(controller, routine, table, slow=bool(self.target.time_unit))
 
 
 class _HostBuild(Build):
@@ -228,7 +218,7 @@ class _SanitizedBuild(Build):
             fix = "Install gcc. On Debian or Ubuntu, run: sudo apt install gcc"
             raise MissingToolchain("the C compiler has no address sanitizer", fix) from None
 
-    def stepper(self, controller: Controller) -> "Stepper":
+    def stepper(self, controller: Controller) -> Stepper:
         raise FuzzyctlError("a sanitized build cannot run in a loop", "Build without `sanitize`.")
 
     def _serve(self, records: np.ndarray) -> np.ndarray:

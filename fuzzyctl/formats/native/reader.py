@@ -63,7 +63,7 @@ class _Reader(Document):
     def block(self, name: str, keys: dict[str, Any]) -> model.Block:
         address = ("blocks", name)
         with self.at(*address):
-            table = self.validate(schema.BLOCK_TABLES[_kind(name, keys)], *address)
+            table = self.validate(schema.block_table(_kind(name, keys)), *address)
             if isinstance(table, schema.SystemTable):
                 return self.system(name, table, address)
             if isinstance(table, schema.ModesTable):
@@ -166,13 +166,13 @@ def _check_format(keys: dict[str, Any]) -> None:
 
 def _kind(name: str, keys: dict[str, Any]) -> str:
     stated = [plain_key(key) for key in keys]
-    kinds = [key for key in stated if key in schema.BLOCK_TABLES]
+    kinds = [key for key in stated if key in schema.block_keys()]
     if "inputs" in stated or "outputs" in stated:
         return "rules"
     if len(kinds) > 1:
         raise FuzzyctlError(f"the block '{name}' is both {kinds[0]} and {kinds[1]}", "Make it two blocks.")
     if not kinds:
-        fix = suggest(stated[0] if stated else "", schema.BLOCK_TABLES)
+        fix = suggest(stated[0] if stated else "", schema.block_keys())
         raise FuzzyctlError(f"the block '{name}' does not say what it is", fix, address=(0,))
     return kinds[0]
 
@@ -182,7 +182,8 @@ def _operation(name: str, table: Any) -> model.Operation:
     settings = dict(rest)
     if kind == "angle":
         return model.Angle(name, source.cos, source.sin)
-    operation: model.Operation = schema.OPERATIONS[kind](name, source, **settings)
+    build: Any = model.OPERATIONS[kind]
+    operation: model.Operation = build(name, source, **settings)
     return operation
 
 

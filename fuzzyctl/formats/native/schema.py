@@ -1,8 +1,10 @@
 """The tables and keys of the native controller file."""
 
+import dataclasses
+from functools import cache
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator, create_model
 
 from fuzzyctl import model
 from fuzzyctl.errors import FuzzyctlError
@@ -121,19 +123,6 @@ class ControllerFile(Heading):
     blocks: dict[str, dict[str, Any]]
 
 
-class SumTable(Section):
-    sum: dict[str, float]
-    bias: float = 0.0
-
-
-class ProductTable(Section):
-    product: list[str]
-
-
-class MagnitudeTable(Section):
-    magnitude: str
-
-
 class AngleSides(Section):
     cos: str
     sin: str
@@ -141,30 +130,6 @@ class AngleSides(Section):
 
 class AngleTable(Section):
     angle: AngleSides
-
-
-class LowPassTable(Section):
-    low_pass: str
-    time_constant: float = 0.0
-
-
-class DifferenceTable(Section):
-    difference: str
-    time_constant: float = 0.0
-
-
-class IntegratorTable(Section):
-    integrator: str
-    limits: list[float]
-    gain: float = 1.0
-    initial: float = 0.0
-    plus: str | None = None
-
-
-class LimitTable(Section):
-    limit: str
-    limits: list[float]
-    rate: float | None = None
 
 
 class TransitionTable(Section):
@@ -182,27 +147,31 @@ class ModesTable(Section):
     modes: dict[str, ModeTable]
 
 
-BLOCK_TABLES: dict[str, type[Section]] = {
-    "sum": SumTable,
-    "product": ProductTable,
-    "magnitude": MagnitudeTable,
-    "angle": AngleTable,
-    "low_pass": LowPassTable,
-    "difference": DifferenceTable,
-    "integrator": IntegratorTable,
-    "limit": LimitTable,
-    "modes": ModesTable,
-    "rules": SystemTable,
+_OWN_TABLES: dict[str, type[Section]] = {"angle": AngleTable, "modes": ModesTable, "rules": SystemTable}
+# How a file writes the fields of these types.
+_WRITTEN_AS: dict[Any, Any] = {
+    model.Range: list[float],
+    tuple[str, ...]: list[str],
+    tuple[tuple[str, float], ...]: dict[str, float],
 }
-"""Each kind of block, by the key that marks it."""
 
-OPERATIONS: dict[str, Any] = {
-    "sum": model.Sum,
-    "product": model.Product,
-    "magnitude": model.Magnitude,
-    "low_pass": model.LowPass,
-    "difference": model.Difference,
-    "integrator": model.Integrator,
-    "limit": model.Limit,
-}
-"""The blocks whose marking key holds their input, and whose other keys are named like their fields."""
+
+def block_keys() -> list[str]:
+    """The keys that mark the kinds of block."""
+    return [*model.OPERATIONS, "rules"]
+
+
+@cache
+def block_table(key: str) -> type[Section]:
+    """The table of the block that this `key` marks. That key holds the field after the name, and the others follow."""
+    if key in _OWN_TABLES:
+        return _OWN_TABLES[key]
+    _, first, *rest = dataclasses.fields(model.OPERATIONS[key])
+    fields: dict[str, Any] = {
+        key if field is first else field.name: (
+            _WRITTEN_AS.get(field.type, field.type),
+            ... if field.default is dataclasses.MISSING else field.default,
+        )
+        for field in (first, *rest)
+    }
+    return create_model(f"{key} block", __base__=Section, **fields)

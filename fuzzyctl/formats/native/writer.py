@@ -9,7 +9,7 @@ from fuzzyctl import model
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.native.grids import grid_text
 from fuzzyctl.formats.native.guards import guards_text
-from fuzzyctl.formats.native.schema import FORMAT, OPERATIONS
+from fuzzyctl.formats.native.schema import FORMAT
 from fuzzyctl.formats.toml.layout import Block, DottedTable, HeaderTable, Items, key_value_text, table_text
 from fuzzyctl.model import Controller, Fallback, FuzzySystem, Operator, RuleBase, Term, Variable
 from fuzzyctl.model.operators import DEFUZZIFIERS
@@ -97,10 +97,9 @@ def _block(block: model.Block) -> Table:
         if len(dict(block.gains)) < len(block.gains):
             raise FuzzyctlError(f"the sum '{block.name}' reads a signal twice", "Add the two gains.")
         return {"sum": dict(block.gains), "bias": _unless(block.bias, 0)}
-    kind = next(key for key, operation in OPERATIONS.items() if type(block) is operation)
     _, source, *settings = dataclasses.fields(block)
     keys = {field.name: _unless(getattr(block, field.name), field.default) for field in settings}
-    return {kind: getattr(block, source.name), **keys}
+    return {block.key: getattr(block, source.name), **keys}
 
 
 def _mode(mode: model.Mode) -> Table:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.engine.threads import in_parallel
+from fuzzyctl.compiler import in_parallel
 from fuzzyctl.model import Range, Variable
 
 Array = NDArray[np.float64]

@@ -10,7 +10,7 @@ import numpy as np
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.rows import Array, Rows
 from fuzzyctl.model import FuzzySystem, Output, Rule, Term, Variable
-from fuzzyctl.sim.experiment import Progress
+from fuzzyctl.sim.loop.experiment import Progress
 
 SUBSET = 5_000
 ONE_PASS = "one pass"

@@ -1,10 +1,11 @@
 """EFuNN (Kasabov): in one pass, a node for each new kind of row, holding its fuzzified inputs and target."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from fuzzyctl.engine.jit import helper, kernel
+from fuzzyctl.compiler import branching, kernel
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.rows import Array, Integers, Rows, tidy
 from fuzzyctl.learning.data.task import Fitted, Task
@@ -68,7 +69,8 @@ class Learner:
         for part in rows.chunks(self.state.degrees[..., 0].size):
             parts.append(np.empty(len(part)))
             fuzzified = self._fuzzified(np.vstack([part.x, part.y])).transpose(2, 0, 1).copy()
-            _pass(self.state, fuzzified, parts[-1], learns, *self._settings)
+            work = np.zeros(len(self.state.support)), np.zeros(fuzzified.shape[1:])
+            _pass(self.state, fuzzified, parts[-1], work, learns, *self._settings)
         return np.concatenate(parts)
 
     def _fuzzified(self, places: Array) -> Array:
@@ -115,10 +117,17 @@ class Learner:
 
 @kernel
 def _pass(
-    state: State, rows: Array, outputs: Array, learns: bool, threshold: float, tolerance: float, rate: float
+    state: State,
+    rows: Array,
+    outputs: Array,
+    work: tuple[Array, Array],
+    learns: bool,
+    threshold: float,
+    tolerance: float,
+    rate: float,
 ) -> None:
-    """`rows` are fuzzified: (rows, inputs + 1, sets)."""
-    activations = np.zeros(len(state.support))
+    """`rows` are fuzzified: (rows, inputs + 1, sets). `work` has room for the activations and for one row."""
+    activations, spare = work
     for n in range(len(rows)):
         row = rows[n]
         _activate(state, row, activations)
@@ -128,13 +137,13 @@ def _pass(
         if not learns:
             continue
         state.tally[1] += 1
-        error = abs(_centre(row[-1]) - outputs[n])
+        error = abs(_centre(row[-1].__getitem__, row.shape[1]) - outputs[n])
         news = error > max(tolerance, _SURPRISE * state.usual_error[0])
         known = state.tally[0] > 0 and activation >= threshold
         if known or state.tally[0] == len(state.support):
             _note_error(state, error)
         if news or not known:
-            vacant = _vacant_node(state, activations, activation)
+            vacant = _vacant_node(state, activations, activation, spare)
             winner = vacant if vacant >= 0 else winner
             if vacant >= 0 or news:
                 state.support[winner] = 0
@@ -144,7 +153,7 @@ def _pass(
         state.last_used[winner] = state.tally[1]
 
 
-@helper
+@branching
 def _note_error(state: State, error: float) -> None:
     """Equal steps up and down settle where half of the errors are larger."""
     state.tally[2] += 1
@@ -153,7 +162,7 @@ def _note_error(state: State, error: float) -> None:
     state.usual_error[0] = usual * step if error > usual else max(usual / step, 1e-4)
 
 
-@helper
+@branching
 def _activate(state: State, row: Array, activations: Array) -> None:
     """1 − Σ|row − node| / Σ(row + node). As each input's degrees add up to 1, that is the mean of what they share."""
     inputs = len(row) - 1
@@ -166,7 +175,7 @@ def _activate(state: State, row: Array, activations: Array) -> None:
                     activations[node] += min(degree, of_nodes[node]) * (1 / inputs)
 
 
-@helper
+@branching
 def _most_active(state: State, activations: Array) -> int:
     winner, highest = 0, -1.0
     for node in range(state.tally[0]):
@@ -175,35 +184,39 @@ def _most_active(state: State, activations: Array) -> int:
     return winner
 
 
-@helper
-def _centre(degrees: Array) -> float:
+@branching
+def _centre(degree: Callable[[int], float], sets: int) -> float:
     centre = 0.0
-    for k in range(len(degrees)):
-        centre += degrees[k] * (2 * k / (len(degrees) - 1) - 1)
+    for k in range(sets):
+        centre += degree(k) * (2 * k / (sets - 1) - 1)
     return centre
 
 
-@helper
+def _conclusion(state: State, node: int) -> float:
+    return _centre(lambda k: state.degrees[-1, k, node], state.degrees.shape[1])
+
+
+@branching
 def _recall(state: State, activations: Array) -> float:
     """The mean of the most active nodes' outputs, weighted by their nearness. Uses the activations up."""
     total, output = 1e-300, 0.0
     for _ in range(min(_RECALLED, state.tally[0])):
         node = _most_active(state, activations)
         weight = 1 / (1.001 - activations[node]) ** 2
-        total, output = total + weight, output + weight * _centre(state.degrees[-1, :, node])
+        total, output = total + weight, output + weight * _conclusion(state, node)
         activations[node] = -1.0
     return output / total
 
 
-@helper
+@branching
 def _blend(state: State, node: int, row: Array, share: float) -> None:
     for j in range(len(row)):
         for k in range(row.shape[1]):
             state.degrees[j, k, node] += share * (row[j, k] - state.degrees[j, k, node])
 
 
-@helper
-def _vacant_node(state: State, activations: Array, nearness: float) -> int:
+@branching
+def _vacant_node(state: State, activations: Array, nearness: float, degrees: Array) -> int:
     """A node that a new row can be written to, or −1. `nearness` is the row's activation of the winner.
 
     When all are in use, the longest idle makes room only if it has a neighbour nearer than that, which it joins if
@@ -212,15 +225,19 @@ def _vacant_node(state: State, activations: Array, nearness: float) -> int:
     if state.tally[0] < len(state.support):
         state.tally[0] += 1
         return int(state.tally[0] - 1)
-    idlest = int(state.last_used.argmin())
-    degrees = state.degrees[:, :, idlest].copy()
+    idlest = 0
+    for node in range(len(state.last_used)):
+        idlest = node if state.last_used[node] < state.last_used[idlest] else idlest
+    for j in range(len(degrees)):
+        for k in range(degrees.shape[1]):
+            degrees[j, k] = state.degrees[j, k, idlest]
     _activate(state, degrees, activations)
     activations[idlest] = -1.0
     other = _most_active(state, activations)
     if activations[other] < nearness:
         state.last_used[idlest] = state.tally[1]
         return -1
-    if activations[other] > 0.5 and abs(_centre(degrees[-1]) - _centre(state.degrees[-1, :, other])) < _AGREEING:
+    if activations[other] > 0.5 and abs(_conclusion(state, idlest) - _conclusion(state, other)) < _AGREEING:
         state.support[other] += state.support[idlest]
         share = state.support[idlest] / state.support[other]
         _blend(state, other, degrees, share)

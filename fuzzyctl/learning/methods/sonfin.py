@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.engine.jit import helper, kernel
+from fuzzyctl.compiler import branching, kernel
 from fuzzyctl.learning.data.rows import Array, Integers, Rows
 from fuzzyctl.learning.data.task import Fitted, Task
 from fuzzyctl.learning.methods.rule_table import RuleTable
@@ -79,8 +79,10 @@ class Learner:
         )
 
     def learn(self, rows: Rows) -> Array:
-        errors = np.empty(len(rows))
-        _learn(self.state, np.array(rows.x.T, order="C"), np.array(rows.y), errors, *self._settings)
+        errors, shape = np.empty(len(rows)), self.state.consequents.shape
+        # Room for each rule's share, proposal and regressors, and for each term's gain.
+        work = np.zeros(shape[0]), np.zeros(shape[0]), np.ones(shape), np.zeros(len(self.state.terms))
+        _learn(self.state, np.array(rows.x.T, order="C"), np.array(rows.y), errors, *self._settings, work)
         return errors
 
     def rescale(self, gains: Array, shifts: Array) -> None:
@@ -135,10 +137,9 @@ def _learn(
     tolerance: float,
     drift: float,
     rate: float,
+    work: tuple[Array, Array, Array, Array],
 ) -> None:
-    room, terms = state.consequents.shape
-    shares, proposals = np.zeros(room), np.zeros(room)
-    regressors, gains = np.ones((room, terms)), np.zeros(len(state.terms))
+    room, (shares, proposals, regressors, gains) = len(state.consequents), work
     for n in range(len(targets)):
         x, target = rows[n], targets[n]
         output, strongest = _forward(state, x, shares, regressors, proposals)
@@ -155,7 +156,7 @@ def _learn(
         state.tally[1] += 1
 
 
-@helper
+@branching
 def _forward(state: State, x: Array, shares: Array, regressors: Array, proposals: Array) -> tuple[float, float]:
     """The output and the strongest rule's strength. Fills in each rule's share, regressors and proposal."""
     rules, highest = state.tally[0], -math.inf
@@ -177,7 +178,7 @@ def _forward(state: State, x: Array, shares: Array, regressors: Array, proposals
     return output, math.exp(highest)
 
 
-@helper
+@branching
 def _add_rule(state: State, x: Array, target: float) -> None:
     rule, first = state.tally[0], _FIRST_SIGMA * math.sqrt(len(x))
     sigma = 1.25 * first if rule else first
@@ -199,7 +200,7 @@ def _add_rule(state: State, x: Array, target: float) -> None:
     state.tally[0] += 1
 
 
-@helper
+@branching
 def _set_like(state: State, j: int, centre: float, sigma: float) -> int:
     """The position of the input's most similar set, or of a new one. Sets are compared as intervals of their area."""
     chosen, most = state.counts[j], _ALIKE
@@ -214,7 +215,7 @@ def _set_like(state: State, j: int, centre: float, sigma: float) -> int:
     return int(chosen)
 
 
-@helper
+@branching
 def _add_term(state: State, rule: int, j: int) -> None:
     term = state.tally[2]
     state.terms[term, 0], state.terms[term, 1], state.used[rule, j] = rule, j, True
@@ -222,7 +223,7 @@ def _add_term(state: State, rule: int, j: int) -> None:
     state.tally[2] += 1
 
 
-@helper
+@branching
 def _least_squares(state: State, shares: Array, regressors: Array, gains: Array, error: float, drift: float) -> None:
     """One recursive step over the terms in use.
 
@@ -248,7 +249,7 @@ def _least_squares(state: State, shares: Array, regressors: Array, gains: Array,
             line[other] -= gain * gains[other]
 
 
-@helper
+@branching
 def _descend(state: State, rule: int, x: Array, step: float) -> None:
     """Move the rule's sets by `step` times the derivatives of its log strength, measured in their own sigmas."""
     for j in range(len(x)):
@@ -260,7 +261,7 @@ def _descend(state: State, rule: int, x: Array, step: float) -> None:
         state.sets[j, k, 1] = min(max(widened, _SIGMAS[0]), _SIGMAS[1])
 
 
-@helper
+@branching
 def _review(state: State, rule: int, share: float, regressors: Array, error: float, tolerance: float) -> None:
     """If the rule's error stays above the tolerance, give it the unused input that best explains that error."""
     evidence = state.evidence[rule]

@@ -4,7 +4,7 @@ from gymnasium import spaces
 
 from fuzzyctl.model import Range
 from fuzzyctl.sim import Scenario
-from fuzzyctl.sim.gymnasium_plant import GymnasiumPlant
+from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 
 
 def action_range(scenario: Scenario, action: str) -> Range | None:

@@ -18,7 +18,7 @@ from fuzzyctl.learning.reinforcement.snapshots import Judge, Snapshot
 from fuzzyctl.learning.reinforcement.teachers import Teacher
 from fuzzyctl.model import Controller, FuzzySystem, Range
 from fuzzyctl.sim import Scenario, ScenarioLike, compare, episode_seeds, load_scenario, simulate
-from fuzzyctl.sim.experiment import Progress
+from fuzzyctl.sim.loop.experiment import Progress
 from fuzzyctl.sim.simulation import DEFAULT_EPISODES
 
 _FIRST_STREAM, _MOST_ROUNDS = 100, 100

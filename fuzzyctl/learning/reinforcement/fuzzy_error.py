@@ -3,27 +3,26 @@
 import copy
 from dataclasses import replace
 
-from fuzzyctl.engine.jit import helper
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.compiler import branching
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import read_system
 from fuzzyctl.learning.reinforcement.actions import action_range
 from fuzzyctl.learning.reinforcement.settings import NefconSettings
 from fuzzyctl.model import Block, Controller, FuzzySystem, Output, RuleBase, Sum, Variable, partition
 from fuzzyctl.model.checks import look_up
-from fuzzyctl.sim.experiment import Integers
-from fuzzyctl.sim.scenario import Scenario
+from fuzzyctl.sim.scenarios.scenario import Scenario
 
 _INPUT_LABELS, _OUTPUT_LABELS = "NB NS ZO PS PB", "NB NM NS ZO PS PM PB"
 
 
-@helper
+@branching
 def fuzzy_error(memory: Floats, deviations: Integers) -> float:
     """A state is as good as its nearness to the goal, or, if the deviations pull both ways, as they cancel."""
     total = lowest = highest = 0.0
-    for place in deviations:
-        total += memory[place]
-        lowest, highest = min(lowest, memory[place]), max(highest, memory[place])
+    for k in range(len(deviations)):
+        deviation = memory[deviations[k]]
+        total, lowest, highest = total + deviation, min(lowest, deviation), max(highest, deviation)
     error = total if lowest < 0 < highest else lowest + highest
     return min(max(error, -1.0), 1.0)
 

@@ -3,12 +3,11 @@
 import math
 from typing import NamedTuple
 
-from fuzzyctl.engine.jit import helper, kernel, subroutine
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.compiler import branching, kernel
 from fuzzyctl.learning.reinforcement.moves import Moves, apply_moves
 from fuzzyctl.learning.reinforcement.rig import Rig, chance, failed, reload, sample, was_lost
-from fuzzyctl.sim.experiment import Integers
-from fuzzyctl.sim.randomness import normal
+from fuzzyctl.sim.loop.randomness import normal
 
 
 class Actor(NamedTuple):
@@ -39,7 +38,7 @@ class Actor(NamedTuple):
     by_move: Floats
 
 
-@subroutine
+@branching
 def action_gradient(actor: Actor, memory: Floats, values: Floats) -> None:
     """Fill `by_move`, for the action in half ranges that the engine has just inferred.
 
@@ -68,14 +67,14 @@ def action_gradient(actor: Actor, memory: Floats, values: Floats) -> None:
         actor.by_move[moves.move[k]] += moves.factor[k] * actor.by_value[moves.position[k]] / actor.half_range
 
 
-@helper
+@branching
 def _middles(actor: Actor, values: Floats, rule: int) -> tuple[float, float]:
     """Of the base and of the top of a rule's output set."""
     base = values[actor.corners[rule, 0]] + values[actor.corners[rule, 3]]
     return base / 2, (values[actor.corners[rule, 1]] + values[actor.corners[rule, 2]]) / 2
 
 
-@helper
+@branching
 def _through_softmin(actor: Actor, memory: Floats, rule: int, by_strength: float) -> None:
     """∂w/∂μ = e^(−kμ)·(1 + k·(w − μ)) / Σ e^(−kμ), for a rule of weight 1."""
     hardness, weight, strength = actor.hardness, actor.weights[rule], memory[actor.strengths[rule]]
@@ -90,7 +89,7 @@ def _through_softmin(actor: Actor, memory: Floats, rule: int, by_strength: float
             actor.by_degree[actor.operands[rule, k]] += by_strength * slope
 
 
-@helper
+@branching
 def _through_edges(actor: Actor, memory: Floats, values: Floats) -> None:
     """On an edge, μ = (x − foot) / (top − foot)."""
     edges, axes = actor.edges, actor.axes
@@ -120,7 +119,7 @@ class Critic(NamedTuple):
     hidden: Floats
 
 
-@subroutine
+@branching
 def value(critic: Critic, state: Floats) -> float:
     total = 0.0
     for j in range(len(state)):
@@ -134,7 +133,7 @@ def value(critic: Critic, state: Floats) -> float:
     return total
 
 
-@subroutine
+@branching
 def criticise(critic: Critic, state: Floats, target: float, rate: float) -> float:
     """Move a state's value towards a target. Gives the internal reinforcement, which is their difference."""
     surprise = target - value(critic, state)
@@ -194,14 +193,14 @@ def practise(rig: Rig, actor: Actor, critic: Critic, learning: Learning, steps: 
             _reinforce(actor, critic, learning, critic.state, -1.0)
 
 
-@helper
+@branching
 def _look(critic: Critic, memory: Floats) -> None:
     for j in range(len(critic.places)):
         critic.previous[j] = critic.state[j]
         critic.state[j] = min(max((memory[critic.places[j]] - critic.middles[j]) / critic.spans[j], -1.0), 1.0)
 
 
-@subroutine
+@branching
 def _reinforce(actor: Actor, critic: Critic, learning: Learning, state: Floats, target: float) -> None:
     """Sets move towards the deviations that turned out better than the critic expected, and away from the others."""
     surprise = learning.surprise[0] = criticise(critic, state, target, learning.critic_rate)

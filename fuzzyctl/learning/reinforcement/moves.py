@@ -6,11 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fuzzyctl.engine.jit import subroutine
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.compiler import branching
 from fuzzyctl.model import Address, Term, Variable
 from fuzzyctl.model.shapes import SHAPES
-from fuzzyctl.sim.experiment import Integers
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Moves(NamedTuple):
         return made, list(addresses)
 
 
-@subroutine
+@branching
 def apply_moves(moves: Moves, start: Floats, values: Floats) -> None:
     """Hold the distances to their bounds, and write the numbers that they give."""
     for m in range(len(moves.distances)):

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import probe
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.rows import half_range
 from fuzzyctl.learning.reinforcement import nefcon_kernels as kernels
@@ -21,7 +21,6 @@ from fuzzyctl.learning.reinforcement.settings import NefconSettings
 from fuzzyctl.learning.reinforcement.snapshots import Judge, Snapshot
 from fuzzyctl.model import Controller, FuzzySystem, Rule, RuleBase, Sum, Variable, grid, propositions
 from fuzzyctl.sim import Scenario
-from fuzzyctl.sim.experiment import Integers
 
 MAX_CELLS = 5_000
 _SNAPSHOTS = 20
@@ -105,7 +104,7 @@ class _Learner:
 
     def remove_rules(self) -> None:
         net, shape = self.net, (len(self.net.weights), len(self.net.peaks))
-        candidates = kernels.Candidates(np.ones(shape), np.zeros(shape), np.zeros(shape))
+        candidates = kernels.Candidates(np.ones(shape), np.zeros(shape), np.zeros(shape), np.zeros(shape[0], np.int64))
         net.weights[net.given :] = 1.0
         self.practice.run(kernels.try_candidates, net, candidates, True, steps=self.settings.first_steps)
         for steps in _rounds(self.settings.second_steps):

@@ -2,15 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from fuzzyctl.engine.jit import helper, kernel, subroutine
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.compiler import branching, kernel
 from fuzzyctl.learning.reinforcement.fuzzy_error import fuzzy_error
 from fuzzyctl.learning.reinforcement.moves import Moves, apply_moves
 from fuzzyctl.learning.reinforcement.rig import Rig, chance, reload, sample, was_lost
-from fuzzyctl.sim.experiment import Integers
-from fuzzyctl.sim.randomness import uniform
+from fuzzyctl.sim.loop.randomness import uniform
 
 # Weaker evidence than this would strip both signs from every rule near the line where E changes sign.
 _DECISIVE_STRENGTH, _DECISIVE_ERROR = 0.5, 0.1
@@ -38,7 +35,7 @@ class Network(NamedTuple):
     uses: Floats
 
 
-@subroutine
+@branching
 def _judged_sample(rig: Rig, net: Network) -> float:
     """Take a sample. The E of the state that it met judges the action before, whose strengths go to `fired`."""
     unknown = was_lost(rig)
@@ -52,7 +49,7 @@ def _judged_sample(rig: Rig, net: Network) -> float:
     return 0.0 if was_lost(rig) else fuzzy_error(rig.memory, net.deviations)
 
 
-@subroutine
+@branching
 def _nearest(peaks: Floats, place: float) -> int:
     best = 0
     for term in range(len(peaks)):
@@ -61,7 +58,7 @@ def _nearest(peaks: Floats, place: float) -> int:
     return best
 
 
-@helper
+@branching
 def _best_cell(rig: Rig, net: Network) -> int:
     """The cell of each input's best-matching set."""
     cell = 0
@@ -101,12 +98,14 @@ def shift_conclusions(rig: Rig, net: Network, aims: Floats, rate: float, steps: 
 
 
 class Candidates(NamedTuple):
-    """Decremental learning's full rule base. Each array is (rules, output sets)."""
+    """Decremental learning's full rule base. Each array but the last is (rules, output sets)."""
 
     alive: Floats
     #: Σ strength × the rise of |E|, and Σ strength, over the actions in which a candidate was drawn.
     blame: Floats
     weight: Floats
+    #: Room for each rule's candidate in the action that is judged.
+    judged: Integers
 
 
 @kernel
@@ -116,7 +115,7 @@ def try_candidates(rig: Rig, net: Network, candidates: Candidates, deleting: boo
     The error itself would rank them alike in the long run, but it mostly tells in which states each was drawn.
     While `deleting`, the candidates of the wrong sign die.
     """
-    neutral, judged = _nearest(net.peaks, 0.0), np.zeros(len(net.fired), np.int64)
+    neutral, judged = _nearest(net.peaks, 0.0), candidates.judged
     for _ in range(steps):
         for rule in range(net.given, len(judged)):
             judged[rule] = net.conclusions[rule]
@@ -133,7 +132,7 @@ def try_candidates(rig: Rig, net: Network, candidates: Candidates, deleting: boo
                         candidates.alive[rule, term] = 0.0
 
 
-@helper
+@branching
 def _draw(alive: Floats, rule: int, share: float) -> int:
     count = 0.0
     for term in range(alive.shape[1]):
@@ -177,7 +176,7 @@ def backpropagate(rig: Rig, net: Network, sharing: Sharing, rate: float, steps: 
         reload(rig)
 
 
-@helper
+@branching
 def _shift(sharing: Sharing, term: int, change: float) -> None:
     """An output set stops short of its neighbours, so that the labels keep their order."""
     distances = sharing.moves.distances

@@ -9,7 +9,7 @@ from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
 from fuzzyctl.learning.reinforcement.settings import NefconSettings, Settings
 from fuzzyctl.model import Controller, Limit, Sum
 from fuzzyctl.sim import Scenario, Simulation
-from fuzzyctl.sim.wiring import connections
+from fuzzyctl.sim.scenarios.wiring import connections
 
 LEARNER_RATIO, STUDENT_RATIO = 3.0, 1.5
 """A success costs at most this many times as much as its reference. A student is shown the answers, so gets less."""

@@ -22,7 +22,7 @@ from fuzzyctl.learning.reinforcement.settings import (
 from fuzzyctl.learning.reinforcement.snapshots import Judge
 from fuzzyctl.model.checks import look_up
 from fuzzyctl.sim import Comparison, ScenarioLike, compare, episode_seeds, load_scenario
-from fuzzyctl.sim.experiment import Progress
+from fuzzyctl.sim.loop.experiment import Progress
 from fuzzyctl.sim.simulation import DEFAULT_EPISODES
 
 _METHODS: dict[str, tuple[Any, Any]] = {"nefcon": (nefcon, NefconSettings), "garic": (garic, GaricSettings)}

@@ -7,18 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fuzzyctl.engine import lower
-from fuzzyctl.engine.jit import helper, subroutine
-from fuzzyctl.engine.machine import call_prepare, set_parameter
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.compiler import WIDTH, branching, call, store
+from fuzzyctl.engine import WORTH_COMPILING, lower
 from fuzzyctl.engine.program import Probe
-from fuzzyctl.engine.stepper import Floats, call_step
-from fuzzyctl.engine.vectors import WIDTH
 from fuzzyctl.model import Address, Block, Controller, Status, value_at, with_values
-from fuzzyctl.sim.experiment import Integers
-from fuzzyctl.sim.loop import Loop
-from fuzzyctl.sim.program import CAUSE, RUNNING, SEED, STARTING, act, restart, sense
-from fuzzyctl.sim.randomness import episode_seeds, later_seed, random_bits, source_key
-from fuzzyctl.sim.scenario import Scenario
+from fuzzyctl.sim.loop.loop import Loop
+from fuzzyctl.sim.loop.machine import Halves, act, machine_for, restart, sense
+from fuzzyctl.sim.loop.randomness import episode_seeds, later_seed, random_bits, source_key
+from fuzzyctl.sim.loop.rows import CAUSE, RUNNING, SEED, STARTING
+from fuzzyctl.sim.scenarios.scenario import Scenario
 
 _PRACTICE_STREAM = 71
 _DIGITS = 5
@@ -31,14 +29,13 @@ _INVALID, _CHANCE = int(Status.INVALID), source_key("learning")
 class Rig(NamedTuple):
     """What a learner's kernel is given: the plant's loop and the controller's program, on one lane."""
 
-    loop_code: Integers
-    loop_table: Floats
+    loop: Halves
     rows: Floats
-    inputs: Integers
-    outputs: Integers
+    #: The address and the code of the controller's routine.
     step: int
-    prepare: int
     code: Integers
+    #: The same for its preparation, with memory. The address is 0 if it needs none.
+    preparation: tuple[int, Integers, Floats]
     table: Floats
     #: The controller's rows, which hold its probes after a sample.
     memory: Floats
@@ -62,25 +59,25 @@ class Practice:
         self.program = program = lower(
             replace(controller, blocks=(*controller.blocks, *watchers)), addresses, probes=True
         )
-        self._loop = loop = Loop(scenario, controller)
-        stepper = program.stepper(program.values)
+        loop = Loop(scenario, controller)
+        self._machine, self._piece = machine_for(loop), _PIECE_IN_PYTHON if loop.calls_python else _PIECE
+        routine, prepare = program.routine_for(WORTH_COMPILING), program.preparation
         counts = np.array([0, 0, 0, *episode_seeds(1, seed, _PRACTICE_STREAM)], np.int64)
         self.rig = Rig(
-            *(loop.code, loop.table, loop.memory(), loop.inputs, loop.outputs),
-            *(stepper.function, program.prepare_function, program.code, stepper.table, stepper.memory(1)),
-            *(program.values.copy(), counts),
+            *(self._machine.halves(1), self._machine.memory(), routine.function, routine.code),
+            (prepare.function, prepare.code, prepare.memory(1)) if prepare else (0, counts, program.values),
+            *(program.table(), routine.memory(1), program.values.copy(), counts),
         )
 
     def run(self, learn: Callable[..., None], *arguments: Any, steps: int) -> None:
         """Call the kernel `learn(rig, *arguments, steps)`, in pieces short enough for Ctrl-C."""
-        piece = _PIECE_IN_PYTHON if self._loop.calls_python else _PIECE
-        for done in range(0, steps, piece):
-            learn(self.rig, *arguments, min(piece, steps - done))
-            self._loop.check()
+        for done in range(0, steps, self._piece):
+            learn(self.rig, *arguments, min(self._piece, steps - done))
+            self._machine.check()
 
     def load(self, values: Floats) -> None:
         self.rig.values[:] = values
-        self.rig.table[:] = self.program.stepper(values).table
+        self.rig.table[:] = self.program.table(values)
 
     @property
     def experience(self) -> tuple[int, int]:
@@ -104,50 +101,53 @@ class Practice:
         return with_values(self._controller, changed)
 
 
-@subroutine
-def sample(rig: Rig) -> bool:
-    """Sense, infer and act. Gives whether this began a new episode."""
-    rows, memory, counts = rig.rows, rig.memory, rig.counts
+@branching
+def sample(rig: Any) -> bool:
+    """Infer, act, and sense the result. Gives whether this began a new episode."""
+    loop, rows, memory, counts = rig.loop, rig.rows, rig.memory, rig.counts
     fresh: bool = rows[RUNNING] == 0
     if fresh:
         rows[SEED], rows[STARTING] = later_seed(counts[_FIRST_SEED], counts[_EPISODES]), 1.0
-        restart(rig.loop_code, rig.loop_table, rows, 1)
+        restart(loop, rows.start, 1)
+        sense(loop, rows.start, 1)
         counts[_EPISODES] += 1
-        for place in range(len(memory)):
-            memory[place] = 0.0
-    sense(rig.loop_code, rig.loop_table, rows, 1)
-    for k in range(len(rig.inputs)):
-        memory[k * WIDTH] = rows[rig.inputs[k]]
-    call_step(rig.step, rig.code, rig.table, memory, 1)
-    for k in range(len(rig.outputs)):
-        rows[rig.outputs[k]] = memory[(len(rig.inputs) + k) * WIDTH]
-    act(rig.loop_code, rig.loop_table, rows, 1)
+        memory.fill(0.0)
+    for k in range(len(rig.loop.inputs)):
+        store(memory.start, k * WIDTH, rows[loop.inputs[k]])
+    call(rig.step, rig.code.start, rig.table.start, memory.start, 1)
+    for k in range(len(rig.loop.outputs)):
+        rows[loop.outputs[k]] = memory[(len(rig.loop.inputs) + k) * WIDTH]
+    act(loop, rows.start, 1)
+    sense(loop, rows.start, 1)
     counts[_SAMPLES] += 1
     counts[_FAILURES] += failed(rig)
     return fresh
 
 
-@helper
+@branching
 def failed(rig: Rig) -> bool:
     """Whether the last sample ended its episode in failure."""
     return bool(rig.rows[CAUSE] != 0)
 
 
-@helper
+@branching
 def was_lost(rig: Rig) -> bool:
     """Whether a reading of the last sample was lost, so that its probes mean nothing."""
-    return int(rig.memory[(len(rig.inputs) + len(rig.outputs)) * WIDTH]) & _INVALID != 0
+    return int(rig.memory[(len(rig.loop.inputs) + len(rig.loop.outputs)) * WIDTH]) & _INVALID != 0
 
 
-@subroutine
-def reload(rig: Rig) -> None:
+@branching
+def reload(rig: Any) -> None:
+    """Let the `rig`'s controller use its values."""
     for position in range(len(rig.values)):
-        set_parameter(rig.table, position, rig.values[position])
-    call_prepare(rig.prepare, rig.code, rig.table)
+        rig.table[position] = rig.values[position]
+    function, code, memory = rig.preparation
+    if function:
+        call(function, code.start, rig.table.start, memory.start, 1)
 
 
-@helper
-def chance(rig: Rig, channel: int) -> np.uint64:
+@branching
+def chance(rig: Rig, channel: int) -> int:
     """Random bits, which depend only on the seed, the channel and the count of samples."""
-    bits: np.uint64 = random_bits(rig.counts[_FIRST_SEED], _CHANCE + channel, rig.counts[_SAMPLES])
+    bits: int = random_bits(rig.counts[_FIRST_SEED], _CHANCE + channel, rig.counts[_SAMPLES])
     return bits

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from fuzzyctl.engine import Stepper
 from fuzzyctl.sim import Experiment, Scenario, episode_seeds
-from fuzzyctl.sim.experiment import Progress
-from fuzzyctl.sim.gymnasium_plant import GymnasiumPlant
+from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 
 _VALIDATION_STREAM = 72
 _EPISODES, _EPISODES_IN_PYTHON = 64, 16

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import Evaluator, Policy, Stepper, lower
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.formats import open_controller
 from fuzzyctl.learning.reinforcement.actions import action_range
@@ -22,9 +22,9 @@ from fuzzyctl.learning.stream import Stream
 from fuzzyctl.model import Controller, FuzzySystem, Signal
 from fuzzyctl.model.checks import distinct, look_up
 from fuzzyctl.sim import Scenario, python_stepper
-from fuzzyctl.sim.lifting import user_error
-from fuzzyctl.sim.plant_sources import run_file
-from fuzzyctl.sim.wiring import connections
+from fuzzyctl.sim.plants.sources import run_file
+from fuzzyctl.sim.plants.user_code import user_error
+from fuzzyctl.sim.scenarios.wiring import connections
 
 _ROWS_TO_DECIDE = 3
 _SAVED_MODELS = (".pkl", ".pickle", ".joblib", ".zip", ".pt", ".pth", ".onnx", ".keras", ".h5")

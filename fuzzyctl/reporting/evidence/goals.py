@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.sim import Simulation
 
 _REACHED = 0.05

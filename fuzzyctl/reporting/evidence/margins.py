@@ -11,11 +11,11 @@ import numpy as np
 from fuzzyctl.engine import lower
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.sim import Experiment, Scenario, Simulation
-from fuzzyctl.sim.channels import MAX_DELAY
+from fuzzyctl.sim.loop.channels import MAX_DELAY
 from fuzzyctl.sim.metrics.oscillation import find_oscillations
-from fuzzyctl.sim.values import read_value
-from fuzzyctl.sim.variants import channel_tables, delayed, rescaled
-from fuzzyctl.sim.wiring import connections
+from fuzzyctl.sim.scenarios.values import read_value
+from fuzzyctl.sim.scenarios.variants import channel_tables, delayed, rescaled
+from fuzzyctl.sim.scenarios.wiring import connections
 
 _MOST_EPISODES, _FEWEST_EPISODES = 32, 4
 _SAMPLES_PER_TRIAL = 200_000

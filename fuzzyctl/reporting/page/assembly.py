@@ -28,8 +28,8 @@ from fuzzyctl.reporting.verdict import headline
 from fuzzyctl.sim import Comparison, Scenario, Simulation, paired_difference, simulate
 from fuzzyctl.sim.figures import draw_costs, draw_signal, plotted_signals
 from fuzzyctl.sim.metrics.oscillation import Oscillation
+from fuzzyctl.sim.scenarios.values import Draw
 from fuzzyctl.sim.simulation import metric_statistics
-from fuzzyctl.sim.values import Draw
 
 if TYPE_CHECKING:
     from fuzzyctl.reporting.review import Report

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from fuzzyctl.analysis import Surface, key_positions, plain_number
 from fuzzyctl.analysis.figures import colour_of, influence_on_outputs, is_computed, outline
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import lower, probe
-from fuzzyctl.engine.stepper import Floats
 from fuzzyctl.model import FuzzySystem, Variable, as_controller, sentence
 
 _STOPS = {1: 241, 2: 37, 3: 13, 4: 7, 5: 5}

@@ -15,7 +15,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import MAKER, PathLike, write_file
 from fuzzyctl.sim import Plant, Scenario, Simulation
 from fuzzyctl.sim.figures.responses import plotted_signals
-from fuzzyctl.sim.lifting import user_error
+from fuzzyctl.sim.plants.user_code import user_error
 
 Point = tuple[float, float]
 

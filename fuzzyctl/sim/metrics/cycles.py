@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.engine.stepper import Floats
+from fuzzyctl.arrays import Floats
 
 _FEWEST_SWINGS = 3
 

@@ -19,15 +19,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.display import number
-from fuzzyctl.engine.stepper import Floats, Stepper
+from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Modes
-from fuzzyctl.sim.experiment import Experiment, Integers
+from fuzzyctl.sim.loop.experiment import Experiment
 from fuzzyctl.sim.metrics.cycles import Cycles, find_cycles
-from fuzzyctl.sim.scenario import Scenario
-from fuzzyctl.sim.schema import Channel
-from fuzzyctl.sim.variants import FINE_CODES, calmed, delayed, profile_names, shortened
+from fuzzyctl.sim.scenarios.scenario import Scenario
+from fuzzyctl.sim.scenarios.schema import Channel
+from fuzzyctl.sim.scenarios.variants import FINE_CODES, calmed, delayed, profile_names, shortened
 
 # A smaller swing does not matter. These are shares of a signal's span in the episode, and of an action's range.
 _LEAST_SWING, _LEAST_ACTION_SWING = 0.005, 0.05

@@ -222,7 +222,7 @@ pi_status_t pi_step(pi_state_t *state, const pi_inputs_t *in, pi_outputs_t *out)
             status |= pi_CLAMPED;
         }
 
-        /* error = setpoint - temperature. */
+        /* error is setpoint - temperature. */
         const int16_t error = (int16_t)((int16_t)setpoint - (int16_t)temperature);
 
         /* slope is the change per second of temperature, through a lag of 2 s. */
@@ -246,7 +246,7 @@ pi_status_t pi_step(pi_state_t *state, const pi_inputs_t *in, pi_outputs_t *out)
         }
         const int16_t change = pi_infer_change(error_in, slope_in);
 
-        /* heat integrates 1 * change, from 0 to 100, without wind-up. */
+        /* heat is the integral of change, held from 0 to 100 without wind-up. */
         const int32_t heat_rise = (int32_t)change * 64;
         const uint32_t heat_before = state->heat_total;
         const int32_t heat_free = (int32_t)heat_before + heat_rise;
@@ -284,7 +284,7 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
             const uint16_t temperature = (uint16_t)pi_clamp_i16(in->temperature, 0, 4095);
             const uint16_t setpoint = (uint16_t)pi_clamp_i16(in->setpoint, 0, 4095);
 
-            /* error = setpoint - temperature. */
+            /* error is setpoint - temperature. */
             const int16_t error = (int16_t)((int16_t)setpoint - (int16_t)temperature);
 
             /* slope is the change per second of temperature, through a lag of 2 s. */
@@ -302,7 +302,7 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
             const int16_t slope_in = (int16_t)pi_clamp_i32(slope_in_given, -13104, 13104);
             const int16_t change = pi_infer_change(error_in, slope_in);
 
-            /* heat integrates 1 * change, from 0 to 100, without wind-up. */
+            /* heat is the integral of change, held from 0 to 100 without wind-up. */
             const int32_t heat_rise = (int32_t)change * 64;
             const uint32_t heat_before = state->heat_total;
             const int32_t heat_free = (int32_t)heat_before + heat_rise;
@@ -320,4 +320,4 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
         }
     }
 }
-// fuzzyctl may replace this file until you edit it. Checksum 4c3539802e86
+// fuzzyctl may replace this file until you edit it. Checksum 54ca2bb197b9

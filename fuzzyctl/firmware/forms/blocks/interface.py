@@ -12,9 +12,9 @@ from fuzzyctl.firmware.identifiers import Identifiers
 from fuzzyctl.model import Controller, Integrator, Range, Sum
 from fuzzyctl.model.checks import ordered
 from fuzzyctl.model.tracking import tracking_path
-from fuzzyctl.sim.scenario import Scenario
-from fuzzyctl.sim.schema import Channel
-from fuzzyctl.sim.wiring import connections
+from fuzzyctl.sim.scenarios.scenario import Scenario
+from fuzzyctl.sim.scenarios.schema import Channel
+from fuzzyctl.sim.scenarios.wiring import connections
 
 DEFAULT_INPUT_BITS = 12
 MAX_BITS = 24

@@ -24,7 +24,7 @@ from fuzzyctl.firmware.fixed_point import (
 from fuzzyctl.firmware.forms.blocks.bands import Band
 from fuzzyctl.firmware.forms.blocks.interface import Interface, field_slot
 from fuzzyctl.firmware.forms.blocks.modes import write_modes
-from fuzzyctl.firmware.forms.blocks.operations import follow, hold, write_operation
+from fuzzyctl.firmware.forms.blocks.operations import follow, hold, remember_signals, write_operation
 from fuzzyctl.firmware.forms.blocks.outputs import LoweredOutput, write_output
 from fuzzyctl.firmware.forms.blocks.step_writer import PENDING, STARTED, StateLayout, StepWriter
 from fuzzyctl.firmware.forms.blocks.systems import ChooseRealisation, write_system
@@ -232,6 +232,7 @@ class _Lowering:
                 if limits := ranges.get(name):
                     result = step.clamped(name, result, limits, step.flag(Status.SATURATED))
                 step.signals[name] = step.named(name, result)
+        remember_signals(step)
         if started := self.state.members.get(STARTED):
             step.body.assign(started.slot, 1)
 

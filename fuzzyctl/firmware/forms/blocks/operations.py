@@ -3,9 +3,12 @@
 import math
 from dataclasses import replace
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
+from fuzzyctl.engine import ANY_VALUE, written_ranges
+from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.firmware.codes import Coding, Mask
 from fuzzyctl.firmware.fixed_point import (
     ANGLE_ERROR,
@@ -25,8 +28,22 @@ from fuzzyctl.firmware.fixed_point import (
 )
 from fuzzyctl.firmware.forms.blocks.bands import Band, Signals
 from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter, counter_type
-from fuzzyctl.model import Angle, Difference, Integrator, Limit, LowPass, Magnitude, Operation, Product, Status, Sum
-from fuzzyctl.model.tracking import tracking_path
+from fuzzyctl.model import (
+    Angle,
+    Controller,
+    Difference,
+    Integrator,
+    Limit,
+    LowPass,
+    Magnitude,
+    Operation,
+    Previous,
+    Product,
+    Range,
+    Status,
+    Sum,
+)
+from fuzzyctl.model.tracking import looking_back_at, tracking_path
 
 _CARRY_BELOW_BITS = 12
 """If a memory's largest increment has fewer bits than this, rounding would lose whole codes of a 12-bit input."""
@@ -34,8 +51,10 @@ _CARRY_BELOW_BITS = 12
 
 def write_operation(step: StepWriter, block: Operation) -> FixedSignal:
     """Write one `block`, and give its result."""
+    step.body.comment(f"{block.name} is {block.description}.")
+    if isinstance(block, Previous):
+        return _previous(step, block)
     inputs = [step.signals[name] for name in block.reads]
-    step.body.comment(f"{block.name} {_in_words(block)}.")
     match block:
         case Sum():
             return step.sum(_terms(step, block), block.bias)
@@ -53,30 +72,6 @@ def write_operation(step: StepWriter, block: Operation) -> FixedSignal:
         case Limit():
             return _limit(step, block, inputs[0])
     raise NotImplementedError(f"there is no integer form of a {type(block).__name__} block")
-
-
-def _in_words(block: Operation) -> str:
-    """What a block does, for a comment in the C."""
-    match block:
-        case Sum():
-            terms = [f"{gain:g} * {name}".removeprefix("1 * ") for name, gain in block.gains]
-            terms += [f"{block.bias:g}"] if block.bias else []
-            return "= " + (" + ".join(terms) or "0").replace("+ -", "- ").replace("- 1 * ", "- ")
-        case Product():
-            return "= " + " * ".join(block.inputs)
-        case Angle():
-            return f"is the angle with the cosine {block.cos} and the sine {block.sin}"
-        case LowPass() | Difference():
-            lag = f", through a lag of {block.time_constant:g} s" if block.time_constant else ""
-            return f"is {'the change per second of ' if isinstance(block, Difference) else ''}{block.input}{lag}"
-        case Integrator():
-            plus = f", plus {block.plus}" if block.plus else ""
-            low, high = block.limits
-            return f"integrates {block.gain:g} * {block.input}{plus}, from {low:g} to {high:g}, without wind-up"
-        case Limit():
-            rate = f", and to {block.rate:g} a second" if block.rate else ""
-            return f"is {block.input}, limited to {block.limits[0]:g} to {block.limits[1]:g}{rate}"
-    return f"is the magnitude of {block.reads[0]}"
 
 
 def _scaled(step: StepWriter, gain_name: str, gain: float, signal: FixedSignal) -> tuple[float, FixedSignal]:
@@ -213,9 +208,57 @@ def hold(step: StepWriter, name: str, applied: FixedSignal) -> None:
     step.store(name, "output", applied)
 
 
+def _previous(step: StepWriter, block: Previous) -> FixedSignal:
+    """An earlier signal keeps its codes. A later one's are not known yet, so they are chosen from its range."""
+    if block.input in step.signals:
+        like = step.signals[block.input]
+        like = like.widened(abs(block.initial - like.offset)) if like.constant(block.initial).error else like
+    else:
+        low, high = _later_range(step.controller, block)
+        scale = 2.0 ** (math.ceil(math.log2(max(-low, high) or 1.0)) - WIDE_BITS)
+        like = fixed_type(Coding(scale, 0.0, math.floor(low / scale), math.ceil(high / scale)))
+    initial = like.constant(block.initial)
+    members = [
+        step.state.member(block.name, f"{age} ago", like, initial.code.low) for age in range(1, block.samples + 1)
+    ]
+    oldest = step.named(block.name, members[-1].signal)
+    for later, earlier in pairwise(reversed(members)):
+        step.body.assign(later.slot, earlier.slot.value)
+    return replace(oldest, error=like.error + initial.error, sources=like.sources)
+
+
+def _later_range(controller: Controller, block: Previous) -> Range:
+    """A range that holds the later signal which a block remembers."""
+    stated = {signal.name: signal.range for signal in (*controller.inputs, *controller.outputs) if signal.range}
+    ranges = dict(stated)
+    for each in controller.blocks:
+        if isinstance(each, Operation):
+            ranges |= written_ranges(each, ranges, controller.sample_time)
+        else:
+            bounded = [output for output in each.outputs if output.clamp or output.reads == "area"]
+            ends = {output.name: (*output.limits, output.fallback_value) for output in bounded}
+            ranges |= {name: (min(own), max(own)) for name, own in ends.items()}
+        ranges |= stated
+    low, high = ranges.get(block.input, ANY_VALUE)
+    if not math.isfinite(high - low):
+        fix = "Pass it through a `limit` block, or state its range if it is an output."
+        raise FuzzyctlError(f"'{block.name}' remembers '{block.input}', which has no limits", fix)
+    return low, high
+
+
+def remember_signals(step: StepWriter) -> None:
+    """Once all blocks of a `step` are written, store the signals that blocks look back at."""
+    for name, signal in step.signals.items():
+        for block in looking_back_at(step.controller, name):
+            step.store(block.name, "1 ago", signal)
+            step.notes[block.name] = {"drift_per_step": signal.error + step.state.members[block.name, "1 ago"].scale}
+
+
 def follow(step: StepWriter, name: str, applied: FixedSignal) -> None:
     """Set the memories behind the output `name`, so that it continues from the value `applied`."""
     hold(step, name, applied)
+    for previous in looking_back_at(step.controller, name):
+        step.store(previous.name, "1 ago", applied)
     path, target = tracking_path(step.controller, name), applied
     for block, behind in zip(path, [*path[1:], None], strict=False):
         if isinstance(block, Sum):

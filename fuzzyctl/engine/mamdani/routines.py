@@ -1,0 +1,130 @@
+"""The compiled routines of Mamdani outputs. Each reads its sets as data, so all controllers of a kind share it."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+from fuzzyctl.compiler import (
+    SIGNATURE,
+    WIDTH,
+    Function,
+    Kernel,
+    Pointer,
+    Value,
+    branching,
+    call,
+    load,
+    padded,
+    spread,
+    store,
+)
+from fuzzyctl.engine.mamdani.faces import build_faces, under_faces
+from fuzzyctl.engine.mamdani.layout import (
+    CONCLUSIONS,
+    FACES,
+    NODE_COUNT,
+    OPERANDS,
+    OUTLINE,
+    OUTLINE_HEADER,
+    ROOM,
+    ROW_LENGTH,
+    SETTINGS,
+    SWEEP,
+    Route,
+    part_of_sets,
+)
+from fuzzyctl.engine.mamdani.polylines import build_outline, defuzzify
+from fuzzyctl.engine.mamdani.sweep import FIRING, sweep
+
+
+@cache
+def outliner() -> Kernel:
+    """Lays out straight-edged sets, whose corners are its rows."""
+    return Kernel(lambda code, table, rows, _: build_outline(part_of_sets(code, table, OUTLINE), rows), SIGNATURE)
+
+
+@cache
+def face_builder() -> Kernel:
+    """Cuts an outline into faces."""
+
+    def build(code: Pointer, table: Pointer, rows: Pointer, lanes: Value) -> None:
+        build_faces(part_of_sets(code, table, OUTLINE), part_of_sets(code, table, FACES), code[ROOM])
+
+    return Kernel(build, SIGNATURE)
+
+
+@cache
+def closed_form(integrate: Callable[..., tuple[Value, Value]]) -> Kernel:
+    """The centroid of whole vectors of lanes. `integrate` is `under_faces` or `under_envelope`."""
+
+    @branching
+    def centroids(code: Pointer, table: Pointer, rows: Pointer, lanes: Value) -> None:
+        stride, data = padded(lanes), part_of_sets(code, table, FACES if integrate is under_faces else OUTLINE)
+        if integrate is under_faces and data[0] < 0:
+            call(code[SWEEP], code, table, rows, lanes)
+            return
+        for first in range(0, lanes, WIDTH):
+            here = rows[first:]
+            area, moment = integrate(data, lambda position, here=here: load(here, position * stride), spread(0.0))
+            store(here, code[OPERANDS] * stride, area)
+            store(here, (code[OPERANDS] + 1) * stride, moment / area)
+
+    return Kernel(centroids, SIGNATURE)
+
+
+@branching
+def _degrees_offset(code: Pointer, conclusion: Value, outline: Pointer, lane: Pointer, stride: Value) -> Value:
+    """Where the degrees of a conclusion's set start, counted from the row of x."""
+    position = code[SETTINGS + 2 * conclusion]
+    return (1 + (position if position >= 0 else int(lane[~position * stride]))) * int(outline[ROW_LENGTH])
+
+
+@cache
+def sweeper(method: str, product: bool, summed: bool) -> Kernel:
+    """Sweeps each lane and defuzzifies it by a `method`, under `product` or min, and `summed` or under max."""
+
+    @branching
+    def sweep_lanes(code: Pointer, table: Pointer, rows: Pointer, lanes: Value) -> None:
+        stride, outline = padded(lanes), part_of_sets(code, table, OUTLINE)
+        results = rows[code[OPERANDS] * stride :]
+        firing = results[2 * stride :]
+        for lane in range(lanes):
+            fired = 0
+            for c in range(code[CONCLUSIONS]):
+                if rows[c * stride + lane] > 0:
+                    firing[FIRING * fired] = rows[c * stride + lane]
+                    firing[FIRING * fired + 1] = _degrees_offset(code, c, outline, rows[lane:], stride)
+                    fired += 1
+            xs, ys, count = sweep(outline, firing, fired, code[ROOM], product, summed)
+            results[lane], results[stride + lane] = defuzzify(method, xs, ys, count, Route.SWEEP)
+
+    return Kernel(sweep_lanes, SIGNATURE)
+
+
+@lru_cache(maxsize=256)
+def on_nodes(method: str, route: Route, cases: tuple[Function, ...], variables: int) -> Kernel:
+    """Aggregates each lane at the outline's nodes, and defuzzifies it by a `method` on this `route`.
+
+    Each of the `cases` adds one conclusion. It reads the aggregate, the level, the degree, x, and so many `variables`,
+    which are the last operands.
+    """
+
+    @branching
+    def aggregate_lanes(code: Pointer, table: Pointer, rows: Pointer, lanes: Value) -> None:
+        stride, outline = padded(lanes), part_of_sets(code, table, OUTLINE)
+        results, xs, nodes = rows[code[OPERANDS] * stride :], outline[OUTLINE_HEADER:], int(outline[NODE_COUNT])
+        ys = results[2 * stride :]
+        for lane in range(lanes):
+            values = [results[(k - variables) * stride + lane] for k in range(variables)]
+            for k in range(0, nodes, WIDTH):
+                store(ys, k, 0.0)
+            for c in range(code[CONCLUSIONS]):
+                level = rows[c * stride + lane]
+                for number, case in enumerate(cases):
+                    if level > 0 and code[SETTINGS + 2 * c + 1] == number:
+                        degrees = xs[_degrees_offset(code, c, outline, rows[lane:], stride) :]
+                        for k in range(0, nodes, WIDTH):
+                            arguments = [load(ys, k), level, load(degrees, k), load(xs, k), *values]
+                            store(ys, k, case.inline(arguments, table)[0])
+            results[lane], results[stride + lane] = defuzzify(method, xs, ys, nodes, route)
+
+    return Kernel(aggregate_lanes, SIGNATURE)

@@ -1,0 +1,200 @@
+"""Tracing one step of a whole controller: its blocks in order, their memory, the fallback and the status."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from fuzzyctl.compiler import Value, placeholder, select
+from fuzzyctl.engine.defuzzification import defuzzified
+from fuzzyctl.engine.firing import Firing
+from fuzzyctl.engine.table import TableLayout
+from fuzzyctl.engine.underflow import may_underflow
+from fuzzyctl.model import Block, Controller, FuzzySystem, Operation, Output, Range, Status
+from fuzzyctl.model.tracking import can_be_pending, tracking_path
+
+_STARTED = ("", "started")
+_PENDING = ("", "pending")
+
+
+@dataclass(eq=False)
+class _Cell:
+    """One number of memory: its row, what the last step left there, and what this step will leave."""
+
+    row: int
+    stored: Value
+    following: Value
+
+
+def _all(truths: Iterable[Value]) -> Value:
+    return reduce(operator.and_, truths, True)
+
+
+class Step:
+    """One traced step, which is also the `Sample` that each block sees.
+
+    Args:
+        layout: The table, in which Mamdani outputs reserve room.
+        controller: The controller, with traced values for its open numbers.
+        original: The same controller with its own numbers.
+        samples: Defuzzify on this many even points, as MATLAB does.
+        tracking: Whether the outputs' rows hold values that an operator applies, which the memory should follow.
+    """
+
+    def __init__(
+        self, layout: TableLayout, controller: Controller, original: Controller, samples: int | None, tracking: bool
+    ) -> None:
+        self._layout, self._controller, self._samples, self._tracking = layout, controller, samples, tracking
+        self.dt: Any = controller.sample_time
+        self.signals: dict[str, Value] = {}
+        self.firings: dict[str, Firing] = {}
+        self.cells: dict[tuple[str, str], _Cell] = {}
+        self.status_row = len(controller.inputs) + len(controller.outputs)
+        #: For each flag, truths that must all hold for it to stay clear.
+        self._clear: dict[Status, list[Value]] = {flag: [] for flag in Status}
+        # Nothing tracks a controller whose parameters are open, so tuning pays nothing for a pending transfer.
+        self._can_be_pending = not len(layout.start) and can_be_pending(controller)
+        self.stale: Value = self._can_be_pending and self.stored(*_PENDING) > 0.0
+        self.by_hand: Value = tracking or self.stale
+        if self._can_be_pending:
+            self.remember(*_PENDING, 0.0)
+        for row, signal in enumerate(controller.inputs):
+            x = placeholder(row)
+            self._clear[Status.INVALID].append(x == x if controller.limits(signal.name) else abs(x) < np.inf)
+            self.signals[signal.name] = self._clamped(x, signal.range, Status.CLAMPED)
+        for block, with_numbers in zip(controller.blocks, original.blocks, strict=True):
+            self._block(block, with_numbers)
+        #: What the step writes, by row.
+        self.results = self._finish()
+
+    def _cell(self, owner: str, role: str) -> _Cell:
+        if (owner, role) not in self.cells:
+            row = self.status_row + 1 + len(self.cells)
+            stored = placeholder(row)
+            self.cells[owner, role] = _Cell(row, stored, stored)
+        return self.cells[owner, role]
+
+    def stored(self, owner: str, role: str) -> Value:
+        """What this `owner` remembered in this `role` in the last step; at first 0."""
+        return self._cell(owner, role).stored
+
+    def recall(self, owner: str, role: str, at_first: Value) -> Value:
+        """What this `owner` remembered in this `role` in the last step; in the first step, `at_first`."""
+        self.remember(*_STARTED, 1.0)
+        return select(self.stored(*_STARTED) > 0.0, self.stored(owner, role), at_first)
+
+    def remember(self, owner: str, role: str, value: Value) -> Value:
+        """Keep a `value` for this `owner` in this `role` until the next step, and give it back."""
+        self._cell(owner, role).following = value
+        return value
+
+    def saturated(self, value: Value, low: Value, high: Value) -> Value:
+        """A `value` held between `low` and `high`. If that changes it, the step reports saturation."""
+        return self._clamped(value, (low, high), Status.SATURATED)
+
+    def _held(self, owner: str, role: str, at_first: Value) -> Value:
+        """As `recall`, for a held value. Tracking with an invalid input may set that before the first step."""
+        self.remember(owner, f"has {role}", 1.0)
+        return select(self.stored(owner, f"has {role}") > 0.0, self.stored(owner, role), at_first)
+
+    def _clamped(self, x: Value, limits: Range | None, flag: Status) -> Value:
+        if limits is None:
+            return x
+        inside = np.clip(x, *limits)
+        self._clear[flag].append(np.equal(inside, x))
+        return inside
+
+    def _block(self, block: Block, with_numbers: Block) -> None:
+        if isinstance(block, Operation):
+            self.signals[block.name] = block.step(self)
+        else:
+            assert isinstance(with_numbers, FuzzySystem)
+            self._system(block, may_underflow(with_numbers))
+        for signal in self._controller.outputs:
+            if signal.name in block.writes:
+                if isinstance(block, Operation) and not block.held_to:
+                    self._clear[Status.INVALID].append(abs(self.signals[signal.name]) < np.inf)
+                self.signals[signal.name] = self._clamped(self.signals[signal.name], signal.range, Status.SATURATED)
+
+    def _system(self, system: FuzzySystem, in_logarithms: bool) -> None:
+        variables = {}
+        for variable in system.inputs:
+            inside = self._clamped(self.signals[variable.name], variable.limits, Status.CLAMPED)
+            scaled = (inside - variable.offset) / variable.scale
+            # Rounding in the scaling must not push the end of the range off a vertical edge.
+            variables[variable.name] = inside if scaled is inside else np.clip(scaled, *variable.range)
+        self.firings[system.name] = firing = Firing(system, variables, in_logarithms)
+        for output in system.outputs:
+            signal = self._output(output, *defuzzified(firing, output, self._layout, self._samples))
+            self.signals[output.name], variables[output.name] = signal, (signal - output.offset) / output.scale
+
+    def _output(self, output: Output, value: Value, weight: Value) -> Value:
+        signal = output.offset + output.scale * value
+        found = (weight > 0) & (abs(signal) < np.inf)
+        self._clear[Status.NO_RULE].append(found)
+        fallback = output.fallback_value
+        if output.fallback.hold:
+            fallback = self._held(output.name, "result", fallback)
+        limits = output.limits if output.clamp else None
+        signal = self._clamped(select(found, signal, fallback), limits, Status.SATURATED)
+        return self.remember(output.name, "result", signal) if output.fallback.hold else signal
+
+    def _follow(self, name: str, applied: Value, when: Value) -> None:
+        """Where `when` holds, set the memories on an output's tracking path to continue from the applied value."""
+
+        def store(owner: str, role: str, value: Value) -> None:
+            self.remember(owner, role, select(when, value, self._cell(owner, role).following))
+
+        if (name, "result") in self.cells:
+            store(name, "result", applied)
+        path, target = tracking_path(self._controller, name), applied
+        for block, behind in zip(path, [*(block.name for block in path[1:]), ""], strict=False):
+            memories, target = block.follow(self, target, behind)
+            for role, value in memories.items():
+                store(block.name, role, value)
+
+    def _finish(self) -> dict[int, Value]:
+        controller, results = self._controller, {}
+        rows = range(len(controller.inputs), self.status_row)
+        applied = [placeholder(row) for row in rows] if self._tracking else []
+        finite = _all(abs(value) < np.inf for value in applied)
+        valid = _all(self._clear[Status.INVALID]) & finite
+        # What the memories hold after tracking with an invalid input. The others stay as they are.
+        without_inputs: dict[tuple[str, str], Value] = {}
+        given: dict[str, Value] = {}
+        for k, signal in enumerate(controller.outputs):
+            name, result = signal.name, self.signals[signal.name]
+            stored = self.stored(name, "applied") if self._can_be_pending else None
+            if self._tracking:
+                result = np.clip(applied[k], *signal.range) if signal.range else applied[k]
+                self._follow(name, result, True)
+                without_inputs |= {(name, role): result for role in ("applied", "output", "result")}
+                without_inputs |= dict.fromkeys([(name, "has output"), (name, "has result"), _PENDING], 1.0)
+            elif self._can_be_pending:
+                self._follow(name, stored, self.stale)
+                result = select(self.stale, stored, result)
+            given[name] = result
+            fallback, hold = controller.fallback(name)
+            if hold:
+                fallback = self._held(name, "output", fallback)
+                self.remember(name, "output", result)
+            if not self._tracking:
+                results[rows[k]] = select(valid, result, fallback)
+        # A block that looks back at an output remembers what was really applied.
+        computed, self.signals = self.signals, self.signals | given
+        for block in controller.blocks:
+            if isinstance(block, Operation):
+                block.finish(self)
+        self.signals = computed
+
+        flags = sum(select(_all(self._clear[flag]), 0.0, float(flag)) for flag in Status if flag != Status.INVALID)
+        results[self.status_row] = select(valid, flags, float(Status.INVALID))
+        #: Whether an output is its fallback.
+        self.fell_back = select(valid & _all(self._clear[Status.NO_RULE]), False, True)
+        for key, cell in self.cells.items():
+            otherwise = select(finite, without_inputs.get(key, cell.stored), cell.stored)
+            results[cell.row] = select(valid, cell.following, otherwise)
+        return results

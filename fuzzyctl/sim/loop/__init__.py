@@ -1,0 +1,1 @@
+"""The closed loop, traced from a scenario and compiled."""

@@ -1,0 +1,1 @@
+"""The kinds of plant: Python functions, linear models and Gymnasium environments."""
