@@ -16,6 +16,8 @@ from fuzzyctl.engine import probe
 from fuzzyctl.formats import builtin_scenarios
 from fuzzyctl.model import sentence
 
+pytestmark = pytest.mark.slow
+
 SCENARIOS = list(builtin_scenarios()) if os.environ.get("FUZZYCTL_ALL_REPORTS") else ["pendulum", "washer"]
 PAGES = [*SCENARIOS, "oddly named"]
 

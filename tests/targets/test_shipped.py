@@ -8,6 +8,8 @@ from fuzzyctl.firmware import simulate_firmware
 from fuzzyctl.firmware.targets import build
 from fuzzyctl.formats import builtin_controllers
 
+pytestmark = pytest.mark.slow
+
 #: The largest program that an Uno's bootloader takes.
 UNO_FLASH = 32256
 #: The controllers whose scenario is not the one that their folder is named after.
