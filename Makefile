@@ -5,7 +5,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # pyfuzzylite needs NumPy below 2, so it has an environment of its own.
 PEER := $(VENV)-pyfuzzylite
 
-.PHONY: demo test test-slow lint bench clean
+.PHONY: demo test test-slow lint docs bench clean
 
 demo: $(VENV)/installed
 	$(BIN)/fuzzyctl demo
@@ -21,6 +21,9 @@ lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed-docs
+	$(BIN)/mkdocs build --strict
 
 bench: $(VENV)/installed-test $(VENV)/installed-bench $(PEER)/installed
 	PYFUZZYLITE_PYTHON=$(PEER)/$(notdir $(BIN))/python $(BIN)/python -m benchmarks $(AREAS)
