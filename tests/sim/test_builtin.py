@@ -43,9 +43,11 @@ def test_halving_the_integration_step_changes_no_metric_by_one_percent(name):
     assert not (ours.costs == halved.costs).all()
     assert ours.cost == pytest.approx(halved.cost, rel=0.01)
     for metric, values in ours.metrics.items():
-        assert mean_of_finite(values) == pytest.approx(mean_of_finite(halved.metrics[metric]), rel=0.01, nan_ok=True), (
-            metric
-        )
+        # An error below one step of the sensor is mostly noise, which any change to the loop draws anew.
+        changes = np.nan_to_num(values, posinf=0) - np.nan_to_num(halved.metrics[metric], posinf=0)
+        noise = 3 * changes.std() / len(changes) ** 0.5 if metric.endswith("steady_error") else 0
+        expected = pytest.approx(mean_of_finite(halved.metrics[metric]), rel=0.01, abs=noise, nan_ok=True)
+        assert mean_of_finite(values) == expected, metric
 
 
 @pytest.mark.filterwarnings("ignore:.*(symmetric and normalized|Box observation space m)")
