@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,21 @@ def test_the_ids_are_registered_whichever_is_imported_first(imports):
 def test_the_commands_load_no_heavy_library_until_they_run():
     heavy = "{'gymnasium', 'matplotlib', 'numba', 'scipy'}"
     assert python(f"import sys, fuzzyctl.cli; print({heavy} & set(sys.modules))") == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "also_unused"),
+    [
+        ("list", {"fuzzyctl.compiler", "fuzzyctl.engine", "fuzzyctl.sim"}),
+        ("convert heater/expert {folder}/heater.toml", {"fuzzyctl.compiler", "fuzzyctl.engine", "fuzzyctl.sim"}),
+        ("eval {reference}/pd3x3.fis 0.1 0.2", {"fuzzyctl.sim", "fuzzyctl.analysis"}),
+        ("simulate heater --episodes 1", {"fuzzyctl.firmware", "fuzzyctl.tuning"}),
+    ],
+)
+def test_a_command_loads_only_what_it_uses(command, also_unused, tmp_path):
+    words = [word.format(folder=tmp_path, reference=Path(__file__).parent / "reference") for word in command.split()]
+    run = f"import sys; from fuzzyctl.cli import app; app({words}, standalone_mode=False); print(*sys.modules)"
+    assert {"gymnasium", "matplotlib", "numba", "scipy", *also_unused} & set(python(run).split()) == set()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

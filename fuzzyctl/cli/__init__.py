@@ -8,6 +8,8 @@ from importlib import import_module
 from fuzzyctl.cli.common import app, note
 from fuzzyctl.errors import FuzzyctlError
 
+__all__ = ["main"]
+
 for _group in (
     "demo",
     "files",

@@ -67,9 +67,9 @@ def plot(
 ) -> None:
     """Draw the sets, the rule grid and the control surface."""
     check_outputs(plot=out, force=force)
-    from fuzzyctl.analysis import figures
+    from fuzzyctl.analysis.figures import plot as draw_design
 
-    figure = figures.plot(controller, only, inputs=inputs or (), at=assigned(values or []))
+    figure = draw_design(controller, only, inputs=inputs or (), at=assigned(values or []))
     save_plot(figure, out or unused_name(Path(f"{Path(controller).stem}.png")))
 
 

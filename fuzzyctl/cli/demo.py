@@ -50,7 +50,7 @@ def demo(
 
     from fuzzyctl.firmware import MissingToolchain, build
     from fuzzyctl.plotting import save_figure
-    from fuzzyctl.sim.comparison import Contestant
+    from fuzzyctl.sim import Contestant
 
     try:
         label, firmware = "tuned, as compiled C", build(export.sources, "host").stepper(export.controller)

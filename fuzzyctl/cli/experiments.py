@@ -25,9 +25,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import remember_result, write_files
 
 if TYPE_CHECKING:
-    from fuzzyctl.sim import Comparison, Simulation
-    from fuzzyctl.sim.loop.experiment import Progress
-    from fuzzyctl.sim.simulation import Runner
+    from fuzzyctl.sim import Comparison, Progress, Runner, Simulation
 
 FirmwareOption = Annotated[
     str | None,

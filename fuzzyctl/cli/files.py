@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import typer
-from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.cli.common import ControllerArgument, ForceOption, JsonOption, app, note, print_json, print_table
 from fuzzyctl.cli.inputs import NEGATIVE_VALUES, given, refuse_options
 from fuzzyctl.cli.options import option
@@ -16,14 +16,12 @@ from fuzzyctl.cli.outputs import check_outputs, save_controller
 from fuzzyctl.display import counted
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import remember_result
-from fuzzyctl.model import Controller, Status
-from fuzzyctl.model.checks import look_up, respelled
+from fuzzyctl.model import Controller, Status, look_up, respelled
 
 if TYPE_CHECKING:
     from fuzzyctl.engine import Evaluator
     from fuzzyctl.formats import Chunks
 
-Floats = NDArray[np.float64]
 
 _EVENTS = {
     Status.CLAMPED: "an input lay outside its range, and was clamped",

@@ -53,7 +53,7 @@ def fit(
     start = controller or (scenario_controller(scenario) if scenario else None)
     check_outputs(controller=out, plot=plot, scenario=scenario, start=start, force=force)
     from fuzzyctl import learning
-    from fuzzyctl.learning.methods.registry import find_method
+    from fuzzyctl.learning import find_method
 
     own = method_options(options, "order=0")
     named = {"sets": sets and _sets(sets), "rules": rules, "epochs": epochs}

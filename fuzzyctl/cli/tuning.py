@@ -84,7 +84,7 @@ def tune(
     """
     from fuzzyctl import formats, sim, tuning
     from fuzzyctl.cli.tuning_outputs import TuningOutputs, check_format
-    from fuzzyctl.tuning.settings import chosen_method
+    from fuzzyctl.tuning import chosen_method
 
     spans = pairs(bounds, "NAME=LOW:HIGH", "pole.force.scale=5:10")
     limits = pairs(constraints, "METRIC=MOST", "temperature.overshoot=5")

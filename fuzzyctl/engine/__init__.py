@@ -1,8 +1,10 @@
 """Inference: a controller traced into one function, and the interfaces that run it."""
 
+from typing import TYPE_CHECKING
+
+import lazy_loader
+
 from fuzzyctl.engine.batches import FELL_BACK
-from fuzzyctl.engine.environment_names import EnvironmentNames, environment_names
-from fuzzyctl.engine.environment_spaces import Actions
 from fuzzyctl.engine.evaluator import Evaluator
 from fuzzyctl.engine.policy import Policy
 from fuzzyctl.engine.probing import Probed, probe
@@ -10,6 +12,17 @@ from fuzzyctl.engine.program import WORTH_COMPILING, Probe, Program, lower
 from fuzzyctl.engine.ranges import ANY_VALUE, written_ranges
 from fuzzyctl.engine.stepper import Stepper
 from fuzzyctl.engine.underflow import LOGARITHMIC_NORMS, has_endless_tail, may_underflow
+
+# These import Gymnasium, which is slow to load, and so are imported on first use.
+if TYPE_CHECKING:
+    from fuzzyctl.engine.environment_signals import EnvironmentNames, environment_names
+    from fuzzyctl.engine.environment_spaces import Actions
+else:
+    _ON_FIRST_USE = {
+        "environment_signals": ["EnvironmentNames", "environment_names"],
+        "environment_spaces": ["Actions"],
+    }
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_ON_FIRST_USE)[0]
 
 __all__ = [
     "ANY_VALUE",

@@ -9,8 +9,7 @@ from fuzzyctl.compiler import is_traced, multiply_add
 from fuzzyctl.engine.firing import Fired, Firing, Strength, chosen, merged
 from fuzzyctl.engine.mamdani import Mamdani
 from fuzzyctl.engine.table import TableLayout
-from fuzzyctl.model import Output
-from fuzzyctl.model.operators import DEFUZZIFIERS, combine, weighted_average, weighted_sum
+from fuzzyctl.model import DEFUZZIFIERS, Output, combine, weighted_average, weighted_sum
 
 
 def defuzzified(firing: Firing, output: Output, layout: TableLayout, samples: int | None) -> tuple[Any, Any]:

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from fuzzyctl.engine.batches import as_rows, column_names
-from fuzzyctl.engine.environment_names import EnvironmentNames, width
+from fuzzyctl.engine.environment_signals import EnvironmentNames, width
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller
 

@@ -24,8 +24,20 @@ from fuzzyctl.compiler import (
     store,
 )
 from fuzzyctl.engine.underflow import FAINTEST, log_truth
-from fuzzyctl.model import And, Condition, FuzzySystem, Is, Not, Operator, Output, Rule, RuleBase
-from fuzzyctl.model.operators import ACTIVATIONS, combine, hedged
+from fuzzyctl.model import (
+    ACTIVATIONS,
+    And,
+    Condition,
+    FuzzySystem,
+    Is,
+    Not,
+    Operator,
+    Output,
+    Rule,
+    RuleBase,
+    combine,
+    hedged,
+)
 
 
 class Strength(NamedTuple):

@@ -9,8 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.engine.batches import as_rows, by_name, column_names, warn_of_fallback
-from fuzzyctl.engine.environment_names import environment_names
-from fuzzyctl.engine.environment_spaces import Actions, Observations
 from fuzzyctl.engine.evaluator import rebuilt
 from fuzzyctl.engine.program import lower
 from fuzzyctl.engine.quick_steps import QuickSteps
@@ -44,9 +42,12 @@ class Policy:
         self._state_size = program.memory_end - sum(self._shape)
         self._env = env
         self._inputs: Callable[[Any], NDArray[Any]] = partial(as_rows, controller=self.controller)
-        self._actions: Actions | None = None
+        self._actions: Callable[[Floats], Any] | None = None
         self._driven, self._action_names = list(range(self._shape[1])), self.controller.output_names
         if env is not None:
+            from fuzzyctl.engine.environment_signals import environment_names
+            from fuzzyctl.engine.environment_spaces import Actions, Observations
+
             names = environment_names(env)
             self._inputs, self._driven = Observations(self.controller, names), names.output_columns(self.controller)
             self._actions = Actions(self.controller, names.action_space, self._driven)

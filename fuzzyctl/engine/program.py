@@ -14,8 +14,16 @@ from fuzzyctl.engine.step import Step
 from fuzzyctl.engine.stepper import Stepper
 from fuzzyctl.engine.table import TableLayout
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model import Address, Controller, FuzzySystem, as_controller, value_at, with_values
-from fuzzyctl.model.parameters import concluded_output, with_placeholders
+from fuzzyctl.model import (
+    Address,
+    Controller,
+    FuzzySystem,
+    as_controller,
+    concluded_output,
+    value_at,
+    with_placeholders,
+    with_values,
+)
 
 MAX_SAMPLES = 1_000_001
 

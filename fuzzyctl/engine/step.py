@@ -13,8 +13,17 @@ from fuzzyctl.engine.defuzzification import defuzzified
 from fuzzyctl.engine.firing import Firing
 from fuzzyctl.engine.table import TableLayout
 from fuzzyctl.engine.underflow import may_underflow
-from fuzzyctl.model import Block, Controller, FuzzySystem, Operation, Output, Range, Status
-from fuzzyctl.model.tracking import can_be_pending, tracking_path
+from fuzzyctl.model import (
+    Block,
+    Controller,
+    FuzzySystem,
+    Operation,
+    Output,
+    Range,
+    Status,
+    can_be_pending,
+    tracking_path,
+)
 
 _STARTED = ("", "started")
 _PENDING = ("", "pending")

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.model import And, Condition, FuzzySystem, Is, Or, RuleBase, Term, propositions
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import SHAPES, And, Condition, FuzzySystem, Is, Or, RuleBase, Term, propositions
 
 FAINTEST = math.log(1e-200)
 

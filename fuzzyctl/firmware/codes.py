@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.model import Range
-
-Codes = NDArray[np.int64]
-Values = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -99,12 +96,12 @@ class Field(Coding):
         return int(np.iinfo(self.c_type.removesuffix("_t")).min)
 
 
-def code_limits(codings: Sequence[Coding]) -> Codes:
+def code_limits(codings: Sequence[Coding]) -> Integers:
     """An array of two rows: the least code of each of the `codings`, and the greatest."""
     return np.array([(coding.min_code, coding.max_code) for coding in codings]).T
 
 
-def encode(fields: Sequence[Field], values: ArrayLike) -> Codes:
+def encode(fields: Sequence[Field], values: ArrayLike) -> Integers:
     """Convert values to the nearest codes.
 
     NaN gives the invalid code. A value beyond its field's range is limited only by the C type, since the controller
@@ -121,7 +118,7 @@ def encode(fields: Sequence[Field], values: ArrayLike) -> Codes:
     return np.where(np.isnan(exact), invalid, np.clip(np.rint(exact), invalid + 1, -invalid - 1)).astype(np.int64)
 
 
-def decode(fields: Sequence[Coding], codes: ArrayLike) -> Values:
+def decode(fields: Sequence[Coding], codes: ArrayLike) -> Floats:
     """Convert codes to the values that they stand for.
 
     Args:
@@ -129,5 +126,5 @@ def decode(fields: Sequence[Coding], codes: ArrayLike) -> Values:
         codes: Rows with a code for each field.
     """
     scales, offsets = np.array([(field.scale, field.offset) for field in fields]).T
-    values: Values = offsets + scales * np.asarray(codes)
+    values: Floats = offsets + scales * np.asarray(codes)
     return values

@@ -15,10 +15,8 @@ from fuzzyctl.firmware.printers import arduino_library, cmake_target, self_test_
 from fuzzyctl.firmware.result import Export
 from fuzzyctl.firmware.targets import find_target
 from fuzzyctl.formats import ControllerLike, open_controller
-from fuzzyctl.model import Range
-from fuzzyctl.model.checks import look_up
-from fuzzyctl.sim.loop.experiment import Progress
-from fuzzyctl.sim.scenarios.scenario import ScenarioLike, load_scenario
+from fuzzyctl.model import Range, look_up
+from fuzzyctl.sim import Progress, ScenarioLike, load_scenario
 
 MAX_TABLE_BYTES = 1 << 18
 _MOST_MIXES = 16

@@ -14,12 +14,8 @@ from fuzzyctl.firmware.exporting import quantise
 from fuzzyctl.firmware.quantisation_cost import FirmwareComparison, FirmwareSimulation
 from fuzzyctl.firmware.targets import TARGETS, Build, Sources, build
 from fuzzyctl.formats import ControllerLike, open_controller
-from fuzzyctl.model import Controller
-from fuzzyctl.model.checks import look_up
-from fuzzyctl.sim import ScenarioLike, Simulation, load_scenario, simulate
-from fuzzyctl.sim.comparison import contestants
-from fuzzyctl.sim.loop.experiment import Progress
-from fuzzyctl.sim.simulation import DEFAULT_EPISODES
+from fuzzyctl.model import Controller, look_up
+from fuzzyctl.sim import DEFAULT_EPISODES, Progress, ScenarioLike, Simulation, contestants, load_scenario, simulate
 
 FIRMWARES = {"twin": None, "c": TARGETS["host"], **TARGETS}
 """What can run in the loop, and the target that it is built for."""

@@ -9,8 +9,7 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.display import aligned, number
-from fuzzyctl.sim import Comparison, Simulation, paired_difference
-from fuzzyctl.sim.simulation import mean_of_finite
+from fuzzyctl.sim import Comparison, Simulation, mean_of_finite, paired_difference
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

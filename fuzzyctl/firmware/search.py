@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import in_parallel
-from fuzzyctl.firmware.codes import Codes, Coding, Values
+from fuzzyctl.firmware.codes import Coding
 
-Score = Callable[[Codes], Values]
+Score = Callable[[Integers], Floats]
 """Gives a number for each of some rows of codes."""
 
 Maximum = tuple[float, tuple[int, ...]]
@@ -36,7 +37,7 @@ def can_enumerate(codings: Sequence[Coding], effort: float = 1.0) -> bool:
     return math.prod(coding.count for coding in codings) <= MAX_EXHAUSTIVE / max(effort / 4, 1.0)
 
 
-def random_codes(codings: Sequence[Coding], landmarks: Sequence[Codes], count: int) -> Codes:
+def random_codes(codings: Sequence[Coding], landmarks: Sequence[Integers], count: int) -> Integers:
     """`count` seeded rows with a code of each of the `codings`.
 
     In every second row, most codes are drawn from that input's `landmarks`, and not from its whole range.
@@ -50,7 +51,7 @@ def random_codes(codings: Sequence[Coding], landmarks: Sequence[Codes], count: i
     return np.column_stack(columns)
 
 
-def climb(score: Callable[[Any], Values], limits: Codes | Values, start: Codes | Values) -> Maximum:
+def climb(score: Callable[[Any], Floats], limits: Integers | Floats, start: Integers | Floats) -> Maximum:
     """The greatest score that a seeded hill climb finds, and the row that gives it.
 
     Args:

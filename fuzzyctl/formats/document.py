@@ -14,8 +14,7 @@ from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats.text import read_text
 from fuzzyctl.formats.toml.scanner import key_lines
-from fuzzyctl.model import Address
-from fuzzyctl.model.checks import MAX_DEPTH
+from fuzzyctl.model import MAX_DEPTH, Address
 
 T = TypeVar("T")
 Schema = TypeVar("Schema", bound=BaseModel)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzyctl.formats import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.identification.lag_model import LagModel, UnitLag
 from fuzzyctl.identification.logs import Log
 from fuzzyctl.identification.regression import MAX_ROWS, regress

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzyctl.formats import Floats
+from fuzzyctl.arrays import Floats
 from fuzzyctl.identification.logs import Log
 
 _LONGEST_TIME_CONSTANT = 100

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.formats import Floats
+from fuzzyctl.arrays import Floats, Integers
 
 _INPUT_JITTER = 0.02
 """An input that is itself measured moves a little. A change is more than this share of its range."""
@@ -85,7 +84,7 @@ class Log:
         # The largest are the plant's own. The factor makes the estimate right for Gaussian noise.
         return float(np.sort(curvature)[: int(0.9 * len(curvature))].mean() / 1.61)
 
-    def rows_with_readings(self, max_rows: int) -> NDArray[np.intp]:
+    def rows_with_readings(self, max_rows: int) -> Integers:
         """The indices of the rows that have a reading, thinned evenly if there are many.
 
         Args:

@@ -16,8 +16,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import write_files
 from fuzzyctl.identification.lag_model import LagModel
 from fuzzyctl.identification.logs import Log
-from fuzzyctl.model import Range
-from fuzzyctl.model.checks import finite, ordered, positive, settle
+from fuzzyctl.model import Range, finite, ordered, positive, settle
 from fuzzyctl.sim import Loop, load_scenario
 
 MAX_BITS = 16

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.display import counted
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats import AnyTable, Column, Floats, MemoryTable, NumbersWithGaps, Table, read_table, split_columns
+from fuzzyctl.formats import AnyTable, Column, MemoryTable, NumbersWithGaps, Table, read_table, split_columns
 from fuzzyctl.identification import time_stamps
 from fuzzyctl.identification.columns import choose_columns, has_time_column
 from fuzzyctl.identification.logs import LeftOut, Log, Series
 from fuzzyctl.identification.sensor_faults import faulty_readings
 from fuzzyctl.identification.time_units import TIME_UNITS, unit_in_header, unit_of_bare_numbers
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import look_up
 
 MIN_ROWS, MAX_ROWS = 10, 10_000_000
 
@@ -37,12 +37,12 @@ class _Rows:
     """Some of the table's rows."""
 
     #: Each row's index in the table.
-    index: NDArray[np.intp]
+    index: Integers
     time: Floats
     input: Floats
     output: Floats
 
-    def __getitem__(self, which: slice | NDArray[np.bool_]) -> Self:
+    def __getitem__(self, which: slice | Mask) -> Self:
         return type(self)(self.index[which], self.time[which], self.input[which], self.output[which])
 
 
@@ -141,7 +141,7 @@ def _complete(rows: _Rows, numbers: NumbersWithGaps) -> _Rows:
     return rows[~_garbled_inputs(rows.input)]
 
 
-def _garbled_inputs(inputs: Floats) -> NDArray[np.bool_]:
+def _garbled_inputs(inputs: Floats) -> Mask:
     """Lone inputs far outside the range of all others, as when 80 arrives as 8080."""
     lone = np.pad((inputs[:-2] == inputs[2:]) & (inputs[1:-1] != inputs[2:]), 1)
     low, high = inputs[~lone].min(), inputs[~lone].max()

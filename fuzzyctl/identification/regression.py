@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzyctl.formats import Floats
+from fuzzyctl.arrays import Floats
 
 MAX_ROWS = 2000
 """More rows than this say no more about a slow disturbance, so callers thin them."""

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.display import Displayed, aligned, number
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
-from fuzzyctl.formats import Column, Floats
+from fuzzyctl.formats import Column
 from fuzzyctl.identification.initial_state import fit_from_initial_state
 from fuzzyctl.identification.lag_model import LagModel
 from fuzzyctl.identification.logs import Log
 from fuzzyctl.identification.project import Hardware, ProjectPaths, project_paths, write_project
 from fuzzyctl.identification.reading import read_log
 from fuzzyctl.identification.validation import POOR_FIT, check_excitation, check_model, fit_percent, time_observed
-from fuzzyctl.model import Range
-from fuzzyctl.model.checks import finite, positive
+from fuzzyctl.model import Range, finite, positive
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,11 +1,8 @@
 """Finding the readings that are a sensor's error codes or spikes, and not measurements."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.formats import Floats
-
-Mask = NDArray[np.bool_]
+from fuzzyctl.arrays import Floats, Mask
 
 ERROR_CODES = (-127, 85, -196.6, 185, -999, -999.9, -9999, 9999, -32768, 32767, 65535, -273.15)
 """A DS18B20 gives −127 °C when it does not answer and 85 °C at power-on; the next two are those in °F."""

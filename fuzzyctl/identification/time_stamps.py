@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats, Mask
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats import Floats
 
 _COUNTER_PERIODS = (2**16, 2**24, 2**31, 2**32, 2**32 / 1e3, 2**32 / 1e6)
 """The last two are those of a 32-bit counter that the sketch divides by a thousand or a million."""
@@ -35,7 +34,7 @@ def unwrapped(time: Floats, *, is_clock: bool) -> tuple[Floats, int]:
     return time + np.cumsum(np.append(0.0, added)), int(np.count_nonzero(added))
 
 
-def garbled(time: Floats) -> NDArray[np.bool_]:
+def garbled(time: Floats) -> Mask:
     """The rows whose time is out of line between two that are in order, as when a digit is lost or doubled.
 
     Args:

@@ -3,6 +3,7 @@
 from fuzzyctl.learning.estimators import FuzzyClassifier, FuzzyRegressor
 from fuzzyctl.learning.fitting import fit
 from fuzzyctl.learning.methods.fun_in_loop import Repair, repair
+from fuzzyctl.learning.methods.registry import find_method
 from fuzzyctl.learning.reinforcement.distillation import distill
 from fuzzyctl.learning.reinforcement.reinforcement import learn
 from fuzzyctl.learning.reinforcement.results import Learning
@@ -17,6 +18,7 @@ __all__ = [
     "Repair",
     "Stream",
     "distill",
+    "find_method",
     "fit",
     "learn",
     "repair",

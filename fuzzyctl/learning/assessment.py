@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from fuzzyctl.analysis import find_hole
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import Evaluator
 from fuzzyctl.learning.cross_validation import rows_without_gain
-from fuzzyctl.learning.data.rows import Array, scaled
+from fuzzyctl.learning.data.rows import scaled
 from fuzzyctl.learning.data.samples import Samples
 from fuzzyctl.learning.data.task import Fitted, Task
 from fuzzyctl.learning.default_rule import with_default_rule
@@ -15,7 +16,7 @@ from fuzzyctl.learning.methods.registry import Method
 from fuzzyctl.learning.results import Score, TargetFit
 from fuzzyctl.model import FuzzySystem, Status
 
-Run = Callable[[Array], tuple[Array, int]]
+Run = Callable[[Floats], tuple[Floats, int]]
 """Rows of inputs to their outputs, and the number of rows on which no learned rule fires."""
 
 _CLEARLY = 0.01
@@ -47,7 +48,7 @@ def assessed(
             for key, part in parts.items()
         }
 
-    def network(x: Array) -> tuple[Array, int]:
+    def network(x: Floats) -> tuple[Floats, int]:
         assert fitted.network
         return task.output.offset + task.output.scale * fitted.network(scaled(task.inputs, x)), 0
 
@@ -89,7 +90,7 @@ def _engine(system: FuzzySystem, learned: FuzzySystem, task: Task) -> Run:
     evaluate = Evaluator(system, threads=task.training.threads)
     bare = None if learned is system else Evaluator(learned, threads=task.training.threads)
 
-    def run(x: Array) -> tuple[Array, int]:
+    def run(x: Floats) -> tuple[Floats, int]:
         outputs, status = evaluate.with_status(x)
         status = bare.with_status(x)[1] if bare else status
         return outputs[:, 0], int(np.count_nonzero(status & Status.NO_RULE))

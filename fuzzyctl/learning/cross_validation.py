@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import Evaluator
-from fuzzyctl.learning.data.rows import Array, unscaled
+from fuzzyctl.learning.data.rows import unscaled
 from fuzzyctl.learning.data.samples import Samples
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods.registry import Method
@@ -42,13 +43,13 @@ def rows_without_gain(
     else:
         constant = float(targets.mean())
 
-    def losses(fitted: FuzzySystem, x: Array, y: Array) -> Array:
+    def losses(fitted: FuzzySystem, x: Floats, y: Floats) -> Floats:
         """(2, rows): of the rules and of the constant."""
         outputs = Evaluator(fitted, threads=task.training.threads).with_status(x)[0][:, 0]
         errors = np.array([y - outputs, y - constant])
         return (errors != 0).astype(float) if method.classifies else (errors / task.output.scale) ** 2
 
-    def gains(loss: Array, standard_errors: float = 0.0) -> bool:
+    def gains(loss: Floats, standard_errors: float = 0.0) -> bool:
         # A learner that follows a changing plant is meant to forget the early rows.
         latest = loss[:, -max(loss.shape[1] // 5, 10) :]
         return _gains(loss, standard_errors) or (method.online and _gains(latest, 2 * standard_errors))
@@ -77,14 +78,14 @@ def rows_without_gain(
     return None if gains(held_out[:, predicted], _STANDARD_ERRORS) else "rows left out in cross-validation"
 
 
-def _gains(losses: Array, standard_errors: float = 0.0) -> bool:
+def _gains(losses: Floats, standard_errors: float = 0.0) -> bool:
     """Whether the rules' losses are lower than the constant's, by the least gain and by so many standard errors."""
     rules, constant = losses
     margin = standard_errors * float(np.std(constant - rules)) / math.sqrt(len(rules))
     return bool(np.mean(constant - rules) >= max(_LEAST_GAIN * constant.mean(), margin))
 
 
-def _in_doubt(system: FuzzySystem, task: Task, training: Array) -> bool:
+def _in_doubt(system: FuzzySystem, task: Task, training: Floats) -> bool:
     """Whether rules with this many parameters might have memorised the rows, so that cross-validation must tell."""
     rows = len(task.training)
     terms = [term for variable in system.variables.values() for term in variable.terms]

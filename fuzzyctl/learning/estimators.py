@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.columns import open_columns
-from fuzzyctl.learning.data.rows import Array
 from fuzzyctl.learning.fitting import fit
 from fuzzyctl.learning.methods.registry import find_method
 from fuzzyctl.learning.results import Fit
@@ -67,7 +67,7 @@ class _Estimator:
     def _fitted(self) -> Fit | Stream:
         return self._stream or self.result_
 
-    def _inputs(self, X: ArrayLike) -> Array:
+    def _inputs(self, X: ArrayLike) -> Floats:
         """The columns that the rules read: by name if both X and the fitted rows have names, else by position."""
         if not self.__sklearn_is_fitted__():
             raise FuzzyctlError(f"this {type(self).__name__} is not fitted yet", "Call fit first.")
@@ -79,7 +79,7 @@ class _Estimator:
             raise FuzzyctlError(f"X has {len(table.names)} features, but {expected}", fix)
         return table.numbers([name if by_name else position for name, position in self._fitted.sources])
 
-    def _outputs(self, X: ArrayLike) -> Array:
+    def _outputs(self, X: ArrayLike) -> Floats:
         rows = self._inputs(X)
         return self._fitted.predict(rows)
 
@@ -119,7 +119,7 @@ class FuzzyRegressor(_Estimator):
             self._note_columns(X, y)
         return self
 
-    def predict(self, X: ArrayLike) -> Array:
+    def predict(self, X: ArrayLike) -> Floats:
         outputs = self._outputs(X)
         return outputs[:, 0] if self._flat else outputs
 

@@ -23,7 +23,7 @@ from fuzzyctl.learning.methods.registry import METHODS, Method, find_method, sha
 from fuzzyctl.learning.methods.starts import system_for, with_systems
 from fuzzyctl.learning.results import Fit, TargetFit
 from fuzzyctl.model import Controller, Range
-from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim import Progress
 
 _HELD_OUT_SHARE = 0.1
 _HELD_OUT_ROWS = (100, 5_000)

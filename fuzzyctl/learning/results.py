@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.display import Displayed, counted
 from fuzzyctl.engine import Evaluator
-from fuzzyctl.learning.data.rows import Array
 from fuzzyctl.learning.data.task import ONE_PASS, Epoch
 from fuzzyctl.model import Controller, FuzzySystem
 
@@ -34,10 +34,10 @@ class Score:
     ndei: float | None = None
     mistakes: int | None = None
     #: Targets and outputs of evenly spread rows, for the plot.
-    pairs: Array = field(default_factory=lambda: np.empty((2, 0)), repr=False, compare=False)
+    pairs: Floats = field(default_factory=lambda: np.empty((2, 0)), repr=False, compare=False)
 
     @classmethod
-    def of(cls, targets: Array, outputs: Array, uncovered: int, classifies: bool) -> Self:
+    def of(cls, targets: Floats, outputs: Floats, uncovered: int, classifies: bool) -> Self:
         if classifies:
             wrong = int((targets != outputs).sum())
             return cls(len(targets), uncovered, mistakes=wrong, pairs=np.array([targets, outputs]))
@@ -58,7 +58,7 @@ class Score:
         return text + (f"; no learned rule fires on {self.uncovered:,}" if self.uncovered else "")
 
 
-def _root_mean_square(values: Array) -> float:
+def _root_mean_square(values: Floats) -> float:
     """Without overflow or underflow, whatever the units."""
     size = float(np.abs(values).max())
     return size * float(np.sqrt(np.mean((values / size) ** 2))) if size else 0.0
@@ -175,7 +175,7 @@ class Fit(Displayed):
                 return f"the rules do no better than a constant on {rows}", fix
         return None
 
-    def predict(self, rows: ArrayLike) -> Array:
+    def predict(self, rows: ArrayLike) -> Floats:
         """The fitted systems' outputs: (rows, inputs) to (rows, targets)."""
         return self.evaluator(rows)
 

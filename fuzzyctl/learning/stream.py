@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import Evaluator
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.assessment import covered
 from fuzzyctl.learning.data.columns import Column, Data
 from fuzzyctl.learning.data.ranges import axis_for, stated_ranges, widened
-from fuzzyctl.learning.data.rows import Array, change
+from fuzzyctl.learning.data.rows import change
 from fuzzyctl.learning.data.samples import Samples, naming_file_in_errors, read_samples
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods.online import MOST_ROWS_AT_ONCE, Learner
@@ -48,7 +49,7 @@ class Stream:
         #: The number of rows learned.
         self.rows = 0
         #: For each row of the last batch, what its target exceeded the prediction by just before it was learned.
-        self.errors: Array = np.empty(0)
+        self.errors: Floats = np.empty(0)
 
     def partial_fit(self, data: Data, y: ArrayLike | None = None) -> Self:
         """Learn these rows in order. A batch that is refused changes nothing."""
@@ -103,6 +104,6 @@ class Stream:
     def _evaluator(self) -> Evaluator:
         return Evaluator(self.controller)
 
-    def predict(self, rows: ArrayLike) -> Array:
+    def predict(self, rows: ArrayLike) -> Floats:
         """The controller's outputs: (rows, inputs) to (rows, 1)."""
         return self._evaluator(rows)

@@ -14,19 +14,61 @@ from fuzzyctl.model.blocks import (
     Sample,
     Sum,
 )
-from fuzzyctl.model.checks import Address, Range
+from fuzzyctl.model.checks import (
+    MAX_DEPTH,
+    MAX_RULES,
+    Address,
+    Range,
+    distinct,
+    finite,
+    look_up,
+    ordered,
+    positive,
+    respelled,
+    settle,
+)
 from fuzzyctl.model.controller import Block, Controller, Signal, Status, as_controller
-from fuzzyctl.model.formula import Formula
+from fuzzyctl.model.formula import TOKEN, Formula
 from fuzzyctl.model.modes import Guard, Mode, Modes, Transition
-from fuzzyctl.model.operators import Operator
-from fuzzyctl.model.parameters import unchecked, value_at, with_values
-from fuzzyctl.model.rules import And, Conclusion, Condition, Is, Not, Or, Rule, RuleBase, propositions
+from fuzzyctl.model.operators import (
+    ACTIVATIONS,
+    DEFUZZIFIERS,
+    TIE,
+    Operator,
+    combine,
+    hedged,
+    weighted_average,
+    weighted_sum,
+)
+from fuzzyctl.model.parameters import concluded_output, unchecked, value_at, with_placeholders, with_values
+from fuzzyctl.model.rules import (
+    And,
+    Conclusion,
+    Condition,
+    Is,
+    Not,
+    Or,
+    Rule,
+    RuleBase,
+    propositions,
+    with_propositions,
+)
 from fuzzyctl.model.sentences import grid, parse_rule, phrase, sentence
+from fuzzyctl.model.shapes import SHAPES, gaussian, positions, triangle
 from fuzzyctl.model.system import FuzzySystem
-from fuzzyctl.model.variables import Fallback, Output, Term, Variable, partition
+from fuzzyctl.model.tracking import can_be_pending, looking_back_at, tracking_path
+from fuzzyctl.model.variables import VALUE_SHAPES, Fallback, Output, Term, Variable, partition
 
 __all__ = [
+    "ACTIVATIONS",
+    "DEFUZZIFIERS",
+    "MAX_DEPTH",
+    "MAX_RULES",
     "OPERATIONS",
+    "SHAPES",
+    "TIE",
+    "TOKEN",
+    "VALUE_SHAPES",
     "Address",
     "And",
     "Angle",
@@ -64,13 +106,33 @@ __all__ = [
     "Transition",
     "Variable",
     "as_controller",
+    "can_be_pending",
+    "combine",
+    "concluded_output",
+    "distinct",
+    "finite",
+    "gaussian",
     "grid",
+    "hedged",
+    "look_up",
+    "looking_back_at",
+    "ordered",
     "parse_rule",
     "partition",
     "phrase",
+    "positions",
+    "positive",
     "propositions",
+    "respelled",
     "sentence",
+    "settle",
+    "tracking_path",
+    "triangle",
     "unchecked",
     "value_at",
+    "weighted_average",
+    "weighted_sum",
+    "with_placeholders",
+    "with_propositions",
     "with_values",
 ]

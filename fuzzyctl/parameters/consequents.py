@@ -6,9 +6,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from fuzzyctl.model import Address, And, Controller, FuzzySystem, Is, Output, Rule, Term, value_at
-from fuzzyctl.model.parameters import concluded_output
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import (
+    SHAPES,
+    Address,
+    And,
+    Controller,
+    FuzzySystem,
+    Is,
+    Output,
+    Rule,
+    Term,
+    concluded_output,
+    value_at,
+)
 from fuzzyctl.parameters.parameter import Collector, Member, round_down
 from fuzzyctl.parameters.sets import add_sets
 from fuzzyctl.parameters.symmetry import Symmetry, middle

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.model import Address, Controller, FuzzySystem, Output, Term, Variable, partition
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import SHAPES, Address, Controller, FuzzySystem, Output, Term, Variable, partition
 from fuzzyctl.parameters.parameter import Collector, Member, Order, Target, round_down
 from fuzzyctl.parameters.symmetry import Symmetry, middle
 

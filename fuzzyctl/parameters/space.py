@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.model import Address, Controller, FuzzySystem, Range, as_controller, value_at, with_values
 from fuzzyctl.parameters.consequents import add_consequents, add_weights, is_full_grid, place_at
@@ -247,7 +246,7 @@ class ParameterSpace:
         return dips
 
     @cached_property
-    def can_dip(self) -> NDArray[np.bool_]:
+    def can_dip(self) -> Mask:
         """For each parameter, whether it can change the `dips`."""
         columns = [self._columns[row] for check in self._surface_checks for row in check.rows]
         return np.isin(np.arange(len(self)), columns)

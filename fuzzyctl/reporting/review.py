@@ -27,10 +27,7 @@ from fuzzyctl.reporting.evidence import (
 )
 from fuzzyctl.reporting.page import render_page, report_html
 from fuzzyctl.reporting.verdict import VerdictPoint
-from fuzzyctl.sim import ScenarioLike, Simulation, load_scenario, simulate
-from fuzzyctl.sim.loop.experiment import Progress
-from fuzzyctl.sim.scenarios.wiring import connections
-from fuzzyctl.sim.simulation import DEFAULT_EPISODES
+from fuzzyctl.sim import DEFAULT_EPISODES, Progress, ScenarioLike, Simulation, connections, load_scenario, simulate
 
 
 @dataclass(frozen=True, eq=False, repr=False)

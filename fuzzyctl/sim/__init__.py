@@ -1,44 +1,104 @@
 """Plants, sensors and actuators, scenarios, the closed loop and its metrics."""
 
+from typing import TYPE_CHECKING
+
+import lazy_loader
 from numpy import cos, exp, log, sin, tanh
 
-from fuzzyctl.sim.comparison import Comparison, Difference, compare, paired_difference
-from fuzzyctl.sim.gym.environments import ScenarioEnv, ScenarioVectorEnv
-from fuzzyctl.sim.loop.experiment import Experiment, Outcome
+from fuzzyctl.sim.comparison import Comparison, Contestant, Difference, compare, contestants, paired_difference
+from fuzzyctl.sim.loop.channels import MAX_DELAY
+from fuzzyctl.sim.loop.experiment import Experiment, Outcome, Progress
 from fuzzyctl.sim.loop.loop import Loop
+from fuzzyctl.sim.loop.machine import Halves, act, machine_for, restart, sense
 from fuzzyctl.sim.loop.python_controllers import python_stepper
-from fuzzyctl.sim.loop.randomness import episode_seeds
+from fuzzyctl.sim.loop.randomness import episode_seeds, later_seed, normal, random_bits, source_key, uniform
+from fuzzyctl.sim.loop.rows import CAUSE, LANES, RUNNING, SEED, STARTING
+from fuzzyctl.sim.metrics.oscillation import Oscillation, find_oscillations
+from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.plant import Action, Parameter, Plant, Quantity, State
-from fuzzyctl.sim.plants.sources import load_plant
+from fuzzyctl.sim.plants.sources import load_plant, run_file
+from fuzzyctl.sim.plants.user_code import user_error
+from fuzzyctl.sim.scenarios.measures import split_metric
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
-from fuzzyctl.sim.simulation import Simulation, simulate
+from fuzzyctl.sim.scenarios.schema import Chance, Channel, NotNegative, Number, Positive
+from fuzzyctl.sim.scenarios.values import Draw, read_value
+from fuzzyctl.sim.scenarios.variants import channel_tables, delayed, rescaled
+from fuzzyctl.sim.scenarios.wiring import connections
+from fuzzyctl.sim.simulation import DEFAULT_EPISODES, Runner, Simulation, mean_of_finite, metric_statistics, simulate
+
+# These import Gymnasium, which is slow to load, and so are imported on first use.
+if TYPE_CHECKING:
+    from fuzzyctl.sim.gym.environments import ScenarioEnv, ScenarioVectorEnv
+else:
+    _ON_FIRST_USE = {"gym.environments": ["ScenarioEnv", "ScenarioVectorEnv"]}
+    __getattr__ = lazy_loader.attach(__name__, submod_attrs=_ON_FIRST_USE)[0]
 
 __all__ = [
+    "CAUSE",
+    "DEFAULT_EPISODES",
+    "LANES",
+    "MAX_DELAY",
+    "RUNNING",
+    "SEED",
+    "STARTING",
     "Action",
+    "Chance",
+    "Channel",
     "Comparison",
+    "Contestant",
     "Difference",
+    "Draw",
     "Experiment",
+    "GymnasiumPlant",
+    "Halves",
     "Loop",
+    "NotNegative",
+    "Number",
+    "Oscillation",
     "Outcome",
     "Parameter",
     "Plant",
+    "Positive",
+    "Progress",
     "Quantity",
+    "Runner",
     "Scenario",
     "ScenarioEnv",
     "ScenarioLike",
     "ScenarioVectorEnv",
     "Simulation",
     "State",
+    "act",
+    "channel_tables",
     "compare",
+    "connections",
+    "contestants",
     "cos",
+    "delayed",
     "episode_seeds",
     "exp",
+    "find_oscillations",
+    "later_seed",
     "load_plant",
     "load_scenario",
     "log",
+    "machine_for",
+    "mean_of_finite",
+    "metric_statistics",
+    "normal",
     "paired_difference",
     "python_stepper",
+    "random_bits",
+    "read_value",
+    "rescaled",
+    "restart",
+    "run_file",
+    "sense",
     "simulate",
     "sin",
+    "source_key",
+    "split_metric",
     "tanh",
+    "uniform",
+    "user_error",
 ]

@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Mask
 from fuzzyctl.display import Displayed, aligned, number
 from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, write_table
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import look_up
 from fuzzyctl.sim.loop.experiment import Progress
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.scenarios.wiring import connections
@@ -107,7 +106,7 @@ class Comparison(Displayed):
         return np.where(shared, values, math.nan) if shared.any() else values
 
     @cached_property
-    def _shared_episodes(self) -> NDArray[np.bool_]:
+    def _shared_episodes(self) -> Mask:
         """Those that every controller survived. One that survived none has no metrics, and does not count."""
         failed = [result.failed for result in self.results.values() if not result.failed.all()]
         return np.asarray(~np.any(failed or [self[self.reference].failed], axis=0))

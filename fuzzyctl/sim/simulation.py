@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.display import Displayed, aligned, counted, number
 from fuzzyctl.engine import Stepper, lower
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, write_table
-from fuzzyctl.model import Controller
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import Controller, look_up
 from fuzzyctl.sim.loop.experiment import Experiment, Outcome, Progress
 from fuzzyctl.sim.loop.randomness import episode_seeds
 from fuzzyctl.sim.metrics.oscillation import Oscillation, find_oscillations
@@ -105,7 +104,7 @@ class Simulation(Displayed):
         return float(self.costs.mean())
 
     @property
-    def failed(self) -> NDArray[np.bool_]:
+    def failed(self) -> Mask:
         return np.asarray(self.causes != "")
 
     @property

@@ -11,6 +11,7 @@ from fuzzyctl.tuning.methods.strategies import CmaEs, DifferentialEvolution, Par
 from fuzzyctl.tuning.objective import Objective, Scores
 from fuzzyctl.tuning.results import Tuning
 from fuzzyctl.tuning.scoring import Scorer
+from fuzzyctl.tuning.settings import chosen_method
 from fuzzyctl.tuning.tuner import parameters, tune
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "Selection",
     "Space",
     "Tuning",
+    "chosen_method",
     "parameters",
     "tune",
 ]

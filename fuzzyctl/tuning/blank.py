@@ -5,9 +5,7 @@ import numpy as np
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Block, Controller, FuzzySystem, Output, Signal, Sum, Term, Variable, partition
 from fuzzyctl.parameters import significant
-from fuzzyctl.sim import Scenario, simulate
-from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
-from fuzzyctl.sim.scenarios.wiring import connections
+from fuzzyctl.sim import GymnasiumPlant, Scenario, connections, simulate
 from fuzzyctl.tuning.episodes import TRAINING
 
 _MOST_INPUTS = 9

@@ -21,9 +21,7 @@ import fuzzyctl
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.sim import Experiment
-from fuzzyctl.sim.loop.experiment import Outcome
-from fuzzyctl.sim.loop.rows import LANES
+from fuzzyctl.sim import LANES, Experiment, Outcome
 from fuzzyctl.tuning.objective import Objective
 from fuzzyctl.tuning.scoring import Scorer
 

@@ -8,9 +8,7 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError, suggest
-from fuzzyctl.sim import Scenario
-from fuzzyctl.sim.loop.experiment import Outcome
-from fuzzyctl.sim.scenarios.measures import split_metric
+from fuzzyctl.sim import Outcome, Scenario, split_metric
 
 _WORDS = ("cost", "error", "effort", "rules")
 

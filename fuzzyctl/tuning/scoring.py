@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import lower
 from fuzzyctl.model import Address, Controller
-from fuzzyctl.sim import Experiment, Scenario
-from fuzzyctl.sim.loop.experiment import Outcome
+from fuzzyctl.sim import Experiment, Outcome, Scenario
 from fuzzyctl.tuning.objective import Objective, Scores
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import Document, OneOrMore, Section
 from fuzzyctl.model import Controller, Range
 from fuzzyctl.parameters import ParameterSpace, Selection
-from fuzzyctl.sim import Scenario
-from fuzzyctl.sim.scenarios.schema import NotNegative, Number, Positive
+from fuzzyctl.sim import NotNegative, Number, Positive, Scenario
 from fuzzyctl.tuning.methods.registry import DEFAULT_METHOD, METHODS, method_name
 
 MAX_EPISODES = 1_000_000

@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Mask
 from fuzzyctl.model import Address, And, Conclusion, Controller, FuzzySystem, Is, Output, Rule, propositions
 from fuzzyctl.parameters import LIGHTEST_WEIGHT, Selection, Symmetry, middle, place_of, rule_addresses, tuned_together
 
@@ -98,7 +97,7 @@ class Switches:
                 self._deciders.append(deciders)
                 self._is_spare.append(is_spare)
 
-    def are_on(self, genes: Floats) -> NDArray[np.bool_]:
+    def are_on(self, genes: Floats) -> Mask:
         """For each row of the switches' genes, whether the rule at each of the `addresses` is on."""
         flipped = genes > FLIPPED
         changed = np.array([flipped[:, deciders].any(axis=1) for deciders in self._deciders], dtype=bool)

@@ -15,8 +15,7 @@ from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike
 from fuzzyctl.model import Controller, Range
 from fuzzyctl.parameters import Tunable
-from fuzzyctl.sim import Comparison, Loop, Scenario, ScenarioLike, load_scenario, simulate
-from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim import Comparison, Loop, Progress, Scenario, ScenarioLike, load_scenario, simulate
 from fuzzyctl.tuning.blank import blank_controller
 from fuzzyctl.tuning.checkpoint import Checkpoint, digest
 from fuzzyctl.tuning.cluster import Cluster

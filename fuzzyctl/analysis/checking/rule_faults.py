@@ -14,8 +14,19 @@ from fuzzyctl.analysis.geometry.gaps import Coverage
 from fuzzyctl.analysis.geometry.intervals import Intervals, complement, intersect, sample_positions, unite, where_above
 from fuzzyctl.analysis.search import sampling
 from fuzzyctl.analysis.wording import interval_text, listed
-from fuzzyctl.model import Conclusion, Condition, Is, Output, Range, Term, Variable, phrase, propositions, sentence
-from fuzzyctl.model.operators import hedged
+from fuzzyctl.model import (
+    Conclusion,
+    Condition,
+    Is,
+    Output,
+    Range,
+    Term,
+    Variable,
+    hedged,
+    phrase,
+    propositions,
+    sentence,
+)
 
 _MOST_GENERALISATIONS = 4096
 """The most subsets of one rule's conditions that are looked up for a more general rule."""

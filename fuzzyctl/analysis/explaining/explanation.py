@@ -12,8 +12,7 @@ from fuzzyctl.analysis.explaining.steps import DesignStep, nine_steps
 from fuzzyctl.analysis.wording import listed, plain_number
 from fuzzyctl.display import Displayed, counted
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model import Controller, FuzzySystem, Status, as_controller, sentence
-from fuzzyctl.model.checks import finite, look_up, respelled
+from fuzzyctl.model import Controller, FuzzySystem, Status, as_controller, finite, look_up, respelled, sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

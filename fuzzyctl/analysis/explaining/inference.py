@@ -9,8 +9,7 @@ import numpy as np
 from fuzzyctl.analysis.search.surface import Surface
 from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import Probed
-from fuzzyctl.model import Conclusion, FuzzySystem, Operator, Output, Rule, Status, Variable
-from fuzzyctl.model.operators import combine, hedged
+from fuzzyctl.model import Conclusion, FuzzySystem, Operator, Output, Rule, Status, Variable, combine, hedged
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,21 @@ from dataclasses import dataclass
 from fuzzyctl.analysis.explaining.inference import DefuzzifiedOutput, FiredConclusion, FuzzifiedInput, Inference
 from fuzzyctl.analysis.wording import consequent, listed, plain_number, without_rounding_error
 from fuzzyctl.display import counted
-from fuzzyctl.model import And, Condition, FuzzySystem, Is, Not, Operator, RuleBase, Variable, sentence
-from fuzzyctl.model.operators import DEFUZZIFIERS, hedged, weighted_average, weighted_sum
+from fuzzyctl.model import (
+    DEFUZZIFIERS,
+    And,
+    Condition,
+    FuzzySystem,
+    Is,
+    Not,
+    Operator,
+    RuleBase,
+    Variable,
+    hedged,
+    sentence,
+    weighted_average,
+    weighted_sum,
+)
 
 _MOST_LINES = 20
 """The most rules or sets in one list. The strongest are shown."""

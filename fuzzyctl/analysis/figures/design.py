@@ -11,8 +11,7 @@ from fuzzyctl.analysis.figures.surface import surface_section
 from fuzzyctl.analysis.search.surface import input_ranges
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import ControllerLike, open_controller
-from fuzzyctl.model import Controller, FuzzySystem, as_controller
-from fuzzyctl.model.checks import finite, look_up, respelled
+from fuzzyctl.model import Controller, FuzzySystem, as_controller, finite, look_up, respelled
 from fuzzyctl.plotting import Section, compose
 
 PARTS = ("sets", "rules", "surface")

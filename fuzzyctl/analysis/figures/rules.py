@@ -11,8 +11,7 @@ import matplotlib
 import numpy as np
 
 from fuzzyctl.analysis.geometry.conditions import alternatives, factors, table_row
-from fuzzyctl.model import FuzzySystem, Is, Output, Term, Variable, propositions, sentence
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import SHAPES, FuzzySystem, Is, Output, Term, Variable, propositions, sentence
 from fuzzyctl.plotting import DIVERGING, GREY, INK, PALE, Section, shortened, write_lines
 
 _MOST_CELLS = 40_000

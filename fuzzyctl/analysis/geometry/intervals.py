@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.model import Range, Term, shapes
+from fuzzyctl.model import SHAPES, Range, Term, positions
 
 Intervals = tuple[Range, ...]
 """Closed intervals in rising order, which neither overlap nor touch."""
@@ -99,8 +99,8 @@ def key_positions(term: Term, domain: Range) -> list[float]:
         term: The set.
         domain: The range. A position outside it is moved to its nearer end.
     """
-    positions = [*shapes.positions(shapes.SHAPES[term.shape], term.parameters), *term.extent] if term.extent else []
-    return sorted({*domain, *(min(max(position, domain[0]), domain[1]) for position in positions)})
+    marks = [*positions(SHAPES[term.shape], term.parameters), *term.extent] if term.extent else []
+    return sorted({*domain, *(min(max(position, domain[0]), domain[1]) for position in marks)})
 
 
 def sample_positions(term: Term, domain: Range) -> Floats:

@@ -14,8 +14,21 @@ import numpy as np
 
 from fuzzyctl.analysis.geometry.intervals import NEGLIGIBLE_DEGREE, Intervals, intersect, unite, where_above
 from fuzzyctl.engine import LOGARITHMIC_NORMS, has_endless_tail, may_underflow
-from fuzzyctl.model import And, Conclusion, Condition, FuzzySystem, Is, Not, Operator, Output, Range, Rule, RuleBase
-from fuzzyctl.model.operators import combine, hedged
+from fuzzyctl.model import (
+    And,
+    Conclusion,
+    Condition,
+    FuzzySystem,
+    Is,
+    Not,
+    Operator,
+    Output,
+    Range,
+    Rule,
+    RuleBase,
+    combine,
+    hedged,
+)
 
 Box = dict[int, Intervals]
 """The intervals of each input on its universe, by the input's index. An input left out may have any value."""

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fuzzyctl import engine
 from fuzzyctl.analysis.search import sampling
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.model import Controller, Fallback, FuzzySystem, Output, Signal, Status, as_controller
 
 _SECTIONS = np.linspace(0.0, 1.0, 9)
@@ -179,7 +178,7 @@ def _line(key_signals: Floats) -> Floats:
     return np.unique(np.clip(np.concatenate([np.linspace(low, high, 34), corners - nudge, corners + nudge]), low, high))
 
 
-def _suspicious_steps(values: Floats, positions: Floats, least: float, most: int) -> tuple[NDArray[np.intp], ...]:
+def _suspicious_steps(values: Floats, positions: Floats, least: float, most: int) -> tuple[Integers, ...]:
     """The line and the index of each large step that differs most from what the neighbouring slopes predict."""
     steps, widths = np.nan_to_num(np.diff(values, axis=1)), np.diff(positions)
     slopes = np.pad(steps / widths, ((0, 0), (1, 1)))

@@ -7,8 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fuzzyctl.model import Conclusion, FuzzySystem, Is, Rule, Term, Variable, propositions
-from fuzzyctl.model.rules import with_propositions
+from fuzzyctl.model import Conclusion, FuzzySystem, Is, Rule, Term, Variable, propositions, with_propositions
 
 V = TypeVar("V", bound=Variable)
 Part = TypeVar("Part", Is, Conclusion)

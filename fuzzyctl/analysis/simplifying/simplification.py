@@ -20,8 +20,7 @@ from fuzzyctl.analysis.simplifying.tree import Tree, decision_tree
 from fuzzyctl.analysis.wording import listed, plain_number
 from fuzzyctl.display import Displayed, counted
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model import Controller, FuzzySystem, sentence
-from fuzzyctl.model.checks import finite
+from fuzzyctl.model import Controller, FuzzySystem, finite, sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -11,10 +11,7 @@ from fuzzyctl.engine.mamdani import routines
 from fuzzyctl.engine.mamdani.faces import piece_counts
 from fuzzyctl.engine.mamdani.layout import NODE_COUNT, OUTLINE_HEADER, ROW_LENGTH, SET_COUNT
 from fuzzyctl.engine.table import TableLayout
-from fuzzyctl.model import Range, Term
-from fuzzyctl.model.operators import hedged
-from fuzzyctl.model.parameters import unchecked
-from fuzzyctl.model.shapes import SHAPES, positions
+from fuzzyctl.model import SHAPES, Range, Term, hedged, positions, unchecked
 
 _MOST_NODES = 1 << 14
 _HAIR = 1e-10

@@ -15,8 +15,7 @@ from fuzzyctl.engine.mamdani.layout import NODE_COUNT, OUTLINE_HEADER, Route
 from fuzzyctl.engine.mamdani.outlines import FOR_ANY_NORM, FOR_FACES, FOR_SCALED_CURVES, Outline, OutputSet, from_unit
 from fuzzyctl.engine.mamdani.sweep import sweep_room
 from fuzzyctl.engine.table import TableLayout
-from fuzzyctl.model import Operator, Output
-from fuzzyctl.model.operators import combine, hedged, weighted_sum
+from fuzzyctl.model import Operator, Output, combine, hedged, weighted_sum
 
 _MOST_CURVES = 16
 """Curved sets can all overlap, so that beyond this many the nodes are quicker than the faces."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzyctl.compiler import WIDTH, Pointer, Value, across_lanes, any_lane, branching, load, maximum, minimum, spread
 from fuzzyctl.engine.mamdani.layout import NODE_COUNT, OUTLINE_HEADER, ROW_LENGTH, SET_COUNT, Route
-from fuzzyctl.model.operators import TIE
+from fuzzyctl.model import TIE
 
 _LEAST_PLATEAU = 1e-9
 """A narrower one is a peak that rounding has cut."""

@@ -4,8 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import Evaluator, probe
-from fuzzyctl.firmware.codes import Codes, Values, code_limits, decode
+from fuzzyctl.firmware.codes import code_limits, decode
 from fuzzyctl.firmware.evidence.vectors import HOST_CALLS, input_rows
 from fuzzyctl.firmware.fixed_point import Twin
 from fuzzyctl.firmware.forms import Accuracy, Interface, LoweredController, is_tied
@@ -32,11 +33,11 @@ class FirstSteps:
         """
         allowed, left_out = budget if every_input else budget / SAMPLED_MARGIN, False
 
-        def errors(codes: Codes) -> Values:
+        def errors(codes: Integers) -> Floats:
             nonlocal left_out
             values = decode(self._inputs, codes)
             wanted = np.clip(self._evaluate.with_status(values)[0], *self._limits)
-            found: Values = np.abs(decode(self._outputs, self._twin.first_steps(codes)[0]) - wanted)[:, column]
+            found: Floats = np.abs(decode(self._outputs, self._twin.first_steps(codes)[0]) - wanted)[:, column]
             large = np.flatnonzero(found > allowed)
             if len(large) and len(excused := large[self._in_band(values[large])]):
                 found[excused], left_out = 0.0, True
@@ -50,7 +51,7 @@ class FirstSteps:
         return Accuracy(error, at, "exhaustive" if every_input and not left_out else "sampled")
 
     @cached_property
-    def _starts(self) -> Codes:
+    def _starts(self) -> Integers:
         """The inputs of the test vectors, and the samples of each fuzzy system that reads the inputs themselves."""
         codes = input_rows(self._inputs, HOST_CALLS, np.random.default_rng(0))
         starts, names = [codes], self._controller.input_names
@@ -61,10 +62,10 @@ class FirstSteps:
             for name, column in zip(surface.input_names, values.T, strict=True):
                 if name in names:
                     rows[:, names.index(name)] = np.rint(self._inputs[names.index(name)].code(column))
-        inside: Codes = np.clip(np.vstack(starts), *code_limits(self._inputs))
+        inside: Integers = np.clip(np.vstack(starts), *code_limits(self._inputs))
         return inside
 
-    def _in_band(self, values: Values) -> np.ndarray:
+    def _in_band(self, values: Floats) -> np.ndarray:
         """Which rows of input values lie in a switching band, or at a tie between a classifier's classes."""
         found = np.zeros(len(values), bool)
         classifiers = [

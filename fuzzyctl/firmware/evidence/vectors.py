@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fuzzyctl.firmware.codes import Codes, Field, code_limits
+from fuzzyctl.arrays import Integers
+from fuzzyctl.firmware.codes import Field, code_limits
 from fuzzyctl.firmware.fixed_point import Twin
 from fuzzyctl.firmware.targets import Vectors
 
@@ -15,7 +16,7 @@ _RUN = 32
 """The number of calls in one run of jumps or of drift."""
 
 
-def _edges(fields: Sequence[Field]) -> Codes:
+def _edges(fields: Sequence[Field]) -> Integers:
     """Rows with all inputs at one edge case, and then with each input alone at it.
 
     The cases are 0, both ends of the range, the invalid code, just beyond both ends, and the extremes of the C type.
@@ -41,7 +42,7 @@ def _edges(fields: Sequence[Field]) -> Codes:
     return np.vstack([edge_codes, *alone])
 
 
-def _walks_and_jumps(fields: Sequence[Field], count: int, random: np.random.Generator) -> Codes:
+def _walks_and_jumps(fields: Sequence[Field], count: int, random: np.random.Generator) -> Integers:
     """Runs of rows that jump anywhere, and runs that drift near 0 or a common value, as in a closed loop."""
     low, high = code_limits(fields)
     runs = []
@@ -58,7 +59,7 @@ def _walks_and_jumps(fields: Sequence[Field], count: int, random: np.random.Gene
     return np.vstack(runs)[:count]
 
 
-def input_rows(inputs: Sequence[Field], count: int, random: np.random.Generator) -> Codes:
+def input_rows(inputs: Sequence[Field], count: int, random: np.random.Generator) -> Integers:
     """`count` rows of codes for the `inputs`: first the edge cases, then walks and jumps drawn from `random`."""
     return np.vstack([_edges(inputs), _walks_and_jumps(inputs, count, random)])[:count]
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fuzzyctl.arrays import Integers
 from fuzzyctl.compiler import (
     INTEGERS,
     SIGNATURE,
@@ -23,7 +24,7 @@ from fuzzyctl.compiler import (
     pointer_at,
 )
 from fuzzyctl.engine import Stepper
-from fuzzyctl.firmware.codes import Codes, Field
+from fuzzyctl.firmware.codes import Field
 from fuzzyctl.firmware.fixed_point.program import Body, Call, Function, IntegerProgram, parameter
 from fuzzyctl.firmware.fixed_point.twin_code import (
     FIRST_INPUT,
@@ -59,7 +60,7 @@ class Twin:
         step = code.function("step", "", ())
         return cls(IntegerProgram(inputs, [output], [Slot("applied", 0, 0)], (), (), nothing, step, nothing))
 
-    def run(self, inputs: ArrayLike, track: ArrayLike = False, applied: ArrayLike = 0) -> tuple[Codes, Codes]:
+    def run(self, inputs: ArrayLike, track: ArrayLike = False, applied: ArrayLike = 0) -> tuple[Integers, Integers]:
         """The outputs and the status of one sequence of steps, (steps, inputs), after `init`.
 
         Where `track` is true the step is a call of `track` with that row of `applied`, and gives that row back.
@@ -70,7 +71,7 @@ class Twin:
         results = self._run(given, independent=False)
         return results[:, :-1], results[:, -1]
 
-    def first_steps(self, inputs: Codes) -> tuple[Codes, Codes]:
+    def first_steps(self, inputs: Integers) -> tuple[Integers, Integers]:
         """As `run`, but with `init` before every row."""
         results = self._run(inputs, independent=True)
         return results[:, :-1], results[:, -1]
@@ -82,7 +83,7 @@ class Twin:
             self._kernels.setdefault(effort, compile_program(self.program, self._check_every_range, effort))
         return self._kernels[effort]
 
-    def _run(self, given: Codes, independent: bool) -> Codes:
+    def _run(self, given: Integers, independent: bool) -> Integers:
         program = self.program
         results = np.empty((len(given), len(program.outputs) + 1), np.int64)
         registers = np.zeros(FIRST_INPUT + len(registers_of(program)), np.int64)

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from fuzzyctl import compiler
+from fuzzyctl.arrays import Integers
 from fuzzyctl.compiler import INTEGERS, Effort, Kernel, Pointer, branch, convert, count_up, local
-from fuzzyctl.firmware.codes import Codes
 from fuzzyctl.firmware.fixed_point.program import (
     Assign,
     Call,
@@ -52,7 +52,7 @@ def registers_of(program: IntegerProgram) -> list[Slot]:
     return [*program.inputs, *program.applied, *program.outputs, *program.state, *program.gains]
 
 
-def table_entries(program: IntegerProgram) -> Codes:
+def table_entries(program: IntegerProgram) -> Integers:
     """All tables of a `program`, one after the other."""
     return np.concatenate([*(table.entries.ravel() for table in tables_in(program.entries)), np.zeros(1, np.int64)])
 

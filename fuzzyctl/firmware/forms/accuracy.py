@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import probe
-from fuzzyctl.firmware.codes import Codes, Values
 from fuzzyctl.firmware.fixed_point import Twin
 from fuzzyctl.firmware.forms.surface import CodedSurface, Form
 from fuzzyctl.firmware.search import SAMPLED_MARGIN, can_enumerate, climb, exhaustive_maximum
@@ -58,14 +58,14 @@ class FormTrial:
         start = np.vstack([self.surface.sample(count), self.surface.extremes])
         return Accuracy(*climb(self.errors, self.surface.limits, start), "sampled")
 
-    def errors(self, codes: Codes) -> Values:
+    def errors(self, codes: Integers) -> Floats:
         """The absolute errors at rows of `codes`.
 
         They are infinite where the form is wrong about whether a rule fires.
         """
         surface, form = self.surface, self.form
         wanted, results = surface(codes), self._twin.first_steps(codes)[0][:, 0]
-        misses: Values = np.abs(form.offset + form.scale * results - wanted)
+        misses: Floats = np.abs(form.offset + form.scale * results - wanted)
         silent = np.isnan(wanted)
         if form.no_result is not None or silent.any():
             misses[silent] = 0.0
@@ -101,7 +101,7 @@ def ignores_ties(surface: CodedSurface, form: Form) -> bool:
     return form.kind == "engine" and is_winner_takes_all(surface)
 
 
-def is_tied(surface: CodedSurface, values: Values) -> np.ndarray:
+def is_tied(surface: CodedSurface, values: Floats) -> np.ndarray:
     """Which rows of input `values` have the two strongest conclusions of `surface` within `TIE_SHARE` of each other."""
     system, output = surface.system, surface.output
     levels = np.zeros((len(output.terms) + 1, len(values)))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzyctl.firmware.codes import Values
+from fuzzyctl.arrays import Floats
 from fuzzyctl.firmware.fixed_point import (
     Body,
     Constant,
@@ -45,13 +45,13 @@ class CellPosition:
         return self.fraction << 16 - self.bits
 
 
-def is_even(knots: Values) -> bool:
+def is_even(knots: Floats) -> bool:
     """Whether the `knots` are equally spaced, so that a multiplication finds the cell and no search is needed."""
     spaced = np.linspace(knots[0], knots[-1], len(knots))
     return len(knots) <= MAX_EVEN_CELLS + 1 and bool(np.abs(knots - spaced).max() <= 2e-5 * (spaced[1] - spaced[0]))
 
 
-def locate(body: Body, name: str, x: Value, knots: Values, bits: int = 16) -> CellPosition:
+def locate(body: Body, name: str, x: Value, knots: Floats, bits: int = 16) -> CellPosition:
     """Write the code that finds an input's cell.
 
     Args:
@@ -83,7 +83,7 @@ def first_entry(body: Body, axes: Sequence[tuple[CellPosition, int]]) -> Value:
     return first.value
 
 
-def _on_even_knots(body: Body, name: str, steps: Value, knots: Values, origin: int, coarse: bool) -> CellPosition:
+def _on_even_knots(body: Body, name: str, steps: Value, knots: Floats, origin: int, coarse: bool) -> CellPosition:
     cells, width = len(knots) - 1, knots[-1] - knots[0]
     bits = round(math.log2(width / cells))
     if knots[0] == 0 and width == cells * 2**bits and 0 <= bits <= 16 and steps.high < width and not coarse:
@@ -100,7 +100,7 @@ def _on_even_knots(body: Body, name: str, steps: Value, knots: Values, origin: i
     return CellPosition(cell, body.let(f"{name}_fraction", position.low_bits(bits) << 16 - bits))
 
 
-def _on_binary_halves(body: Body, name: str, x: Value, knots: Values) -> CellPosition | None:
+def _on_binary_halves(body: Body, name: str, x: Value, knots: Floats) -> CellPosition | None:
     """The quickest case, of two cells that meet at 0 and are a power of two wide. For other knots this is None.
 
     The sign then gives the cell, and the low bits give the fraction.
@@ -125,7 +125,7 @@ def _scaled(body: Body, name: str, steps: Value, ratio: float, origin: int, orig
     return (maximum(body.let(f"{name}_lifted", steps << lift) * factor, -constant) + constant) >> 16
 
 
-def _on_stored_knots(body: Body, name: str, steps: Value, knots: Values) -> CellPosition:
+def _on_stored_knots(body: Body, name: str, steps: Value, knots: Floats) -> CellPosition:
     """The general case: search a table of the knots, and multiply by the stored inverse of the cell's width."""
     whole = np.array_equal(knots, np.rint(knots))
     lift = 0 if whole else max(16 - steps.high.bit_length(), 0)

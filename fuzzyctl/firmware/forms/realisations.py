@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from fuzzyctl.firmware.codes import Codes, Values
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.firmware.fixed_point import tables_in
 from fuzzyctl.firmware.forms.accuracy import Accuracy, FormTrial, ignores_ties, is_winner_takes_all
 from fuzzyctl.firmware.forms.engines.inference import engine_form
@@ -57,7 +57,7 @@ class Realisation:
         """Whether the surface has a hole, or a jump that is larger than the form's error."""
         return self.surface.has_holes or self.surface.largest_jump()[0] > self.accuracy.error
 
-    def errors(self, codes: Codes) -> Values:
+    def errors(self, codes: Integers) -> Floats:
         """The absolute errors of the form against the floating-point system.
 
         Args:

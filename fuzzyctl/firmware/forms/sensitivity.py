@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fuzzyctl.firmware.codes import Mask, Values
+from fuzzyctl.arrays import Floats, Mask
 from fuzzyctl.firmware.forms.surface import CodedSurface
 from fuzzyctl.firmware.search import SAMPLED_MARGIN, climb
 
@@ -45,7 +45,7 @@ class Sensitivity:
         """The width of the band around holes and jumps for each input, in that input's units."""
         return list((self._widths * self._scales).tolist())
 
-    def in_band(self, values: Values) -> Mask:
+    def in_band(self, values: Floats) -> Mask:
         """Which rows of input values lie within the bands of a hole or of a jump."""
         codes = np.column_stack([coding.code(x) for coding, x in zip(self.surface.codings, values.T, strict=True)])
         found = self._near_hole(codes, self._widths)
@@ -56,7 +56,7 @@ class Sensitivity:
             found[~found] = self.surface.jump_sizes(codes[~found], codes[~found] + corner) != 0
         return found
 
-    def _near_hole(self, codes: Values, widths: Values) -> Mask:
+    def _near_hole(self, codes: Floats, widths: Floats) -> Mask:
         """A hole's edges lie on the sets' corners, so this tries the nearest corner, and both sides of it."""
         found = np.zeros(len(codes), bool)
         if not self.surface.has_holes:
@@ -73,12 +73,12 @@ class Sensitivity:
         found[moved] = ~(around < 1e-3 * self.surface.span)
         return np.asarray(found | np.isnan(self.surface(codes)))
 
-    def _largest_change(self, widths: Values) -> float:
+    def _largest_change(self, widths: Floats) -> float:
         inexact = np.flatnonzero(self._errors).tolist()
         return float(sum(SAMPLED_MARGIN * self._steepest(axis, widths) * self._errors[axis] for axis in inexact))
 
     @cached_property
-    def _starts(self) -> Values:
+    def _starts(self) -> Floats:
         """Rows with as many codes between any two neighbouring corners, so that a narrow set gets its share."""
         random, rows = np.random.default_rng(0), self.surface.sample(_SAMPLES).astype(float)
         for axis, corners in enumerate(self.surface.all_corners):
@@ -88,13 +88,13 @@ class Sensitivity:
             rows[:, axis] = np.where(random.random(_SAMPLES) < 0.6, between, rows[:, axis])
         return rows
 
-    def _steepest(self, axis: int, widths: Values) -> float:
+    def _steepest(self, axis: int, widths: Floats) -> float:
         """The greatest change of the output for one code of an input that a search finds, apart from jumps."""
         surface = self.surface
         narrowest = np.diff(surface.all_corners[axis]).min()
         step = np.eye(len(widths))[axis] * np.clip(narrowest / 16, 1e-5, 1 / 8)
 
-        def slopes(codes: Values) -> Values:
+        def slopes(codes: Floats) -> Floats:
             # An exact input takes only whole codes.
             codes[:, self._errors == 0] = np.rint(codes[:, self._errors == 0])
             # A jump spoils one of these changes, and a value that holds at one point alone spoils two.

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fuzzyctl.analysis import crossing_rows, find_hole
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import Evaluator, probe
-from fuzzyctl.firmware.codes import Codes, Coding, Values, code_limits
+from fuzzyctl.firmware.codes import Coding, code_limits
 from fuzzyctl.firmware.fixed_point import Body, Function, Slot, Table, Value, parameter
 from fuzzyctl.firmware.search import Maximum, climb, random_codes
-from fuzzyctl.model import Fallback, FuzzySystem, Output, Range, RuleBase, Term, propositions
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import SHAPES, Fallback, FuzzySystem, Output, Range, RuleBase, Term, propositions
 
 if TYPE_CHECKING:
     from fuzzyctl.firmware.forms.tables.grids import TableGrid
@@ -107,16 +107,16 @@ class CodedSurface:
         pointwise = unusual or (curved and output.aggregation.name != "max") or any(t.formula for t in output.terms)
         return 1 + len(self.system.rules) / 100 + 60 * (output.reads == "area" and pointwise)
 
-    def values(self, codes: Codes | Values) -> Values:
+    def values(self, codes: Integers | Floats) -> Floats:
         """The input values that rows of `codes` stand for."""
         return np.column_stack([coding.value(column) for coding, column in zip(self.codings, codes.T, strict=True)])
 
-    def __call__(self, codes: Codes | Values) -> Values:
+    def __call__(self, codes: Integers | Floats) -> Floats:
         """The output at rows of `codes`, which need not be whole. It is NaN where no rule fires."""
         results = self._evaluate.with_status(self.values(codes))[0][:, self._column]
         return np.where(results == _NO_RESULT, np.nan, results)
 
-    def on_grid(self, axes: Sequence[Any]) -> Values:
+    def on_grid(self, axes: Sequence[Any]) -> Floats:
         """The output at every combination of the codes in `axes`, with an array axis for each input."""
         rows = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
         return self(rows.reshape(-1, len(axes))).reshape(rows.shape[:-1])
@@ -127,7 +127,7 @@ class CodedSurface:
         return self.codings[axis].code(variable.offset + variable.scale * x)
 
     @cached_property
-    def corners(self) -> list[Values]:
+    def corners(self) -> list[Floats]:
         """For each input, the codes of its range's ends and of the sets' corners and peaks between them.
 
         Corners that lie within half a code of each other count as one.
@@ -142,7 +142,7 @@ class CodedSurface:
         return corners
 
     @cached_property
-    def all_corners(self) -> list[Values]:
+    def all_corners(self) -> list[Floats]:
         """As `corners`, but however close together they lie, and with points across each curved set."""
         corners = []
         for axis, (variable, ends) in enumerate(zip(self.system.inputs, self.corners, strict=True)):
@@ -155,7 +155,7 @@ class CodedSurface:
         return corners
 
     @cached_property
-    def landmarks(self) -> list[Codes]:
+    def landmarks(self) -> list[Integers]:
         """For each input, the codes around the sets' corners, their crossings and 0, where the errors are largest."""
         marks = []
         for coding, corners, crossings in zip(self.codings, self.all_corners, self._crossings.T, strict=True):
@@ -163,7 +163,7 @@ class CodedSurface:
             marks.append(np.unique(np.clip(around, coding.min_code, coding.max_code)).astype(np.int64))
         return marks
 
-    def sample(self, count: int) -> Codes:
+    def sample(self, count: int) -> Integers:
         """`count` seeded rows of codes.
 
         With many inputs, chance alone would miss a narrow peak of the surface. So an eighth of the rows lie where one
@@ -179,16 +179,16 @@ class CodedSurface:
         return codes
 
     @cached_property
-    def _crossings(self) -> Codes:
+    def _crossings(self) -> Integers:
         """Rows in which every code is next to a crossing of two sets. Those of the first half are the nearest."""
         rows = crossing_rows(self.system, 2048)
         exact = np.column_stack([coding.code(x) for coding, x in zip(self.codings, rows.T, strict=True)])
         either_side = np.floor(exact + np.random.default_rng(0).random(exact.shape))
-        codes: Codes = np.clip([*np.rint(exact), *either_side], *self.limits).astype(np.int64)
+        codes: Integers = np.clip([*np.rint(exact), *either_side], *self.limits).astype(np.int64)
         return codes
 
     @cached_property
-    def _rule_peaks(self) -> Values:
+    def _rule_peaks(self) -> Floats:
         """A row for each rule, with the code at the top of its set for each input, or NaN if it names none."""
         tops = {
             (variable.name, term.name): (axis, self.code_of(axis, _top(term)))
@@ -200,11 +200,11 @@ class CodedSurface:
             for part in propositions(rule.condition):
                 if part.term and "not" not in part.hedges and (top := tops.get((part.variable, part.term))):
                     row[top[0]] = top[1]
-        inside: Values = np.clip(np.rint(peaks), *self.limits)
+        inside: Floats = np.clip(np.rint(peaks), *self.limits)
         return inside
 
     @cached_property
-    def degrees(self) -> list[Values]:
+    def degrees(self) -> list[Floats]:
         """For each input, an array with the degree of every code (rows) in every set (columns).
 
         They come from the floating-point engine, so that a form agrees with it on which degrees are exactly 0.
@@ -220,7 +220,7 @@ class CodedSurface:
         return bool(np.isnan(self(self.sample(4096))).any() or find_hole(self.system))
 
     @cached_property
-    def extremes(self) -> Codes:
+    def extremes(self) -> Integers:
         """The rows of codes with the least and the greatest output that a search finds."""
         start = self.sample(max(8192, 8 * len(self.system.rules)))
         _, least = climb(lambda codes: np.nan_to_num(-self(codes), nan=-np.inf), self.limits, start)
@@ -251,14 +251,14 @@ class CodedSurface:
         """The largest discontinuity that a search finds, and the codes just before it."""
         steps = np.eye(len(self.codings))
 
-        def changes(codes: Codes) -> Values:
+        def changes(codes: Integers) -> Floats:
             return np.nan_to_num([np.abs(self(codes + step) - self(codes)) for step in steps])
 
         _, at = climb(lambda codes: changes(codes).max(axis=0), self.limits, self.sample(1 << 15))
         start = np.array([at])
         return float(np.nan_to_num(self.jump_sizes(start, start + steps[changes(start).argmax()])[0])), at
 
-    def jump_sizes(self, start: Codes | Values, end: Codes | Values) -> Values:
+    def jump_sizes(self, start: Integers | Floats, end: Integers | Floats) -> Floats:
         """The jump between each row of codes in `start` and that in `end`: 0 if there is none, and NaN at a hole.
 
         Halving an interval leaves a jump as it is, and shrinks the change along a mere slope to nothing.

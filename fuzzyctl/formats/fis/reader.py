@@ -13,9 +13,20 @@ from fuzzyctl.formats.foreign.importing import number, numbers, on_line
 from fuzzyctl.formats.foreign.rewriting import aggregated_by_value
 from fuzzyctl.formats.foreign.rules import check_rule_count, with_fuzzylite_hedges
 from fuzzyctl.formats.foreign.spellings import look_up_word
-from fuzzyctl.model import And, Conclusion, Condition, Controller, Formula, Is, Or, Rule, Term, as_controller
-from fuzzyctl.model.shapes import SHAPES
-from fuzzyctl.model.variables import VALUE_SHAPES
+from fuzzyctl.model import (
+    SHAPES,
+    VALUE_SHAPES,
+    And,
+    Conclusion,
+    Condition,
+    Controller,
+    Formula,
+    Is,
+    Or,
+    Rule,
+    Term,
+    as_controller,
+)
 
 _HEADER = re.compile(r"\[\s*(system|rules|(?:in|out)put\s*\d{1,9})\s*\]\s*(?:[%#].*)?", re.IGNORECASE)
 _SHAPE = re.compile(r""":\s*+['"]?([\w.-]++)['"]?\s*+,?\s*+\[([^\[\]]*+)\](.*)""")

@@ -11,9 +11,18 @@ from typing import Any
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.foreign.importing import simplest, unique
-from fuzzyctl.model import Fallback, FuzzySystem, Output, Range, Rule, RuleBase, Term, Variable
-from fuzzyctl.model.operators import DEFUZZIFIERS
-from fuzzyctl.model.variables import VALUE_SHAPES
+from fuzzyctl.model import (
+    DEFUZZIFIERS,
+    VALUE_SHAPES,
+    Fallback,
+    FuzzySystem,
+    Output,
+    Range,
+    Rule,
+    RuleBase,
+    Term,
+    Variable,
+)
 
 _UNBOUNDED = (-1e9, 1e9)
 """The range of a variable that has neither a stated range nor sets to give it one."""

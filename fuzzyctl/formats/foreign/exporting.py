@@ -14,6 +14,7 @@ from fuzzyctl.formats.foreign.spellings import TSUKAMOTO, Spelling
 from fuzzyctl.formats.foreign.tools import listed, unsupported, warn
 from fuzzyctl.formats.text import number_text
 from fuzzyctl.model import (
+    SHAPES,
     Controller,
     Formula,
     FuzzySystem,
@@ -24,9 +25,8 @@ from fuzzyctl.model import (
     Term,
     Variable,
     propositions,
+    with_propositions,
 )
-from fuzzyctl.model.rules import with_propositions
-from fuzzyctl.model.shapes import SHAPES
 
 
 def operator_word(operator: Operator, table: Mapping[str, str], kind: str) -> str:

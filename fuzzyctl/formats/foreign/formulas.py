@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fuzzyctl.model.formula import TOKEN
+from fuzzyctl.model import TOKEN
 
 _LOOSER_THAN_MINUS = ("+", "-", "*", "/", "%", "and", "or", ",", ")")
 

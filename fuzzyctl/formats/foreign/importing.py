@@ -8,9 +8,7 @@ from dataclasses import replace
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.foreign.spellings import FUZZYLITE_SHAPES, TSUKAMOTO, Spelling, look_up_word
-from fuzzyctl.model import Formula, Term
-from fuzzyctl.model.shapes import SHAPES
-from fuzzyctl.model.variables import VALUE_SHAPES
+from fuzzyctl.model import SHAPES, VALUE_SHAPES, Formula, Term
 
 _SHAPE_BY_DEGREES: dict[tuple[float, ...], str] = {
     (0, 1, 0): "triangle",

@@ -8,9 +8,7 @@ from typing import TypeVar
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.foreign.drafts import VariableDraft
 from fuzzyctl.formats.foreign.tools import warn
-from fuzzyctl.model import Conclusion, Is, Rule, parse_rule, propositions
-from fuzzyctl.model.checks import MAX_RULES
-from fuzzyctl.model.rules import with_propositions
+from fuzzyctl.model import MAX_RULES, Conclusion, Is, Rule, parse_rule, propositions, with_propositions
 
 Part = TypeVar("Part", Is, Conclusion)
 

@@ -10,8 +10,7 @@ from fuzzyctl.formats.document import Document, plain_key
 from fuzzyctl.formats.native import schema
 from fuzzyctl.formats.native.grids import parse_grid
 from fuzzyctl.formats.native.guards import parse_guards
-from fuzzyctl.model import Address, Controller, FuzzySystem, Rule, Term
-from fuzzyctl.model.checks import ordered
+from fuzzyctl.model import Address, Controller, FuzzySystem, Rule, Term, ordered
 
 _Location = tuple[Address, int]
 """Where a rule stands: the address of its key, and the number of lines from the start of that key's text."""

@@ -11,9 +11,17 @@ from fuzzyctl.formats.native.grids import grid_text
 from fuzzyctl.formats.native.guards import guards_text
 from fuzzyctl.formats.native.schema import FORMAT
 from fuzzyctl.formats.toml.layout import Block, DottedTable, HeaderTable, Items, key_value_text, table_text
-from fuzzyctl.model import Controller, Fallback, FuzzySystem, Operator, RuleBase, Term, Variable
-from fuzzyctl.model.operators import DEFUZZIFIERS
-from fuzzyctl.model.variables import VALUE_SHAPES
+from fuzzyctl.model import (
+    DEFUZZIFIERS,
+    VALUE_SHAPES,
+    Controller,
+    Fallback,
+    FuzzySystem,
+    Operator,
+    RuleBase,
+    Term,
+    Variable,
+)
 
 Table = dict[str, Any]
 """A table of the file. A key whose value is None or a `Default` is left out."""

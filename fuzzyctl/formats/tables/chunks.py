@@ -10,10 +10,10 @@ from typing import Literal
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.tables.cells import MISSING, NUMERIC, Kind, NumberReader, UnreadableCell, kind_of, read_switch
 from fuzzyctl.formats.tables.clock import ClockReader
-from fuzzyctl.formats.tables.columns import Floats
 from fuzzyctl.formats.tables.dialect import Row
 from fuzzyctl.formats.tables.gaps import Reason, SkippedLines
 from fuzzyctl.formats.tables.layout import Layout

@@ -3,16 +3,12 @@
 import re
 import unicodedata
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
 
 Column = str | int
 """A name in any letter case, or a position from 1."""
 
-Floats = NDArray[np.float64]
 
 _TIME_WORDS = re.compile(
     r"time|timestamp|datetime|date|elapsed|uptime|millis|micros|zeit|temps|tiempo|tempo|tijd|czas|čas|zaman|süre|время"

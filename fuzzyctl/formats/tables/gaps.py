@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.display import counted
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.tables.columns import Floats
 
 Reason = Literal["above the header", "message", "repeated header"]
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.tables.cells import MISSING, SWITCH_WORDS
-from fuzzyctl.formats.tables.columns import Column, Floats, NamedColumns
+from fuzzyctl.formats.tables.columns import Column, NamedColumns
 from fuzzyctl.formats.tables.gaps import NumbersWithGaps
 
 

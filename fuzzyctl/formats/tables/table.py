@@ -7,11 +7,12 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats.tables.cells import Kind
 from fuzzyctl.formats.tables.chunks import STAMPS, Chunks
-from fuzzyctl.formats.tables.columns import Column, Floats, NamedColumns
+from fuzzyctl.formats.tables.columns import Column, NamedColumns
 from fuzzyctl.formats.tables.gaps import NumbersWithGaps
 from fuzzyctl.formats.tables.layout import find_layout
 from fuzzyctl.formats.tables.source import Source

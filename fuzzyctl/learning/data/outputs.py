@@ -3,8 +3,7 @@
 import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model import Output, Term
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import SHAPES, Output, Term
 
 
 def centre_and_area(term: Term, output: Output) -> tuple[float, float]:

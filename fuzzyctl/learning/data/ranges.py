@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.learning.data.rows import Array, axis, extent
+from fuzzyctl.learning.data.rows import axis, extent
 from fuzzyctl.learning.data.samples import Samples
-from fuzzyctl.model import FuzzySystem, Output, Range, Variable
-from fuzzyctl.model.checks import look_up, ordered
+from fuzzyctl.model import FuzzySystem, Output, Range, Variable, look_up, ordered
 
 _ROUNDING = 1e-13
 """Values closer than this share of their size differ only by rounding."""
@@ -61,7 +61,7 @@ def axis_for(
     return axis(name, limits, 0.0 if is_target else margin)
 
 
-def _refuse_outliers(name: str, column: Array) -> None:
+def _refuse_outliers(name: str, column: Floats) -> None:
     """A few values far from all others, such as a logger's 9999, would squeeze the rest into one set."""
     if len(column) < _ENOUGH_ROWS:
         return
@@ -74,7 +74,7 @@ def _refuse_outliers(name: str, column: Array) -> None:
         raise FuzzyctlError(cause, "Remove such rows if they are faults. Otherwise state the column's range.")
 
 
-def _range_of(name: str, column: Array, is_target: bool) -> Range:
+def _range_of(name: str, column: Floats, is_target: bool) -> Range:
     size = float(np.abs(column).max())
     if size > _LARGEST or 0 < size < 1 / _LARGEST:
         raise FuzzyctlError(f"the column '{name}' reaches {size:g}", "Correct that value, or use other units.")
@@ -85,7 +85,7 @@ def _range_of(name: str, column: Array, is_target: bool) -> Range:
     return extent(column)
 
 
-def widened(variable: Variable, column: Array) -> Variable:
+def widened(variable: Variable, column: Floats) -> Variable:
     """The same variable, or one with a wider range if it would scale these values beyond [-1, 1].
 
     Args:
@@ -99,7 +99,7 @@ def widened(variable: Variable, column: Array) -> Variable:
     return axis(variable.name, _range_of(variable.name, np.append(column, ends), False), variable.range[1] - 1)
 
 
-def out_of_range_note(variable: Variable, column: Array, rows: str = "rows") -> str | None:
+def out_of_range_note(variable: Variable, column: Floats, rows: str = "rows") -> str | None:
     """A note if some values lie outside the range, where the rules cannot follow them, or else None.
 
     Args:

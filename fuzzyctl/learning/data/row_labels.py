@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats import AnyTable, Floats, is_time_name, words_of
+from fuzzyctl.formats import AnyTable, is_time_name, words_of
 
 _INDEX = re.compile(r"Unnamed: \d+(\.\d+)*|level_\d|__index_level_\d__|\.\.\.\d+|row[._ ]?names?|")
 """What pandas, Arrow and R call an index that had no name, once it has been read back as a column."""

@@ -7,13 +7,10 @@ from functools import reduce
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import in_parallel
 from fuzzyctl.model import Range, Variable
-
-Array = NDArray[np.float64]
-Integers = NDArray[np.intp]
 
 _CHUNK_NUMBERS = 120_000
 """The most numbers in any array of a chunk. So few stay in the processor's cache."""
@@ -28,8 +25,8 @@ class Rows:
     """The scaled inputs `x` and one scaled target `y`. `threads` limits the threads that `total` uses."""
 
     #: (inputs, rows): NumPy is fastest along the last axis.
-    x: Array
-    y: Array
+    x: Floats
+    y: Floats
     threads: int | None = None
 
     def __len__(self) -> int:
@@ -47,7 +44,7 @@ class Rows:
         """
         return self if len(self) <= count else self[np.sort(random.choice(len(self), count, replace=False))]
 
-    def plane(self, size: int | None = None) -> Array:
+    def plane(self, size: int | None = None) -> Floats:
         """The least-squares plane through the rows: a slope for each input, and then the constant.
 
         Args:
@@ -111,7 +108,7 @@ def half_range(variable: Variable) -> float:
     return (variable.range[1] - variable.range[0]) / 2
 
 
-def extent(column: Array) -> Range:
+def extent(column: Floats) -> Range:
     """The least and the greatest value, rounded outwards to four digits of the distance between them.
 
     Args:
@@ -123,7 +120,7 @@ def extent(column: Array) -> Range:
     return round(below - step * (below > low), digits), round(above + step * (above < high), digits)
 
 
-def scaled(axes: Sequence[Variable], signals: Array) -> Array:
+def scaled(axes: Sequence[Variable], signals: Floats) -> Floats:
     """Values on the universes, as (variables, rows), and clamped as the engine clamps them.
 
     Args:
@@ -135,7 +132,7 @@ def scaled(axes: Sequence[Variable], signals: Array) -> Array:
     )
 
 
-def unscaled(axes: Sequence[Variable], x: Array) -> Array:
+def unscaled(axes: Sequence[Variable], x: Floats) -> Floats:
     """Values in the signals' units, as (rows, variables). This is the inverse of `scaled`.
 
     Args:

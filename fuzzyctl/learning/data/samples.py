@@ -8,12 +8,13 @@ from typing import Self
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.display import counted
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.formats import AnyTable, MemoryTable, Table
 from fuzzyctl.learning.data.columns import Column, Data, PairedTable, open_columns
 from fuzzyctl.learning.data.row_labels import without_row_labels
-from fuzzyctl.learning.data.rows import Array, Integers, Rows, scaled
+from fuzzyctl.learning.data.rows import Rows, scaled
 from fuzzyctl.model import Controller, Variable
 
 MAX_INPUTS = 100
@@ -30,8 +31,8 @@ class Samples:
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
     #: (rows, inputs) and (rows, targets), in the signals' units.
-    x: Array
-    y: Array
+    x: Floats
+    y: Floats
     #: Where the inputs and then the targets were found: their names, and their positions from 1.
     sources: tuple[tuple[str, int], ...]
     #: For a classifier, the number that stands for each class in `y`, in rising order.
@@ -54,7 +55,7 @@ class Samples:
         x, y = np.vstack([self.x, other.x[-most:]]), np.vstack([self.y, other.y[-most:]])
         return replace(self, x=x[-most:], y=y[-most:])
 
-    def column(self, name: str) -> Array:
+    def column(self, name: str) -> Floats:
         """The values of one input or target.
 
         Args:
@@ -62,7 +63,7 @@ class Samples:
         """
         return self.x[:, self.inputs.index(name)] if name in self.inputs else self.y[:, self.targets.index(name)]
 
-    def columns(self, names: Sequence[str]) -> Array:
+    def columns(self, names: Sequence[str]) -> Floats:
         """The values of several inputs or targets, as (rows, names).
 
         Args:
@@ -150,7 +151,7 @@ def read_samples(
 
 def _complete_rows(
     table: AnyTable, inputs: Sequence[Column], targets: Sequence[Column], classes: Mapping[str, float]
-) -> tuple[Array, Array, list[str]]:
+) -> tuple[Floats, Floats, list[str]]:
     """The inputs and the targets of the rows that have every value, and a note that counts the other rows."""
     named_classes = bool(classes) and table.has_words(targets[0])
     numbers = table.numbers_with_gaps([*inputs, *(() if named_classes else targets)])
@@ -287,7 +288,7 @@ def _classes(table: AnyTable, column: Column) -> dict[str, float]:
     return classes
 
 
-def _class_numbers(table: AnyTable, column: Column, classes: Mapping[str, float]) -> Array:
+def _class_numbers(table: AnyTable, column: Column, classes: Mapping[str, float]) -> Floats:
     """The number of each row's named class, or NaN for a row that has none."""
     names, firsts, which = np.unique(table.labels(column), return_index=True, return_inverse=True)
     for name, row in zip(names.tolist(), firsts, strict=True):

@@ -7,10 +7,11 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.learning.data.rows import Array, Rows
+from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.model import FuzzySystem, Output, Rule, Term, Variable
-from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim import Progress
 
 SUBSET = 5_000
 ONE_PASS = "one pass"
@@ -22,7 +23,7 @@ _FINISHING_SHARE = 0.02
 class Model(Protocol):
     """A method's own arrays. They never change once made, so keeping one is taking a snapshot."""
 
-    def errors(self, rows: Rows) -> Array:
+    def errors(self, rows: Rows) -> Floats:
         """Each row's scaled target minus the model's output.
 
         Args:
@@ -52,7 +53,7 @@ class Fitted:
     #: Results that are particular to the method, as plain data.
     details: Mapping[str, Any] = field(default_factory=dict)
     #: The learner itself, where the rules only approximate it: scaled inputs to the scaled output.
-    network: Callable[[Array], Array] | None = None
+    network: Callable[[Floats], Floats] | None = None
     #: Whether its rules never reach a strength of 0, so that far from the rows they fire too weakly to mean anything.
     fades: bool = False
 

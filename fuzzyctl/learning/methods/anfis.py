@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.learning.data.rows import Array, Rows
+from fuzzyctl.arrays import Floats, Mask
+from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Fitted, Report, Task
 from fuzzyctl.learning.methods.anfis_starts import starting_network
 from fuzzyctl.learning.methods.optimisers import LEAST_NOISE, Prior, levenberg_marquardt
@@ -55,7 +55,7 @@ def train(
     return Fitted(network.system(task), {"parameters": network.size})
 
 
-def _free(network: Network, task: Task) -> NDArray[np.bool_]:
+def _free(network: Network, task: Task) -> Mask:
     """Which values may change. A controller's rules that no row reaches stay as written, and so do their sets.
 
     Their tails would otherwise be used to shave the error elsewhere, at any cost to what they say.
@@ -70,7 +70,7 @@ def _free(network: Network, task: Task) -> NDArray[np.bool_]:
     return np.concatenate([sets.repeat(network.sets.shape[1]), rules.repeat(network.consequents.shape[1])])
 
 
-def _best_spread(network: Network, rows: Rows, centre: Array, spreads: Array) -> float:
+def _best_spread(network: Network, rows: Rows, centre: Floats, spreads: Floats) -> float:
     """How far the consequents should stray from `centre`: the best of `spreads` by generalised cross-validation."""
     resting = replace(network, consequents=centre.reshape(network.consequents.shape))
     (matrix, right), errors, own = resting.normal_equations(rows), resting.errors(rows), slice(network.sets.size, None)

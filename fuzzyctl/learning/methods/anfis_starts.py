@@ -6,9 +6,10 @@ from math import prod
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.outputs import centre_and_area
-from fuzzyctl.learning.data.rows import Array, change
+from fuzzyctl.learning.data.rows import change
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods.registry import MAX_SETS
 from fuzzyctl.learning.methods.rule_table import RuleTable, sets_per_input
@@ -84,7 +85,7 @@ def _check_size(task: Task, parameters: int) -> None:
     task.require_rows(parameters, f"ask for {fewer}")
 
 
-def _clusters(task: Task, count: int) -> tuple[RuleTable, Array, Array]:
+def _clusters(task: Task, count: int) -> tuple[RuleTable, Floats, Floats]:
     """A rule for each k-means cluster of inputs and target together, with sets of its own."""
     from scipy.cluster.vq import kmeans2
 
@@ -100,7 +101,7 @@ def _clusters(task: Task, count: int) -> tuple[RuleTable, Array, Array]:
     return RuleTable((len(groups),) * len(task.inputs), cells), centres.T.ravel(), widths.T.ravel()
 
 
-def _sets(shape: str, centres: Array, widths: Array) -> Array:
+def _sets(shape: str, centres: Floats, widths: Floats) -> Floats:
     """Sets whose degree is 0.5 at `widths` from their centres."""
     columns = [centres, widths, np.full(len(centres), 2.0)] if shape == "bell" else [centres, widths / _HALF_HEIGHT]
     return np.clip(np.column_stack(columns), *SET_BOUNDS[shape])
@@ -123,7 +124,7 @@ def _converted(task: Task, start: FuzzySystem, shape: str | None, order: int | N
     return Network(shape, table, np.clip(sets, *SET_BOUNDS[shape]), consequents, weights)
 
 
-def _nearest_set(term: Term, old: Variable, new: Variable, shape: str) -> Array:
+def _nearest_set(term: Term, old: Variable, new: Variable, shape: str) -> Floats:
     gain, shift = change(old, new)
     if term.shape == shape:
         centre, width, *slope = term.parameters
@@ -137,11 +138,11 @@ def _nearest_set(term: Term, old: Variable, new: Variable, shape: str) -> Array:
         low = 2 * low - high
     elif high == x[-1] and low > x[0]:
         high = 2 * high - low
-    nearest: Array = _sets(shape, np.array([(low + high) / 2]), np.array([(high - low) / 2]))[0]
+    nearest: Floats = _sets(shape, np.array([(low + high) / 2]), np.array([(high - low) / 2]))[0]
     return nearest
 
 
-def _consequent(task: Task, start: FuzzySystem, term: Term) -> Array:
+def _consequent(task: Task, start: FuzzySystem, term: Term) -> Floats:
     """A term as a plane over the scaled inputs."""
     plane = np.zeros(len(start.inputs) + 1)
     if term.shape == "linear":

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.learning.data.rows import Array, Integers, Rows, change
+from fuzzyctl.learning.data.rows import Rows, change
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods.registry import MAX_RULES
 from fuzzyctl.learning.methods.rule_table import RuleTable, labels, sets_per_input
@@ -39,7 +40,7 @@ def partitioned(axes: Sequence[Variable], counts: Sequence[int]) -> list[Variabl
     return [replace(axis, terms=even_sets(count)) for axis, count in zip(axes, counts, strict=True)]
 
 
-def best_sets(variable: Variable, axis: Variable, line: Array) -> tuple[Integers, Array]:
+def best_sets(variable: Variable, axis: Variable, line: Floats) -> tuple[Integers, Floats]:
     """For each value on the scaled `axis`, the variable's set that it belongs to most, and that degree."""
     gain, shift = change(axis, variable)
     x = gain * line + shift
@@ -58,7 +59,7 @@ class Cells:
     table: RuleTable
     #: For each row, its rule in the table, and the product of its degrees there.
     homes: Integers
-    degrees: Array
+    degrees: Floats
 
     @classmethod
     def visited(cls, task: Task, inputs: Sequence[Variable], rows: Rows) -> Self:
@@ -72,10 +73,10 @@ class Cells:
         cells = np.column_stack([best[firsts] for best in columns])
         return cls(RuleTable(tuple(len(variable.terms) for variable in inputs), cells), homes, degrees)
 
-    def sums(self, values: Array) -> Array:
+    def sums(self, values: Floats) -> Floats:
         return np.bincount(self.homes, values, len(self.table)).astype(float)
 
-    def means(self, values: Array) -> Array:
+    def means(self, values: Floats) -> Floats:
         """Of each cell's rows, weighted by their degrees."""
         weights = self.degrees + 1e-12
         return self.sums(weights * values) / self.sums(weights)
@@ -90,5 +91,5 @@ class Cells:
         return np.sort(np.argsort(-self.sums(self.degrees), kind="stable")[:rules])
 
 
-def nearest(peaks: Array, values: Array) -> Integers:
+def nearest(peaks: Floats, values: Floats) -> Integers:
     return np.asarray(np.abs(values[:, None] - peaks).argmin(axis=1))

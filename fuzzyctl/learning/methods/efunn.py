@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import branching, kernel
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.learning.data.rows import Array, Integers, Rows, tidy
+from fuzzyctl.learning.data.rows import Rows, tidy
 from fuzzyctl.learning.data.task import Fitted, Task
 from fuzzyctl.learning.methods.cells import Cells, partitioned
 from fuzzyctl.learning.methods.optimisers import solve
@@ -28,14 +29,14 @@ _SPREAD, _LEAST_PULL = 0.15, 0.01
 
 class State(NamedTuple):
     #: (inputs + 1, sets, nodes): each node's degrees in the sets of each input, and last of the target.
-    degrees: Array
+    degrees: Floats
     #: For each node, the rows that it has absorbed, and the number of the last of them.
-    support: Array
+    support: Floats
     last_used: Integers
     #: The number of nodes, of rows seen, and of those that count for the usual error.
     tally: Integers
     #: As the one element, the running median of the error. While nodes are free, only rows near one count.
-    usual_error: Array
+    usual_error: Floats
 
 
 class Learner:
@@ -58,13 +59,13 @@ class Learner:
         counters = np.zeros(nodes, dtype=np.intp), np.zeros(3, dtype=np.intp)
         self.state = State(np.zeros((inputs + 1, sets, nodes)), np.zeros(nodes), *counters, np.full(1, 0.01))
 
-    def learn(self, rows: Rows) -> Array:
+    def learn(self, rows: Rows) -> Floats:
         return rows.y - self._run(rows, learns=True)
 
-    def outputs(self, x: Array) -> Array:
+    def outputs(self, x: Floats) -> Floats:
         return self._run(Rows(x, np.zeros(x.shape[1])), learns=False)
 
-    def _run(self, rows: Rows, learns: bool) -> Array:
+    def _run(self, rows: Rows, learns: bool) -> Floats:
         parts = []
         for part in rows.chunks(self.state.degrees[..., 0].size):
             parts.append(np.empty(len(part)))
@@ -73,17 +74,17 @@ class Learner:
             _pass(self.state, fuzzified, parts[-1], work, learns, *self._settings)
         return np.concatenate(parts)
 
-    def _fuzzified(self, places: Array) -> Array:
+    def _fuzzified(self, places: Floats) -> Floats:
         """(variables, n) to (variables, sets, n): the degrees in an even partition."""
         apart = np.abs(np.clip(places, -1, 1)[:, None] - self._peaks[:, None])
-        degrees: Array = np.maximum(1 - apart * (len(self._peaks) - 1) / 2, 0.0)
+        degrees: Floats = np.maximum(1 - apart * (len(self._peaks) - 1) / 2, 0.0)
         return degrees
 
-    def _centres(self) -> Array:
+    def _centres(self) -> Floats:
         """(inputs + 1, nodes): where each node's degrees have their centre of gravity."""
         return self._peaks @ self.state.degrees[..., : self.state.tally[0]]
 
-    def rescale(self, gains: Array, shifts: Array) -> None:
+    def rescale(self, gains: Floats, shifts: Floats) -> None:
         moved = self._centres() * gains[:, None] + shifts[:, None]
         self.state.degrees[..., : self.state.tally[0]] = self._fuzzified(moved)
         self.state.usual_error[0] *= gains[-1]
@@ -101,7 +102,7 @@ class Learner:
         system = task.system(inputs, task.concluding(terms), rules, conjunction="product")
         return Fitted(system, {"nodes": centres.shape[1]}, self.outputs)
 
-    def _constants(self, table: RuleTable, means: Array) -> Array:
+    def _constants(self, table: RuleTable, means: Floats) -> Floats:
         """By least squares over the nodes, each weighted by the rows that it remembers."""
         centres, count = self._centres(), self.state.tally[0]
         shares = np.ones((len(table), count))
@@ -118,9 +119,9 @@ class Learner:
 @kernel
 def _pass(
     state: State,
-    rows: Array,
-    outputs: Array,
-    work: tuple[Array, Array],
+    rows: Floats,
+    outputs: Floats,
+    work: tuple[Floats, Floats],
     learns: bool,
     threshold: float,
     tolerance: float,
@@ -163,7 +164,7 @@ def _note_error(state: State, error: float) -> None:
 
 
 @branching
-def _activate(state: State, row: Array, activations: Array) -> None:
+def _activate(state: State, row: Floats, activations: Floats) -> None:
     """1 − Σ|row − node| / Σ(row + node). As each input's degrees add up to 1, that is the mean of what they share."""
     inputs = len(row) - 1
     activations.fill(0.0)
@@ -176,7 +177,7 @@ def _activate(state: State, row: Array, activations: Array) -> None:
 
 
 @branching
-def _most_active(state: State, activations: Array) -> int:
+def _most_active(state: State, activations: Floats) -> int:
     winner, highest = 0, -1.0
     for node in range(state.tally[0]):
         if activations[node] > highest:
@@ -197,7 +198,7 @@ def _conclusion(state: State, node: int) -> float:
 
 
 @branching
-def _recall(state: State, activations: Array) -> float:
+def _recall(state: State, activations: Floats) -> float:
     """The mean of the most active nodes' outputs, weighted by their nearness. Uses the activations up."""
     total, output = 1e-300, 0.0
     for _ in range(min(_RECALLED, state.tally[0])):
@@ -209,14 +210,14 @@ def _recall(state: State, activations: Array) -> float:
 
 
 @branching
-def _blend(state: State, node: int, row: Array, share: float) -> None:
+def _blend(state: State, node: int, row: Floats, share: float) -> None:
     for j in range(len(row)):
         for k in range(row.shape[1]):
             state.degrees[j, k, node] += share * (row[j, k] - state.degrees[j, k, node])
 
 
 @branching
-def _vacant_node(state: State, activations: Array, nearness: float, degrees: Array) -> int:
+def _vacant_node(state: State, activations: Floats, nearness: float, degrees: Floats) -> int:
     """A node that a new row can be written to, or −1. `nearness` is the row's activation of the winner.
 
     When all are in use, the longest idle makes room only if it has a neighbour nearer than that, which it joins if

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fuzzyctl.learning.data.rows import Array, Integers, Rows
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Fitted, Report, Task
 from fuzzyctl.learning.methods.cells import Cells, nearest, set_counts
 from fuzzyctl.learning.methods.optimisers import descend
 from fuzzyctl.learning.methods.rule_table import RuleTable, labelled, left_to_right
-from fuzzyctl.model import Variable
-from fuzzyctl.model.shapes import gaussian
+from fuzzyctl.model import Variable, gaussian
 
 _OVERLAP = 2.4
 """The distance to the nearest centre, in sigmas."""
@@ -23,9 +23,9 @@ class Network:
     #: Each rule's output set.
     conclusions: Integers
     #: (sets, 2): centre and width of the inputs' sets, and then of the output's.
-    sets: Array
+    sets: Floats
 
-    def _layers(self, x: Array) -> tuple[Array, Array, Array, Array, Array]:
+    def _layers(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         """Degrees, strengths, the output sets' levels, their total mass and the outputs."""
         inner, outer = np.split(self.sets, [sum(self.table.counts)])
         degrees = gaussian(x[self.table.owners], inner[:, :1], inner[:, 1:])
@@ -34,10 +34,10 @@ class Network:
         mass = outer[:, 1] @ levels + 1e-300
         return degrees, strengths, levels, mass, outer.prod(axis=1) @ levels / mass
 
-    def errors(self, rows: Rows) -> Array:
+    def errors(self, rows: Rows) -> Floats:
         return np.concatenate([part.y - self._layers(part.x)[-1] for part in rows.chunks(len(self.table))])
 
-    def gradient(self, rows: Rows) -> tuple[float, Array]:
+    def gradient(self, rows: Rows) -> tuple[float, Floats]:
         """The summed squared error, and its gradient by `sets`."""
         inner, outer = np.split(self.sets, [sum(self.table.counts)])
         degrees, strengths, levels, mass, outputs = self._layers(rows.x)
@@ -70,10 +70,10 @@ def train(
     bounds = (network.sets * [1, 0.6] - [0.5, 0]).ravel(), (network.sets * [1, 3] + [0.5, 0]).ravel()
 
     def backpropagate(network: Network, rows: Rows, epochs: int, report: Report[Network]) -> None:
-        def changed(values: Array) -> Network:
+        def changed(values: Floats) -> Network:
             return replace(network, sets=values.reshape(-1, 2))
 
-        def gradient(values: Array) -> tuple[float, Array]:
+        def gradient(values: Floats) -> tuple[float, Floats]:
             squares, slope = rows.total(changed(values).gradient, len(table))
             return squares / len(rows), slope.ravel() / len(rows)
 
@@ -82,7 +82,7 @@ def train(
     return _fitted(task, task.train("backpropagation", network, backpropagate, epochs, patience=patience))
 
 
-def _self_organised(line: Array, count: int) -> Array:
+def _self_organised(line: Floats, count: int) -> Floats:
     """Competitive learning in batches: from an even start, each centre moves to the mean of the values that it wins."""
     centres = np.linspace(-1, 1, count)
     for _ in range(30):
@@ -93,10 +93,10 @@ def _self_organised(line: Array, count: int) -> Array:
     return np.column_stack([centres, np.maximum(closest, 0.5 / count) / _OVERLAP])
 
 
-def _strongest_links(table: RuleTable, inner: Array, outer: Array, rows: Rows) -> Integers:
+def _strongest_links(table: RuleTable, inner: Floats, outer: Floats, rows: Rows) -> Integers:
     """Each rule's output set: the one that is most often true together with it."""
 
-    def links(part: Rows) -> tuple[Array]:
+    def links(part: Rows) -> tuple[Floats]:
         strengths = table.minimum(gaussian(part.x[table.owners], inner[:, :1], inner[:, 1:]))
         return (strengths @ gaussian(part.y[:, None], outer[:, 0], outer[:, 1]),)
 
@@ -104,7 +104,7 @@ def _strongest_links(table: RuleTable, inner: Array, outer: Array, rows: Rows) -
     return conclusions
 
 
-def _variables(task: Task, sets: Sequence[Array]) -> list[Variable]:
+def _variables(task: Task, sets: Sequence[Floats]) -> list[Variable]:
     return [replace(a, terms=labelled("gaussian", part, part[:, 0])) for a, part in zip(task.inputs, sets, strict=True)]
 
 

@@ -7,7 +7,8 @@ from math import prod
 
 import numpy as np
 
-from fuzzyctl.learning.data.rows import Array, Rows, tidy
+from fuzzyctl.arrays import Floats
+from fuzzyctl.learning.data.rows import Rows, tidy
 from fuzzyctl.learning.data.task import Fitted, Report, Task
 from fuzzyctl.learning.methods.cells import Cells, partitioned, set_counts
 from fuzzyctl.learning.methods.knobs import Bench, Knob, Setting, set_knobs
@@ -154,12 +155,12 @@ def _in_words(norm: Operator) -> str:
     return " with hardness ".join([norm.name, *(f"{value:.3g}" for value in norm.parameters)])
 
 
-def normal_equations(setting: Setting, rows: Rows) -> tuple[Array, Array]:
+def normal_equations(setting: Setting, rows: Rows) -> tuple[Floats, Floats]:
     """JᵀJ and Jᵀe, with J from the engine by differences: that serves every shape, operator and defuzzifier."""
     nudges = np.where(setting.turns + _NUDGE > setting.console.bounds[1], -_NUDGE, _NUDGE)
     steppers = [setting.console.stepper(setting.turns + nudge) for nudge in np.diag(nudges)]
 
-    def sums(part: Rows) -> tuple[Array, Array]:
+    def sums(part: Rows) -> tuple[Floats, Floats]:
         bench = Bench(setting.task, part)
         errors = bench.errors(setting.stepper)
         jacobian = (errors - np.array([bench.errors(stepper) for stepper in steppers])) / nudges[:, None]

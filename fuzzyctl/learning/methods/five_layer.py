@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.engine import lower, probe
 from fuzzyctl.learning.data.outputs import centre_and_area
-from fuzzyctl.learning.data.rows import Array, Integers, Rows, change, unscaled
+from fuzzyctl.learning.data.rows import Rows, change, unscaled
 from fuzzyctl.learning.data.task import Fitted, Report, Task
 from fuzzyctl.learning.methods.cells import Cells, even_sets, nearest, partitioned, set_counts
 from fuzzyctl.learning.methods.optimisers import descend
@@ -31,8 +31,8 @@ class Firings:
 
     rows: Integers
     rules: Integers
-    strengths: Array
-    targets: Array
+    strengths: Floats
+    targets: Floats
 
 
 class Network:
@@ -65,7 +65,7 @@ class Network:
         fired, rules = np.nonzero((strengths > 1e-12)[:, self._conditions])
         return Firings(fired, rules, strengths[fired, self._conditions[rules]], rows.y)
 
-    def borne_out(self, rows: Rows) -> NDArray[np.bool_]:
+    def borne_out(self, rows: Rows) -> Mask:
         """For each rule, whether the targets where it fires most lie nearer to its own set than to any other."""
         count = len(self._labels)
         masses, moments = np.zeros(count), np.zeros(count)
@@ -74,7 +74,7 @@ class Network:
             moments += np.bincount(fired.rules, fired.strengths**4 * fired.targets[fired.rows], count)
         return np.asarray((masses == 0) | (nearest(self._centres, moments / masses) == self._labels))
 
-    def errors_and_gradient(self, weights: Array, fired: Firings) -> tuple[Array, Array]:
+    def errors_and_gradient(self, weights: Floats, fired: Firings) -> tuple[Floats, Floats]:
         """The errors, and the gradient of their summed squares by the weights."""
         shape, slots = (len(fired.targets), len(self._areas)), fired.rows * len(self._areas) + self._labels[fired.rules]
         misses = 1 - weights[fired.rules] * fired.strengths
@@ -92,9 +92,9 @@ class Network:
 @dataclass(frozen=True)
 class Weighted:
     network: Network
-    weights: Array
+    weights: Floats
 
-    def errors(self, rows: Rows) -> Array:
+    def errors(self, rows: Rows) -> Floats:
         parts = self.network.firings(rows)
         return np.concatenate([self.network.errors_and_gradient(self.weights, fired)[0] for fired in parts])
 
@@ -163,24 +163,24 @@ def _as_network(task: Task, start: FuzzySystem) -> FuzzySystem:
 
 
 def _learned(
-    task: Task, model: Weighted, least: Array, phase: str, epochs: int, patience: int, share: tuple[float, float]
-) -> Array:
+    task: Task, model: Weighted, least: Floats, phase: str, epochs: int, patience: int, share: tuple[float, float]
+) -> Floats:
     model = replace(model, weights=np.clip(model.weights, least, _STRONGEST))
     improve = partial(_backpropagate, first=model.weights, least=least)
     return task.train(phase, model, improve, epochs, patience=patience, share=share).weights
 
 
 def _backpropagate(
-    model: Weighted, rows: Rows, epochs: int, report: Report[Weighted], *, first: Array, least: Array
+    model: Weighted, rows: Rows, epochs: int, report: Report[Weighted], *, first: Floats, least: Floats
 ) -> None:
-    def gradient(weights: Array) -> tuple[float, Array]:
+    def gradient(weights: Floats) -> tuple[float, Floats]:
         cost, slope = _PULL * np.mean((weights - first) ** 2), 2 * _PULL * (weights - first) / len(first)
         for fired in model.network.firings(rows):
             errors, part = model.network.errors_and_gradient(weights, fired)
             cost, slope = cost + errors @ errors / len(rows), slope + part / len(rows)
         return cost, slope
 
-    def stepped(weights: Array, cost: float) -> bool:
+    def stepped(weights: Floats, cost: float) -> bool:
         return report(replace(model, weights=weights), max(cost - _PULL * np.mean((weights - first) ** 2), 0.0))
 
     descend(gradient, model.weights, (least, np.full(len(first), _STRONGEST)), epochs, stepped)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.learning.data.rows import Array, Rows
+from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Fitted, Report, Task
 from fuzzyctl.learning.methods.knobs import Bench, Console, Knob, Setting, set_knobs
 from fuzzyctl.learning.methods.wang_mendel import proposed_rules
@@ -69,7 +70,7 @@ class Search:
         self.console, self.rest = Console(controller, knobs), np.zeros(len(knobs))
         self._links, self._link_gain, self._random = len(links), link_gain, random
 
-    def climb(self, turns: Array, cost: Callable[[Stepper], float], surveys: bool) -> Iterator[tuple[Array, float]]:
+    def climb(self, turns: Floats, cost: Callable[[Stepper], float], surveys: bool) -> Iterator[tuple[Floats, float]]:
         """The turns and their cost after each epoch, without end.
 
         With `surveys`, the first epoch scores every other conclusion of every rule and tries the best first.
@@ -77,7 +78,7 @@ class Search:
         """
         least = cost(self.console.stepper(turns))
 
-        def turned(knob: int, turn: float) -> tuple[Array, float]:
+        def turned(knob: int, turn: float) -> tuple[Floats, float]:
             trial = turns.copy()
             trial[knob] = turn
             return trial, cost(self.console.stepper(trial))
@@ -92,16 +93,16 @@ class Search:
             moves = []
             yield turns, least
 
-    def _surveyed(self, turns: Array, cost: Callable[[int, float], float], least: float) -> list[tuple[int, float]]:
+    def _surveyed(self, turns: Floats, cost: Callable[[int, float], float], least: float) -> list[tuple[int, float]]:
         moves = [(knob, turn) for knob in range(self._links) for turn in self._other_conclusions(turns, knob)]
         costs = {moves[k]: cost(*moves[k]) for k in self._random.permutation(len(moves))[:_SURVEYED]}
         return sorted((move for move in costs if costs[move] < least), key=costs.__getitem__)
 
-    def _other_conclusions(self, turns: Array, knob: int) -> list[float]:
+    def _other_conclusions(self, turns: Floats, knob: int) -> list[float]:
         low, high = (int(ends[knob]) for ends in self.console.bounds)
         return [float(turn) for turn in range(low, high + 1) if turn != turns[knob]]
 
-    def _random_move(self, turns: Array) -> tuple[int, float]:
+    def _random_move(self, turns: Floats) -> tuple[int, float]:
         random, (lows, highs) = self._random, self.console.bounds
         if self._links == len(turns) or (self._links and random.random() < 0.4):
             knob = int(random.integers(self._links))

@@ -13,8 +13,7 @@ from fuzzyctl.formats import ControllerLike
 from fuzzyctl.learning.methods.fun import Search, changed_rules, rule_notes
 from fuzzyctl.learning.methods.registry import whole
 from fuzzyctl.model import Controller
-from fuzzyctl.sim import Experiment, ScenarioLike, episode_seeds, load_scenario, simulate
-from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim import Experiment, Progress, ScenarioLike, episode_seeds, load_scenario, simulate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import Stepper, lower
-from fuzzyctl.learning.data.rows import Array, Rows, half_range, unscaled
+from fuzzyctl.learning.data.rows import Rows, half_range, unscaled
 from fuzzyctl.learning.data.task import Task
-from fuzzyctl.model import Address, Controller, FuzzySystem, Output, Variable, as_controller, with_values
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import SHAPES, Address, Controller, FuzzySystem, Output, Variable, as_controller, with_values
 
 _REACH = 0.35
 """A corner moves up to this share of the way to the next, so no two can cross, and no hole can open."""
@@ -87,10 +87,10 @@ class Console:
         self._units = np.array([knob.unit for knob in knobs])
         self.bounds = np.array([knob.low for knob in knobs]), np.array([knob.high for knob in knobs])
 
-    def stepper(self, turns: Array) -> Stepper:
+    def stepper(self, turns: Floats) -> Stepper:
         return self._program.stepper(self._program.values + (turns * self._units)[self._owners])
 
-    def controller(self, turns: Array) -> Controller:
+    def controller(self, turns: Floats) -> Controller:
         """Turns are rounded, for the file's sake; numbers that were not turned stay exactly as they were."""
         changes = (turns.round(7) * self._units)[self._owners]
         triples = zip(self._program.addresses, self._program.values, changes, strict=True)
@@ -103,7 +103,7 @@ class Setting:
 
     task: Task
     console: Console
-    turns: Array
+    turns: Floats
 
     @classmethod
     def at_rest(cls, task: Task, system: FuzzySystem, knobs: Sequence[Knob]) -> Self:
@@ -117,7 +117,7 @@ class Setting:
     def system(self) -> FuzzySystem:
         return self.console.controller(self.turns).systems[0]
 
-    def errors(self, rows: Rows) -> Array:
+    def errors(self, rows: Rows) -> Floats:
         return Bench(self.task, rows).errors(self.stepper)
 
 
@@ -128,9 +128,9 @@ class Bench:
         self._signals, self._output = unscaled(task.inputs, rows.x).T.copy(), task.output
         self._targets = task.output.offset + task.output.scale * rows.y
         self._holds = bool(task.start and task.start.outputs[0].fallback.hold)
-        self._memory: Array | None = None
+        self._memory: Floats | None = None
 
-    def errors(self, stepper: Stepper) -> Array:
+    def errors(self, stepper: Stepper) -> Floats:
         """Scaled. All steppers must be of one console."""
         if self._memory is None:
             self._memory = stepper.memory(_LANES)

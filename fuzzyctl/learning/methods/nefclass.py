@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.learning.data.rows import Array, Integers, Rows
+from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Fitted, Report, Task
 from fuzzyctl.learning.methods.cells import Cells, partitioned, set_counts
 from fuzzyctl.learning.methods.rule_table import ANY, RuleTable
@@ -25,15 +26,15 @@ class Classifier:
     conclusions: Integers
     classes: int
 
-    def activations(self, strengths: Array) -> Array:
+    def activations(self, strengths: Floats) -> Floats:
         """(classes, rows): the strongest rule of each class."""
         return np.array([strengths[self.conclusions == k].max(axis=0, initial=0.0) for k in range(self.classes)])
 
-    def errors(self, rows: Rows) -> Array:
+    def errors(self, rows: Rows) -> Floats:
         parts = rows.chunks(len(self.conclusions))
         return np.concatenate([_losses(self.activations(self.conditions.strengths(part.x)), part.y) for part in parts])
 
-    def wishes(self, rows: Rows) -> tuple[float, Array, Array]:
+    def wishes(self, rows: Rows) -> tuple[float, Floats, Floats]:
         """The squared error, and the sets' wishes and use."""
         degrees = self.conditions.degrees(rows.x)
         strengths = self.conditions.table.minimum(degrees)
@@ -48,7 +49,7 @@ class Classifier:
         return replace(self, conditions=conditions, conclusions=conclusions)
 
 
-def _losses(activations: Array, classes: Array) -> Array:
+def _losses(activations: Floats, classes: Floats) -> Floats:
     """1 for a wrong class. A right one has up to half of that, the less the clearer it wins."""
     right = np.arange(len(activations))[:, None] == classes
     lead = (activations * right).sum(axis=0) - (activations * ~right).max(axis=0)
@@ -90,7 +91,7 @@ def _first_rules(task: Task, counts: Sequence[int], rules: int) -> Classifier:
     cells = Cells.visited(task, partitioned(task.inputs, counts), task.training)
     conditions, classes = Triangles.even(cells.table[cells.kept(max(_CANDIDATES, rules))]), np.arange(len(task.classes))
 
-    def firing(rows: Rows) -> tuple[Array]:
+    def firing(rows: Rows) -> tuple[Floats]:
         return (conditions.strengths(rows.x) @ (rows.y[:, None] == classes),)
 
     (sums,) = task.training.total(firing, len(conditions.table))

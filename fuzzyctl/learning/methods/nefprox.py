@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from fuzzyctl.learning.data.rows import Array, Integers, Rows, tidy
+from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.learning.data.rows import Rows, tidy
 from fuzzyctl.learning.data.task import Fitted, Report, Task
 from fuzzyctl.learning.methods.cells import Cells, nearest, partitioned, set_counts
 from fuzzyctl.learning.methods.rule_table import labels
@@ -18,19 +19,19 @@ from fuzzyctl.model import partition
 class Perceptron:
     conditions: Triangles
     #: The output sets' peaks, and each rule's one of them.
-    peaks: Array
+    peaks: Floats
     conclusions: Integers
     fallback: float
 
-    def outputs(self, strengths: Array) -> Array:
+    def outputs(self, strengths: Floats) -> Floats:
         totals = strengths.sum(axis=0)
         return np.where(totals > 0, self.peaks[self.conclusions] @ strengths / totals, self.fallback)
 
-    def errors(self, rows: Rows) -> Array:
+    def errors(self, rows: Rows) -> Floats:
         parts = rows.chunks(len(self.conclusions))
         return np.concatenate([part.y - self.outputs(self.conditions.strengths(part.x)) for part in parts])
 
-    def wishes(self, rows: Rows) -> tuple[float, Array, Array, Array, Array]:
+    def wishes(self, rows: Rows) -> tuple[float, Floats, Floats, Floats, Floats]:
         """The squared error; the input sets' wishes and use; and the rules' weighted errors and use."""
         degrees = self.conditions.degrees(rows.x)
         strengths = self.conditions.table.minimum(degrees)

@@ -5,7 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fuzzyctl.learning.data.rows import Array, Rows
+from fuzzyctl.arrays import Floats
+from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Epoch, Fitted, Task
 from fuzzyctl.learning.methods.registry import Method
 
@@ -15,10 +16,10 @@ MOST_ROWS_AT_ONCE = 20_000
 
 
 class Learner(Protocol):
-    def learn(self, rows: Rows) -> Array:
+    def learn(self, rows: Rows) -> Floats:
         """Take the rows in order. Gives the error on each just before it was learned."""
 
-    def rescale(self, gains: Array, shifts: Array) -> None:
+    def rescale(self, gains: Floats, shifts: Floats) -> None:
         """Keep what was learned while each input, and last the target, moves to gain × place + shift."""
 
     def fitted(self, task: Task) -> Fitted: ...

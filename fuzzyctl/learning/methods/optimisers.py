@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from fuzzyctl.learning.data.rows import Array
+from fuzzyctl.arrays import Floats
 
-Step = Callable[[Array, float], bool]
+Step = Callable[[Floats, float], bool]
 """Takes the parameters after a step and their mean squared error, and says whether to go on."""
 
 LEAST_NOISE = 1e-11
@@ -24,14 +24,14 @@ class Prior:
     on noisy rows it stops consequents from growing large and cancelling, which no fixed-point form could hold.
     """
 
-    centre: Array
-    spread: Array
+    centre: Floats
+    spread: Floats
 
-    def pull(self, mean_square: float) -> Array:
+    def pull(self, mean_square: float) -> Floats:
         return max(mean_square, LEAST_NOISE) / self.spread**2
 
 
-def solve(matrix: Array, diagonal: Array, right: Array) -> Array:
+def solve(matrix: Floats, diagonal: Floats, right: Floats) -> Floats:
     """Solve normal equations with `diagonal` added. Ones that rounding has made singular get a little more."""
     for extra in (0.0, 1e-12, 1e-8):
         shifted = matrix.copy()
@@ -45,10 +45,10 @@ def solve(matrix: Array, diagonal: Array, right: Array) -> Array:
 
 
 def levenberg_marquardt(
-    errors: Callable[[Array], Array],
-    normal_equations: Callable[[Array], tuple[Array, Array]],
-    start: Array,
-    bounds: tuple[Array, Array],
+    errors: Callable[[Floats], Floats],
+    normal_equations: Callable[[Floats], tuple[Floats, Floats]],
+    start: Floats,
+    bounds: tuple[Floats, Floats],
     prior: Prior,
     steps: int,
     stepped: Step,
@@ -79,9 +79,9 @@ def levenberg_marquardt(
 
 
 def descend(
-    gradient: Callable[[Array], tuple[float, Array]],
-    start: Array,
-    bounds: tuple[Array, Array],
+    gradient: Callable[[Floats], tuple[float, Floats]],
+    start: Floats,
+    bounds: tuple[Floats, Floats],
     steps: int,
     stepped: Step,
 ) -> None:

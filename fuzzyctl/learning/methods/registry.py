@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.checks import finite, look_up, positive
+from fuzzyctl.model import finite, look_up, positive
 
 MAX_SETS = 99
 MAX_RULES = 5_000

@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.learning.data.rows import Array, Integers, tidy
+from fuzzyctl.learning.data.rows import tidy
 from fuzzyctl.model import And, Conclusion, Condition, FuzzySystem, Is, Rule, Term, Variable, sentence
 
 ANY = -1
@@ -31,7 +32,7 @@ def labels(count: int) -> list[str]:
     return _LABELS[count].split() if count in _LABELS else [f"level{k + 1}" for k in range(count)]
 
 
-def labelled(shape: str, sets: Array, peaks: Array) -> tuple[Term, ...]:
+def labelled(shape: str, sets: Floats, peaks: Floats) -> tuple[Term, ...]:
     """Terms in the order given, each named after the rank of its peak."""
     names, ranks = labels(len(sets)), np.argsort(np.argsort(peaks, kind="stable"))
     return tuple(Term(names[rank], shape, tidy(parameters)) for rank, parameters in zip(ranks, sets, strict=True))
@@ -98,16 +99,16 @@ class RuleTable:
         return np.where(self.cells == ANY, sum(self.counts), self.cells + firsts)
 
     @cached_property
-    def uses(self) -> Array:
+    def uses(self) -> Floats:
         """(rules, sets): 1 where the rule names the set."""
         uses = np.zeros((len(self), sum(self.counts) + 1))
         np.put_along_axis(uses, self.members, 1.0, axis=1)
         return uses[:, :-1].copy()
 
-    def by_input(self, sets: Array) -> list[Array]:
+    def by_input(self, sets: Floats) -> list[Floats]:
         return np.split(sets, np.cumsum(self.counts[:-1], dtype=int))
 
-    def minimum(self, degrees: Array) -> Array:
+    def minimum(self, degrees: Floats) -> Floats:
         """(sets, rows) degrees to (rules, rows) strengths under the minimum."""
         padded = np.vstack([degrees, np.ones(degrees.shape[1])])
         strengths = padded[self.members[:, 0]]
@@ -115,7 +116,7 @@ class RuleTable:
             np.minimum(strengths, padded[column], out=strengths)
         return strengths
 
-    def blame(self, degrees: Array, strengths: Array, signals: Array) -> Array:
+    def blame(self, degrees: Floats, strengths: Floats, signals: Floats) -> Floats:
         """Pass each rule's signal back to its weakest set, as the minimum's derivative does: (sets, rows)."""
         blamed = np.zeros_like(degrees)
         for position, rules in enumerate(self._users):

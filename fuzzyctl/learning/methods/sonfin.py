@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.compiler import branching, kernel
-from fuzzyctl.learning.data.rows import Array, Integers, Rows
+from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Fitted, Task
 from fuzzyctl.learning.methods.rule_table import RuleTable
 from fuzzyctl.learning.methods.sugeno import Network
@@ -35,19 +35,19 @@ class State(NamedTuple):
     """Arrays with room for the most rules allowed."""
 
     #: (inputs, sets, 2): centre and sigma; and how many sets each input has.
-    sets: Array
+    sets: Floats
     counts: Integers
     #: (rules, inputs): each rule's sets, and the row that made it, about which its plane turns.
     cells: Integers
-    anchors: Array
+    anchors: Floats
     #: (rules, inputs + 1), the constant last; and which of them are in use.
-    consequents: Array
-    used: NDArray[np.bool_]
+    consequents: Floats
+    used: Mask
     #: (terms, 2): the rule and the position of each term in use; and the covariance of those terms.
     terms: Integers
-    covariance: Array
+    covariance: Floats
     #: (rules, inputs + 1, 4): weighted sums since the rule's last review, of z, z², z × error and error².
-    evidence: Array
+    evidence: Floats
     #: The number of rules, of rows seen and of terms.
     tally: Integers
 
@@ -78,14 +78,14 @@ class Learner:
             np.zeros(3, dtype=np.intp),
         )
 
-    def learn(self, rows: Rows) -> Array:
+    def learn(self, rows: Rows) -> Floats:
         errors, shape = np.empty(len(rows)), self.state.consequents.shape
         # Room for each rule's share, proposal and regressors, and for each term's gain.
         work = np.zeros(shape[0]), np.zeros(shape[0]), np.ones(shape), np.zeros(len(self.state.terms))
         _learn(self.state, np.array(rows.x.T, order="C"), np.array(rows.y), errors, *self._settings, work)
         return errors
 
-    def rescale(self, gains: Array, shifts: Array) -> None:
+    def rescale(self, gains: Floats, shifts: Floats) -> None:
         state = self.state
         state.sets[:] *= gains[:-1, None, None]
         state.sets[:, :, 0] += shifts[:-1, None]
@@ -95,7 +95,7 @@ class Learner:
         state.consequents[:, -1] += shifts[-1]
         state.evidence[:] = 0
 
-    def network(self, consequents: Array) -> Network:
+    def network(self, consequents: Floats) -> Network:
         state, rules = self.state, self.state.tally[0]
         sets = np.vstack([sets[:count] for sets, count in zip(state.sets, state.counts, strict=True)])
         consequents = consequents[:rules].copy()
@@ -103,7 +103,7 @@ class Learner:
         table = RuleTable(tuple(state.counts.tolist()), state.cells[:rules].copy())
         return Network("gaussian", table, sets, consequents, np.ones(rules))
 
-    def _without_idle_terms(self) -> Array:
+    def _without_idle_terms(self) -> Floats:
         """The consequents, less the inputs that chance brought in. The other terms make up for each that goes."""
         state, count = self.state, self.state.tally[2]
         places, covariance = tuple(state.terms[:count].T), state.covariance[:count, :count].copy()
@@ -130,14 +130,14 @@ class Learner:
 @kernel
 def _learn(
     state: State,
-    rows: Array,
-    targets: Array,
-    errors: Array,
+    rows: Floats,
+    targets: Floats,
+    errors: Floats,
     threshold: float,
     tolerance: float,
     drift: float,
     rate: float,
-    work: tuple[Array, Array, Array, Array],
+    work: tuple[Floats, Floats, Floats, Floats],
 ) -> None:
     room, (shares, proposals, regressors, gains) = len(state.consequents), work
     for n in range(len(targets)):
@@ -157,7 +157,7 @@ def _learn(
 
 
 @branching
-def _forward(state: State, x: Array, shares: Array, regressors: Array, proposals: Array) -> tuple[float, float]:
+def _forward(state: State, x: Floats, shares: Floats, regressors: Floats, proposals: Floats) -> tuple[float, float]:
     """The output and the strongest rule's strength. Fills in each rule's share, regressors and proposal."""
     rules, highest = state.tally[0], -math.inf
     for rule in range(rules):
@@ -179,7 +179,7 @@ def _forward(state: State, x: Array, shares: Array, regressors: Array, proposals
 
 
 @branching
-def _add_rule(state: State, x: Array, target: float) -> None:
+def _add_rule(state: State, x: Floats, target: float) -> None:
     rule, first = state.tally[0], _FIRST_SIGMA * math.sqrt(len(x))
     sigma = 1.25 * first if rule else first
     for other in range(rule):
@@ -224,7 +224,7 @@ def _add_term(state: State, rule: int, j: int) -> None:
 
 
 @branching
-def _least_squares(state: State, shares: Array, regressors: Array, gains: Array, error: float, drift: float) -> None:
+def _least_squares(state: State, shares: Floats, regressors: Floats, gains: Floats, error: float, drift: float) -> None:
     """One recursive step over the terms in use.
 
     Old rows are forgotten by letting the variances of firing rules drift up to a ceiling. Dividing by a forgetting
@@ -250,7 +250,7 @@ def _least_squares(state: State, shares: Array, regressors: Array, gains: Array,
 
 
 @branching
-def _descend(state: State, rule: int, x: Array, step: float) -> None:
+def _descend(state: State, rule: int, x: Floats, step: float) -> None:
     """Move the rule's sets by `step` times the derivatives of its log strength, measured in their own sigmas."""
     for j in range(len(x)):
         k = state.cells[rule, j]
@@ -262,7 +262,7 @@ def _descend(state: State, rule: int, x: Array, step: float) -> None:
 
 
 @branching
-def _review(state: State, rule: int, share: float, regressors: Array, error: float, tolerance: float) -> None:
+def _review(state: State, rule: int, share: float, regressors: Floats, error: float, tolerance: float) -> None:
     """If the rule's error stays above the tolerance, give it the unused input that best explains that error."""
     evidence = state.evidence[rule]
     for j in range(len(regressors)):

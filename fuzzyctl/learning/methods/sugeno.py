@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from fuzzyctl.learning.data.rows import Array, Rows, tidy
+from fuzzyctl.arrays import Floats
+from fuzzyctl.learning.data.rows import Rows, tidy
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods.optimisers import Prior, solve
 from fuzzyctl.learning.methods.rule_table import RuleTable, labelled, left_to_right
@@ -24,23 +25,23 @@ class Network:
     shape: str
     table: RuleTable
     #: (sets, parameters of the shape).
-    sets: Array
+    sets: Floats
     #: (rules, 1) for constants, else a coefficient for each input and then the constant.
-    consequents: Array
+    consequents: Floats
     #: (rules,).
-    weights: Array
+    weights: Floats
 
     @property
-    def values(self) -> Array:
+    def values(self) -> Floats:
         """All the parameters: the sets', then the consequents'."""
         return np.concatenate([self.sets.ravel(), self.consequents.ravel()])
 
-    def with_values(self, values: Array) -> Self:
+    def with_values(self, values: Floats) -> Self:
         sets, consequents = np.split(values, [self.sets.size])
         return replace(self, sets=sets.reshape(self.sets.shape), consequents=consequents.reshape(len(self.table), -1))
 
     @property
-    def bounds(self) -> tuple[Array, Array]:
+    def bounds(self) -> tuple[Floats, Floats]:
         """Of `values`."""
         low, high = (np.tile(ends, len(self.sets)) for ends in SET_BOUNDS[self.shape])
         free = np.full(self.consequents.size, np.inf)
@@ -50,15 +51,15 @@ class Network:
     def size(self) -> int:
         return self.sets.size + self.consequents.size
 
-    def errors(self, rows: Rows) -> Array:
+    def errors(self, rows: Rows) -> Floats:
         return np.concatenate(
             [part.y - Pass(self, part.x).outputs(self.consequents) for part in rows.chunks(self.size)]
         )
 
-    def normal_equations(self, rows: Rows) -> tuple[Array, Array]:
+    def normal_equations(self, rows: Rows) -> tuple[Floats, Floats]:
         """JᵀJ and Jᵀe over all of `values`."""
 
-        def sums(part: Rows) -> tuple[Array, Array]:
+        def sums(part: Rows) -> tuple[Floats, Floats]:
             run = Pass(self, part.x)
             outputs, by_sets = run.derivatives(self.consequents)
             jacobian = np.vstack([by_sets, run.design()])
@@ -67,7 +68,7 @@ class Network:
         matrix, right = rows.total(sums, self.size)
         return matrix, right
 
-    def hybrid_pass(self, rows: Rows, prior: Prior, noise: float) -> tuple[Self, float, Array]:
+    def hybrid_pass(self, rows: Rows, prior: Prior, noise: float) -> tuple[Self, float, Floats]:
         """The network with its consequents solved, its mean squared error, and the gradient of that by the sets."""
         first = Pass(self, next(rows.chunks(self.size)).x)
 
@@ -75,7 +76,7 @@ class Network:
             # Rows that make one chunk need their strengths only once.
             return first if len(part) == len(rows) else Pass(self, part.x)
 
-        def equations(part: Rows) -> tuple[Array, Array]:
+        def equations(part: Rows) -> tuple[Floats, Floats]:
             design = forward(part).design()
             return design @ design.T, design @ part.y
 
@@ -83,7 +84,7 @@ class Network:
         pull = prior.pull(noise)
         consequents = solve(matrix, pull, right + pull * prior.centre).reshape(self.consequents.shape)
 
-        def gradient(part: Rows) -> tuple[float, Array]:
+        def gradient(part: Rows) -> tuple[float, Floats]:
             outputs, by_sets = forward(part).derivatives(consequents)
             errors = part.y - outputs
             return float(errors @ errors), -2 * (by_sets @ errors)
@@ -115,7 +116,7 @@ class Network:
 class Pass:
     """The layers for one chunk of inputs. Degrees stay logarithms, so the product AND is one matrix product."""
 
-    def __init__(self, network: Network, x: Array) -> None:
+    def __init__(self, network: Network, x: Floats) -> None:
         self.network, self.x = network, x
         self.distances = (x[network.table.owners] - network.sets[:, :1]) / network.sets[:, 1:2]
         if network.shape == "bell":
@@ -132,20 +133,20 @@ class Pass:
         self.shares = strengths / strengths.sum(axis=0)
 
     @cached_property
-    def regressors(self) -> Array:
+    def regressors(self) -> Floats:
         """What a consequent multiplies: the inputs and 1, or only 1."""
         return np.vstack([self.x, np.ones(self.x.shape[1])])[-self.network.consequents.shape[1] :]
 
-    def outputs(self, consequents: Array) -> Array:
-        outputs: Array = np.einsum("rn,rn->n", self.shares, consequents @ self.regressors)
+    def outputs(self, consequents: Floats) -> Floats:
+        outputs: Floats = np.einsum("rn,rn->n", self.shares, consequents @ self.regressors)
         return outputs
 
-    def design(self) -> Array:
+    def design(self) -> Floats:
         """(consequent parameters, rows): the outputs' derivatives by the consequents, in which they are linear."""
-        design: Array = self.shares[:, None] * self.regressors
+        design: Floats = self.shares[:, None] * self.regressors
         return design.reshape(-1, self.x.shape[1])
 
-    def derivatives(self, consequents: Array) -> tuple[Array, Array]:
+    def derivatives(self, consequents: Floats) -> tuple[Floats, Floats]:
         """The outputs, and their derivatives by the sets' parameters: (set parameters, rows)."""
         sets, distances = self.network.sets, self.distances
         proposals = consequents @ self.regressors

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from fuzzyctl.learning.data.rows import Array, tidy
+from fuzzyctl.arrays import Floats
+from fuzzyctl.learning.data.rows import tidy
 from fuzzyctl.learning.methods.cells import even_sets
 from fuzzyctl.learning.methods.rule_table import RuleTable, labels
-from fuzzyctl.model import Term, Variable
-from fuzzyctl.model.shapes import triangle
+from fuzzyctl.model import Term, Variable, triangle
 
 _GAP = 0.1
 """The least distance between peaks, and the least overlap of neighbours, as shares of the even spacing."""
@@ -22,13 +22,13 @@ class Triangles:
 
     table: RuleTable
     #: (sets, 3): left foot, peak and right foot.
-    corners: Array
+    corners: Floats
 
     @classmethod
     def even(cls, table: RuleTable) -> Self:
         return cls(table, np.array([term.parameters for count in table.counts for term in even_sets(count)]))
 
-    def _places(self, x: Array) -> Array:
+    def _places(self, x: Floats) -> Floats:
         """(sets, rows): each set's input, which for a shoulder stops at the peak."""
         places, peaks = x[self.table.owners], self.corners[:, 1:2]
         lasts = np.cumsum(self.table.counts) - 1
@@ -37,14 +37,14 @@ class Triangles:
         places[lasts] = np.minimum(places[lasts], peaks[lasts])
         return places
 
-    def degrees(self, x: Array) -> Array:
-        degrees: Array = triangle(self._places(x), *self.corners.T[:, :, None])
+    def degrees(self, x: Floats) -> Floats:
+        degrees: Floats = triangle(self._places(x), *self.corners.T[:, :, None])
         return degrees
 
-    def strengths(self, x: Array) -> Array:
+    def strengths(self, x: Floats) -> Floats:
         return self.table.minimum(self.degrees(x))
 
-    def wishes(self, x: Array, degrees: Array, strengths: Array, signals: Array) -> Array:
+    def wishes(self, x: Floats, degrees: Floats, strengths: Floats, signals: Floats) -> Floats:
         """(sets, 2): the shift and the widening that would raise the rules with positive signals, and lower the others.
 
         A rule's signal goes to its weakest set only. Rules that are half true count most, and silent ones not at all.
@@ -55,7 +55,7 @@ class Triangles:
         towards = np.sign(self._places(x) - self.corners[:, 1:2])
         return np.column_stack([(blamed * towards).sum(axis=1), blamed.sum(axis=1)])
 
-    def moved(self, wishes: Array) -> Self:
+    def moved(self, wishes: Floats) -> Self:
         """After the wishes, as shares of each set's width. Sets keep their order, and overlap their neighbours."""
         shift, widening = np.clip(wishes, -0.1, 0.1).T * (self.corners[:, 2] - self.corners[:, 0])
         corners = self.corners + np.column_stack([shift - widening, shift, shift + widening])
@@ -65,15 +65,15 @@ class Triangles:
         return [replace(a, terms=_terms(part)) for a, part in zip(axes, self.table.by_input(self.corners), strict=True)]
 
 
-def in_order(peaks: Array) -> Array:
+def in_order(peaks: Floats) -> Floats:
     """The peaks, moved as little as will keep them rising and within [-1, 1]."""
     steps = _GAP * 2 / (len(peaks) - 1) * np.arange(len(peaks))
     free = np.clip(peaks - steps, -1, 1 - steps[-1])
-    ordered: Array = (np.maximum.accumulate(free) + np.minimum.accumulate(free[::-1])[::-1]) / 2 + steps
+    ordered: Floats = (np.maximum.accumulate(free) + np.minimum.accumulate(free[::-1])[::-1]) / 2 + steps
     return ordered
 
 
-def _constrained(corners: Array) -> Array:
+def _constrained(corners: Floats) -> Floats:
     gap, peaks = _GAP * 2 / (len(corners) - 1), in_order(corners[:, 1])
     lefts, rights = np.minimum(corners[:, 0], peaks - gap), np.maximum(corners[:, 2], peaks + gap)
     lacking = np.maximum(lefts[1:] - rights[:-1] + np.diff(peaks) / 2, 0) / 2
@@ -83,7 +83,7 @@ def _constrained(corners: Array) -> Array:
     return np.column_stack([np.minimum.accumulate(lefts[::-1])[::-1], peaks, np.maximum.accumulate(rights)])
 
 
-def _terms(corners: Array) -> tuple[Term, ...]:
+def _terms(corners: Floats) -> tuple[Term, ...]:
     first, *inner, last = labels(len(corners))
     return (
         Term(first, "ramp", tidy(corners[0, [2, 1]])),

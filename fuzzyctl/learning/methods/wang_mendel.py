@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from fuzzyctl.arrays import Integers
 from fuzzyctl.learning.data.outputs import centre_and_area
-from fuzzyctl.learning.data.rows import Integers, change
+from fuzzyctl.learning.data.rows import change
 from fuzzyctl.learning.data.task import Fitted, Task
 from fuzzyctl.learning.methods.cells import Cells, best_sets, even_sets, nearest, partitioned, set_counts
 from fuzzyctl.learning.methods.rule_table import ANY, RuleTable

@@ -3,8 +3,7 @@
 from gymnasium import spaces
 
 from fuzzyctl.model import Range
-from fuzzyctl.sim import Scenario
-from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
+from fuzzyctl.sim import GymnasiumPlant, Scenario
 
 
 def action_range(scenario: Scenario, action: str) -> Range | None:

@@ -17,9 +17,16 @@ from fuzzyctl.learning.reinforcement.results import Learning
 from fuzzyctl.learning.reinforcement.snapshots import Judge, Snapshot
 from fuzzyctl.learning.reinforcement.teachers import Teacher
 from fuzzyctl.model import Controller, FuzzySystem, Range
-from fuzzyctl.sim import Scenario, ScenarioLike, compare, episode_seeds, load_scenario, simulate
-from fuzzyctl.sim.loop.experiment import Progress
-from fuzzyctl.sim.simulation import DEFAULT_EPISODES
+from fuzzyctl.sim import (
+    DEFAULT_EPISODES,
+    Progress,
+    Scenario,
+    ScenarioLike,
+    compare,
+    episode_seeds,
+    load_scenario,
+    simulate,
+)
 
 _FIRST_STREAM, _MOST_ROUNDS = 100, 100
 _RULES, _EPISODES_IN_A_ROUND = 16, 64

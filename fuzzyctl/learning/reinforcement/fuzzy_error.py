@@ -9,9 +9,8 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import read_system
 from fuzzyctl.learning.reinforcement.actions import action_range
 from fuzzyctl.learning.reinforcement.settings import NefconSettings
-from fuzzyctl.model import Block, Controller, FuzzySystem, Output, RuleBase, Sum, Variable, partition
-from fuzzyctl.model.checks import look_up
-from fuzzyctl.sim.scenarios.scenario import Scenario
+from fuzzyctl.model import Block, Controller, FuzzySystem, Output, RuleBase, Sum, Variable, look_up, partition
+from fuzzyctl.sim import Scenario
 
 _INPUT_LABELS, _OUTPUT_LABELS = "NB NS ZO PS PB", "NB NM NS ZO PS PM PB"
 

@@ -7,7 +7,7 @@ from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import branching, kernel
 from fuzzyctl.learning.reinforcement.moves import Moves, apply_moves
 from fuzzyctl.learning.reinforcement.rig import Rig, chance, failed, reload, sample, was_lost
-from fuzzyctl.sim.loop.randomness import normal
+from fuzzyctl.sim import normal
 
 
 class Actor(NamedTuple):

@@ -6,8 +6,7 @@ from typing import Self
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.methods.starts import system_for, with_systems
-from fuzzyctl.model import Address, Controller, FuzzySystem, Output, Term, Variable
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import Address, Controller, FuzzySystem, Output, Term, Variable, look_up
 
 
 @dataclass(frozen=True)

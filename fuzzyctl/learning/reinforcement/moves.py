@@ -8,8 +8,7 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import branching
-from fuzzyctl.model import Address, Term, Variable
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import SHAPES, Address, Term, Variable
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from fuzzyctl.compiler import branching, kernel
 from fuzzyctl.learning.reinforcement.fuzzy_error import fuzzy_error
 from fuzzyctl.learning.reinforcement.moves import Moves, apply_moves
 from fuzzyctl.learning.reinforcement.rig import Rig, chance, reload, sample, was_lost
-from fuzzyctl.sim.loop.randomness import uniform
+from fuzzyctl.sim import uniform
 
 # Weaker evidence than this would strip both signs from every rule near the line where E changes sign.
 _DECISIVE_STRENGTH, _DECISIVE_ERROR = 0.5, 0.1

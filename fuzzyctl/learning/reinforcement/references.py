@@ -8,8 +8,7 @@ from fuzzyctl.learning.reinforcement.fuzzy_error import error_blocks
 from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
 from fuzzyctl.learning.reinforcement.settings import NefconSettings, Settings
 from fuzzyctl.model import Controller, Limit, Sum
-from fuzzyctl.sim import Scenario, Simulation
-from fuzzyctl.sim.scenarios.wiring import connections
+from fuzzyctl.sim import Scenario, Simulation, connections
 
 LEARNER_RATIO, STUDENT_RATIO = 3.0, 1.5
 """A success costs at most this many times as much as its reference. A student is shown the answers, so gets less."""

@@ -20,10 +20,8 @@ from fuzzyctl.learning.reinforcement.settings import (
     read_settings,
 )
 from fuzzyctl.learning.reinforcement.snapshots import Judge
-from fuzzyctl.model.checks import look_up
-from fuzzyctl.sim import Comparison, ScenarioLike, compare, episode_seeds, load_scenario
-from fuzzyctl.sim.loop.experiment import Progress
-from fuzzyctl.sim.simulation import DEFAULT_EPISODES
+from fuzzyctl.model import look_up
+from fuzzyctl.sim import DEFAULT_EPISODES, Comparison, Progress, ScenarioLike, compare, episode_seeds, load_scenario
 
 _METHODS: dict[str, tuple[Any, Any]] = {"nefcon": (nefcon, NefconSettings), "garic": (garic, GaricSettings)}
 _ADVICE = {

@@ -9,14 +9,25 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import WIDTH, branching, call, store
-from fuzzyctl.engine import WORTH_COMPILING, lower
-from fuzzyctl.engine.program import Probe
+from fuzzyctl.engine import WORTH_COMPILING, Probe, lower
 from fuzzyctl.model import Address, Block, Controller, Status, value_at, with_values
-from fuzzyctl.sim.loop.loop import Loop
-from fuzzyctl.sim.loop.machine import Halves, act, machine_for, restart, sense
-from fuzzyctl.sim.loop.randomness import episode_seeds, later_seed, random_bits, source_key
-from fuzzyctl.sim.loop.rows import CAUSE, RUNNING, SEED, STARTING
-from fuzzyctl.sim.scenarios.scenario import Scenario
+from fuzzyctl.sim import (
+    CAUSE,
+    RUNNING,
+    SEED,
+    STARTING,
+    Halves,
+    Loop,
+    Scenario,
+    act,
+    episode_seeds,
+    later_seed,
+    machine_for,
+    random_bits,
+    restart,
+    sense,
+    source_key,
+)
 
 _PRACTICE_STREAM = 71
 _DIGITS = 5

@@ -8,8 +8,7 @@ from pydantic import Field
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import Document, Section, plain_key
-from fuzzyctl.sim import Scenario
-from fuzzyctl.sim.scenarios.schema import Chance, NotNegative, Number, Positive
+from fuzzyctl.sim import Chance, NotNegative, Number, Positive, Scenario
 
 Steps = Annotated[int, Field(strict=True, ge=0, le=10**9)]
 

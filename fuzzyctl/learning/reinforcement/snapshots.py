@@ -4,9 +4,7 @@ import math
 from dataclasses import dataclass
 
 from fuzzyctl.engine import Stepper
-from fuzzyctl.sim import Experiment, Scenario, episode_seeds
-from fuzzyctl.sim.loop.experiment import Progress
-from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
+from fuzzyctl.sim import Experiment, GymnasiumPlant, Progress, Scenario, episode_seeds
 
 _VALIDATION_STREAM = 72
 _EPISODES, _EPISODES_IN_PYTHON = 64, 16

@@ -19,12 +19,8 @@ from fuzzyctl.formats import open_controller
 from fuzzyctl.learning.reinforcement.actions import action_range
 from fuzzyctl.learning.results import Fit
 from fuzzyctl.learning.stream import Stream
-from fuzzyctl.model import Controller, FuzzySystem, Signal
-from fuzzyctl.model.checks import distinct, look_up
-from fuzzyctl.sim import Scenario, python_stepper
-from fuzzyctl.sim.plants.sources import run_file
-from fuzzyctl.sim.plants.user_code import user_error
-from fuzzyctl.sim.scenarios.wiring import connections
+from fuzzyctl.model import Controller, FuzzySystem, Signal, distinct, look_up
+from fuzzyctl.sim import Scenario, connections, python_stepper, run_file, user_error
 
 _ROWS_TO_DECIDE = 3
 _SAVED_MODELS = (".pkl", ".pickle", ".joblib", ".zip", ".pt", ".pth", ".onnx", ".keras", ".h5")

@@ -10,12 +10,18 @@ import numpy as np
 
 from fuzzyctl.engine import lower
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.sim import Experiment, Scenario, Simulation
-from fuzzyctl.sim.loop.channels import MAX_DELAY
-from fuzzyctl.sim.metrics.oscillation import find_oscillations
-from fuzzyctl.sim.scenarios.values import read_value
-from fuzzyctl.sim.scenarios.variants import channel_tables, delayed, rescaled
-from fuzzyctl.sim.scenarios.wiring import connections
+from fuzzyctl.sim import (
+    MAX_DELAY,
+    Experiment,
+    Scenario,
+    Simulation,
+    channel_tables,
+    connections,
+    delayed,
+    find_oscillations,
+    read_value,
+    rescaled,
+)
 
 _MOST_EPISODES, _FEWEST_EPISODES = 32, 4
 _SAMPLES_PER_TRIAL = 200_000

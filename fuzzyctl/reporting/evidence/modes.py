@@ -11,8 +11,7 @@ from fuzzyctl.analysis import plain_number
 from fuzzyctl.arrays import Floats
 from fuzzyctl.engine import lower
 from fuzzyctl.model import Block, Controller, Fallback, Guard, Mode, Modes, Signal, Sum, Transition
-from fuzzyctl.sim import Experiment, Simulation
-from fuzzyctl.sim.scenarios.wiring import connections
+from fuzzyctl.sim import Experiment, Simulation, connections
 
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # How many numbers are recorded at once, and in all.

@@ -25,11 +25,17 @@ from fuzzyctl.reporting.page.rendering import PANEL_WIDTH, picture, pictures, re
 from fuzzyctl.reporting.page.rule_tables import RuleTable, rule_tables
 from fuzzyctl.reporting.page.sliders import Sliders, set_outlines, sliders_for
 from fuzzyctl.reporting.verdict import headline
-from fuzzyctl.sim import Comparison, Scenario, Simulation, paired_difference, simulate
+from fuzzyctl.sim import (
+    Comparison,
+    Draw,
+    Oscillation,
+    Scenario,
+    Simulation,
+    metric_statistics,
+    paired_difference,
+    simulate,
+)
 from fuzzyctl.sim.figures import draw_costs, draw_signal, plotted_signals
-from fuzzyctl.sim.metrics.oscillation import Oscillation
-from fuzzyctl.sim.scenarios.values import Draw
-from fuzzyctl.sim.simulation import metric_statistics
 
 if TYPE_CHECKING:
     from fuzzyctl.reporting.review import Report

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyctl import engine
 from fuzzyctl.arrays import Floats
 from fuzzyctl.compiler import Function, Routine, Value, multiply_add, select, within
-from fuzzyctl.engine import Actions
 from fuzzyctl.model import Controller
 from fuzzyctl.sim.loop.integration import runge_kutta
 from fuzzyctl.sim.loop.randomness import random_bits, source_key, uniform
@@ -148,7 +148,7 @@ class GymnasiumDynamics(Dynamics):
         #: If termination is a failure, the number of its cause.
         self.cause = 0
         self._plant = plant
-        self._action = Actions(controller, plant.own_names.action_space)
+        self._action = engine.Actions(controller, plant.own_names.action_space)
         self._envs: dict[tuple[int, int], Any] = {}
         *self._observed, self._reward = (rows[output.name] // LANES for output in plant.outputs)
         self._actions = [rows[action.name] // LANES for action in plant.actions]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from fuzzyctl.arrays import Floats, Integers
+from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.compiler import (
     WIDTH,
     Pointer,
@@ -61,7 +61,7 @@ class Outcome:
     causes: tuple[str, ...]
 
     @property
-    def failed(self) -> NDArray[np.bool_]:
+    def failed(self) -> Mask:
         return np.asarray(self.cause != 0)
 
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Integers
 
 _FEWEST_SWINGS = 3
 
@@ -15,7 +14,7 @@ class Cycles:
     """A signal's alternating peaks and troughs."""
 
     #: The sample at which each turning point lies.
-    samples: NDArray[np.intp]
+    samples: Integers
     #: The distance from each turning point to the next, in the signal's unit.
     swings: Floats
 
@@ -72,7 +71,7 @@ def find_cycles(values: Floats, least_swing: float) -> Cycles | None:
     return cycles if len(values) - turns[-1] <= longest_pause else None
 
 
-def _turning_points(values: Floats, least_swing: float) -> NDArray[np.intp]:
+def _turning_points(values: Floats, least_swing: float) -> Integers:
     """The peaks and troughs that the signal both reaches and leaves by more than `least_swing`."""
     if len(values) < 2 or np.ptp(values) <= least_swing:
         return np.empty(0, np.intp)

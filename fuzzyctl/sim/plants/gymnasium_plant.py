@@ -2,19 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import gymnasium
 import numpy as np
-from gymnasium import spaces
-from gymnasium.wrappers import FlattenObservation
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.engine import EnvironmentNames, environment_names
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.sim.plants.linear import signal_names, signal_units
 from fuzzyctl.sim.plants.plant import MAX_SIGNALS, Action, PlantSignals, Quantity
 from fuzzyctl.sim.scenarios.schema import PlantTable
+
+# Every scenario imports this module, and Gymnasium is slow to load, so each function imports what it needs of it.
+if TYPE_CHECKING:
+    import gymnasium
+
+    from fuzzyctl.engine import EnvironmentNames
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,22 +29,32 @@ class GymnasiumPlant(PlantSignals):
     #: The environment's own limit on an episode; 0 if it has none.
     steps: int
     #: What the environment itself calls its signals, by which a controller is connected.
-    own_names: EnvironmentNames
+    own_names: "EnvironmentNames"
 
     @property
     def measurable(self) -> tuple[str, ...]:
         return super().measurable[:-1]
 
     def make(self, **options: Any) -> "gymnasium.Env[Any, Any]":
+        import gymnasium
+
         return gymnasium.make(self.spec, disable_env_checker=True, **options)
 
     @staticmethod
     def flattened(env: "gymnasium.Env[Any, Any]", observation: Any) -> Floats:
         """An `observation` of an `env` as one row of numbers."""
-        return np.asarray(spaces.flatten(env.observation_space, observation))
+        import gymnasium
+
+        return np.asarray(gymnasium.spaces.flatten(env.observation_space, observation))
 
 
 def gymnasium_plant(table: PlantTable) -> GymnasiumPlant:
+    import gymnasium
+    from gymnasium import spaces
+    from gymnasium.wrappers import FlattenObservation
+
+    from fuzzyctl.engine import environment_names
+
     name = table.gymnasium or ""
     try:
         env = gymnasium.make(name, disable_env_checker=True, **table.options)

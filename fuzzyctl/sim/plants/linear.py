@@ -7,7 +7,7 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import look_up
 from fuzzyctl.sim.plants.plant import Action, Parameter, PlantSignals, Quantity, State
 from fuzzyctl.sim.scenarios.schema import PlantTable
 

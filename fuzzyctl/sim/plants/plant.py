@@ -12,7 +12,7 @@ from typing import Any
 
 from fuzzyctl.compiler import Function
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.checks import Range, distinct, finite, look_up, ordered, positive, settle
+from fuzzyctl.model import Range, distinct, finite, look_up, ordered, positive, settle
 
 Equations = Callable[..., Any]
 """A function of `(state, action, p)`: three named tuples of numbers."""

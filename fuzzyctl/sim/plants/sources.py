@@ -13,7 +13,7 @@ from typing import Any
 from fuzzyctl.compiler import register_source
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.formats import read_text
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import look_up
 from fuzzyctl.sim.plants.gymnasium_plant import gymnasium_plant
 from fuzzyctl.sim.plants.linear import linear_plant
 from fuzzyctl.sim.plants.plant import Plant, PlantSignals

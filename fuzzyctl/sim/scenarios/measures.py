@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping
 from enum import StrEnum, auto
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import look_up
 
 
 class Measure(StrEnum):

@@ -11,8 +11,7 @@ import cloudpickle
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, Document, builtin_scenarios, load, open_controller, plain_key
-from fuzzyctl.model import Controller
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import Controller, look_up
 from fuzzyctl.sim.plants.functions import with_graphs
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.plant import PlantSignals

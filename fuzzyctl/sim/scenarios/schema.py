@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import OneOrMore, Section
-from fuzzyctl.model.checks import Range, ordered
+from fuzzyctl.model import Range, ordered
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]

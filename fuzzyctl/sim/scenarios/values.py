@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.checks import Address, Range, look_up
+from fuzzyctl.model import Address, Range, look_up
 
 NORMAL_CUT = 4.0
 """A normal draw is cut off at this many standard deviations, so that every value has bounds."""

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.tuning.genome import Space
 from fuzzyctl.tuning.methods.method import SearchMethod
 from fuzzyctl.tuning.switches import FLIPPED
@@ -51,7 +50,7 @@ class Ishibuchi(RealGA):
         rate = 1 / max(int(np.count_nonzero(self.space.switches)), 4)
         return self._with_bits(super()._breed(), on != (self.random.random(on.shape) < np.where(on, 3 * rate, rate)))
 
-    def _with_bits(self, genes: Floats, on: NDArray[np.bool_]) -> Floats:
+    def _with_bits(self, genes: Floats, on: Mask) -> Floats:
         return np.where(self.space.switches != 0, 2 * FLIPPED * (on != (self.space.switches > 0)), genes)
 
 
@@ -101,7 +100,7 @@ class BinaryGA(SearchMethod):
         self._step = (space.high - space.low) / (2**bits - 1)
         self._places = np.arange(bits)[::-1]
 
-    def codes(self, genes: Floats) -> NDArray[np.int64]:
+    def codes(self, genes: Floats) -> Integers:
         """The whole number that stands for each gene.
 
         Args:
@@ -109,7 +108,7 @@ class BinaryGA(SearchMethod):
         """
         return np.asarray(np.rint((genes - self.space.low) / self._step), dtype=np.int64)
 
-    def encode(self, genes: Floats) -> NDArray[np.int64]:
+    def encode(self, genes: Floats) -> Integers:
         """A string of bits for each candidate.
 
         Args:
@@ -119,7 +118,7 @@ class BinaryGA(SearchMethod):
         words = codes ^ (codes >> 1) if self.gray else codes
         return np.asarray(words[..., None] >> self._places & 1).reshape(len(genes), -1)
 
-    def decode(self, strings: NDArray[np.int64]) -> Floats:
+    def decode(self, strings: Integers) -> Floats:
         """A row of genes for each string.
 
         Args:

@@ -1,9 +1,8 @@
 """NSGA-II: a population spread along the trade-off between several objectives."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.tuning.methods.method import SearchMethod
 
 _CROSSOVER, _CROSSOVER_INDEX, _MUTATION_INDEX = 0.9, 15, 20
@@ -53,7 +52,7 @@ class Nsga2(SearchMethod):
         self.members, self.scores = genes[kept], scores[kept]
 
 
-def ranks(scores: Floats) -> NDArray[np.int64]:
+def ranks(scores: Floats) -> Integers:
     """0 for the rows that no other dominates, 1 for those that only they do, and so on."""
     fault = scores[:, 0]
     no_worse = np.logical_and.reduce([column[:, None] <= column for column in scores.T[1:]])
@@ -76,7 +75,7 @@ def crowding(objectives: Floats) -> Floats:
     return distance
 
 
-def _order(scores: Floats) -> NDArray[np.intp]:
+def _order(scores: Floats) -> Integers:
     """Best first: by rank, and within a rank the least crowded."""
     rank, distance = ranks(scores), np.zeros(len(scores))
     for level in np.flatnonzero(np.bincount(rank) > 1):

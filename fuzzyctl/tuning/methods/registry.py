@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fuzzyctl.model.checks import look_up
+from fuzzyctl.model import look_up
 from fuzzyctl.tuning.methods.genetic import BinaryGA, Ishibuchi, RealGA
 from fuzzyctl.tuning.methods.method import SearchMethod
 from fuzzyctl.tuning.methods.nsga2 import Nsga2

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from fuzzyctl.firmware.codes import Mask, Values
+from fuzzyctl.arrays import Floats, Mask
 
-Signals = Mapping[str, Values]
+Signals = Mapping[str, Floats]
 """The floating-point controller's signals by name, each with a value for every row of inputs."""
 
 

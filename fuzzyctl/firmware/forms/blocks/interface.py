@@ -9,12 +9,8 @@ from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import I16, I32, Slot
 from fuzzyctl.firmware.identifiers import Identifiers
-from fuzzyctl.model import Controller, Integrator, Range, Sum
-from fuzzyctl.model.checks import ordered
-from fuzzyctl.model.tracking import tracking_path
-from fuzzyctl.sim.scenarios.scenario import Scenario
-from fuzzyctl.sim.scenarios.schema import Channel
-from fuzzyctl.sim.scenarios.wiring import connections
+from fuzzyctl.model import Controller, Integrator, Range, Sum, ordered, tracking_path
+from fuzzyctl.sim import Channel, Scenario, connections
 
 DEFAULT_INPUT_BITS = 12
 MAX_BITS = 24

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.firmware.codes import Coding, Values
+from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import (
     SNAP,
     Constant,
@@ -102,7 +103,7 @@ def _add_band(
     text: str,
     signal: FixedSignal,
     threshold: float,
-    in_model: Callable[[Signals], Values],
+    in_model: Callable[[Signals], Floats],
 ) -> None:
     """State the band around a threshold. `in_model` gives the signal's values in floating point."""
     # On a threshold that has a code, the model's own rounding decides a tie.

@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from fuzzyctl.arrays import Mask
 from fuzzyctl.engine import ANY_VALUE, written_ranges
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.firmware.codes import Coding, Mask
+from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import (
     ANGLE_ERROR,
     HALF_TURN,
@@ -42,8 +43,9 @@ from fuzzyctl.model import (
     Range,
     Status,
     Sum,
+    looking_back_at,
+    tracking_path,
 )
-from fuzzyctl.model.tracking import looking_back_at, tracking_path
 
 _CARRY_BELOW_BITS = 12
 """If a memory's largest increment has fewer bits than this, rounding would lose whole codes of a 12-bit input."""

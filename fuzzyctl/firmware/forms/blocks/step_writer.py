@@ -20,8 +20,7 @@ from fuzzyctl.firmware.fixed_point import (
 )
 from fuzzyctl.firmware.forms.blocks.bands import Band
 from fuzzyctl.firmware.identifiers import Identifiers
-from fuzzyctl.model import Controller, Status
-from fuzzyctl.model.tracking import can_be_pending
+from fuzzyctl.model import Controller, Status, can_be_pending
 
 STARTED = ("", "started")
 PENDING = ("", "pending")

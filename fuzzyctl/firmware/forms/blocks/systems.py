@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzyctl.firmware.codes import Coding, Mask
+from fuzzyctl.arrays import Mask
+from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import WIDE_BITS, Call, Constant, FixedSignal, known, sources_of
 from fuzzyctl.firmware.forms.blocks.bands import Band, Signals
 from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter

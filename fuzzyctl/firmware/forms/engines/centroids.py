@@ -23,8 +23,7 @@ from fuzzyctl.firmware.forms.engines.defuzzifiers import DefuzzifierSetup, Integ
 from fuzzyctl.firmware.forms.engines.rules import FireRule
 from fuzzyctl.firmware.forms.engines.slabs import OutputSet, Slab, slabs
 from fuzzyctl.firmware.forms.surface import NoForm
-from fuzzyctl.model import Operator, Range
-from fuzzyctl.model.operators import hedged
+from fuzzyctl.model import Operator, Range, hedged
 
 
 def even_spacing(sets: Sequence[OutputSet], span: Range) -> float | None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzyctl.firmware.codes import Coding, Values
+from fuzzyctl.arrays import Floats
+from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import (
     Body,
     Constant,
@@ -109,7 +110,7 @@ class WeightedPositions(IntegerDefuzzifier):
     """The weighted average or sum of positions, each of which is linear in the inputs and in its rule's strength."""
 
     def __init__(
-        self, setup: DefuzzifierSetup, inputs: Sequence[Slot], positions: Values, weights: Values, rules: int
+        self, setup: DefuzzifierSetup, inputs: Sequence[Slot], positions: Floats, weights: Floats, rules: int
     ) -> None:
         """Each row of `positions` has a gain for each input's code, one for the strength, and a constant."""
         super().__init__(setup)
@@ -203,7 +204,7 @@ class WinnerTakesAll(IntegerDefuzzifier):
     description = "winner takes all"
     relative = True
 
-    def __init__(self, setup: DefuzzifierSetup, positions: Values) -> None:
+    def __init__(self, setup: DefuzzifierSetup, positions: Floats) -> None:
         super().__init__(setup)
         coding = Coding.of_values(positions.tolist())
         self.centre, self.unit = coding.offset, coding.scale

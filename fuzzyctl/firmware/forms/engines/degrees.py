@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzyctl.firmware.codes import Values
+from fuzzyctl.arrays import Floats
 from fuzzyctl.firmware.fixed_point import (
     I32,
     OCTAVE_BITS,
@@ -44,18 +44,18 @@ class MembershipCurve:
 
     axis: int
     text: str
-    degrees: Values
+    degrees: Floats
     straight: bool
     #: The set itself, if the condition is nothing but a set.
     term: Term | None
 
     @property
-    def holds(self) -> Values:
+    def holds(self) -> Floats:
         """1 at the codes whose degree is above 0, and 0 at the others."""
         return (self.degrees > 0).astype(float)
 
 
-def _segments(heights: Values, holds: Values, allowed: Values, slope_error: float) -> list[tuple[int, int]]:
+def _segments(heights: Floats, holds: Floats, allowed: Floats, slope_error: float) -> list[tuple[int, int]]:
     """The first and last step of straight pieces, from the first step that holds to the last.
 
     `holds` is 0 where the set does not hold, and no piece spans a change in it. A slope is stored to within
@@ -93,7 +93,7 @@ class _Polylines:
     set does not hold.
     """
 
-    def __init__(self, surface: CodedSurface, curves: Sequence[tuple[Values, Values, Values]], bits: int) -> None:
+    def __init__(self, surface: CodedSurface, curves: Sequence[tuple[Floats, Floats, Floats]], bits: int) -> None:
         """Each curve is three arrays over the codes: heights of `bits` bits, where it holds, and the tolerance."""
         self.name, self.bits = surface.output.name, bits
         self.pieces = [_segments(*curve, slope_error=0.25 if bits == 30 else 0.0) for curve in curves]
@@ -102,7 +102,7 @@ class _Polylines:
         self.curves = curves
         self.body, self.parameters = Body(), _set_parameters(surface, len(curves))
 
-    def per_piece(self, name: str, comment: str, entry: Callable[[Values, Values, int, int], float]) -> Table:
+    def per_piece(self, name: str, comment: str, entry: Callable[[Floats, Floats, int, int], float]) -> Table:
         """A table with an `entry` for each piece, from its curve's heights and holds and its own two ends."""
         pairs = zip(self.curves, self.pieces, strict=True)
         entries = [entry(heights, holds, *piece) for (heights, holds, _), pieces in pairs for piece in pieces]
@@ -122,7 +122,7 @@ class _Polylines:
             "heights", "Its height there; 0 in a gap.", lambda y, holds, start, _: max(y[start], 1) * (holds[start] > 0)
         )
 
-        def slope(heights: Values, _: Values, start: int, end: int) -> float:
+        def slope(heights: Floats, _: Floats, start: int, end: int) -> float:
             # Rounded up, the slope of a long piece could carry its rise past 32 bits.
             length = max(end - start, 1)
             steepest = I32.high // length
@@ -152,7 +152,7 @@ def _set_parameters(surface: CodedSurface, count: int) -> tuple[Slot, Slot]:
     return parameter("set", 0, count - 1), parameter("steps", 0, max(coding.count for coding in surface.codings) - 1)
 
 
-def _allowed(curve: MembershipCurve, loose: Values) -> Values:
+def _allowed(curve: MembershipCurve, loose: Floats) -> Floats:
     return np.full(len(loose), 1e-9) if curve.straight else loose
 
 
@@ -248,7 +248,7 @@ def fuzzify(body: Body, function: Function, curves: Sequence[MembershipCurve], i
     return degrees
 
 
-def partition_peaks(surface: CodedSurface, curves: Sequence[MembershipCurve]) -> Values | None:
+def partition_peaks(surface: CodedSurface, curves: Sequence[MembershipCurve]) -> Floats | None:
     """The codes of the peaks, if the `curves` of one input are triangles in rising order that add up to 1.
 
     Else None.

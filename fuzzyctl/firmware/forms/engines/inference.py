@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzyctl.firmware.codes import Values
+from fuzzyctl.arrays import Floats
 from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, clamp
 from fuzzyctl.firmware.forms.engines.centroids import EvenCentroid, SampledCentroid, SlabCentroid, even_spacing
 from fuzzyctl.firmware.forms.engines.defuzzifiers import (
@@ -22,9 +22,7 @@ from fuzzyctl.firmware.forms.engines.rule_lists import RuleList
 from fuzzyctl.firmware.forms.engines.rules import Clause, Conditions
 from fuzzyctl.firmware.forms.engines.slabs import OutputSet, is_straight
 from fuzzyctl.firmware.forms.surface import CodedSurface, Form, NoForm
-from fuzzyctl.model import Operator, Term, phrase
-from fuzzyctl.model.operators import hedged
-from fuzzyctl.model.shapes import SHAPES
+from fuzzyctl.model import SHAPES, Operator, Term, hedged, phrase
 
 _MAX, _SUM = Operator("max"), Operator("sum")
 
@@ -162,7 +160,7 @@ def _defuzzifier(
     return SampledCentroid(setup, sets, implication, aggregation)
 
 
-def _position(surface: CodedSurface, term: Term) -> Values:
+def _position(surface: CodedSurface, term: Term) -> Floats:
     """A conclusion's position on the universe: a gain for each input's code, one for the strength, and a constant."""
     row, reads = np.zeros(len(surface.codings) + 2), surface.output.reads
     shape = SHAPES.get(term.shape)
@@ -185,7 +183,7 @@ def _position(surface: CodedSurface, term: Term) -> Values:
     return row
 
 
-def _centroids(surface: CodedSurface, sets: Sequence[OutputSet]) -> tuple[Values, Values]:
+def _centroids(surface: CodedSurface, sets: Sequence[OutputSet]) -> tuple[Floats, Floats]:
     """The sets' centroids, as rows like those of `_position`, and their areas.
 
     Under product and sum, nothing else counts.

@@ -8,8 +8,7 @@ import numpy as np
 from fuzzyctl.firmware.fixed_point import Value
 from fuzzyctl.firmware.forms.engines.degrees import MembershipCurve
 from fuzzyctl.firmware.forms.surface import CodedSurface, NoForm
-from fuzzyctl.model import And, Condition, Is, Not, Operator, Or, RuleBase, phrase, propositions
-from fuzzyctl.model.operators import combine, hedged
+from fuzzyctl.model import And, Condition, Is, Not, Operator, Or, RuleBase, combine, hedged, phrase, propositions
 
 FireRule = Callable[[Value, Value], None]
 """Takes a rule's strength and the number of its conclusion."""

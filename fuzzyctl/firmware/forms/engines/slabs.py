@@ -13,10 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import polynomial
 
-from fuzzyctl.firmware.codes import Values
+from fuzzyctl.arrays import Floats
 from fuzzyctl.firmware.forms.surface import NoForm
-from fuzzyctl.model import Range, Term
-from fuzzyctl.model.operators import hedged
+from fuzzyctl.model import Range, Term, hedged
 
 MAX_SLABS = 400
 _THIN = 1e-5
@@ -33,8 +32,8 @@ class Slab:
     floor: float
     height: float
     #: Signed coefficients of t and t², and of t, t² and t³, where t is the level above the floor.
-    area: Values
-    moment: Values
+    area: Floats
+    moment: Floats
 
 
 def is_straight(sets: Sequence[OutputSet]) -> bool:
@@ -42,17 +41,17 @@ def is_straight(sets: Sequence[OutputSet]) -> bool:
     return all(term.corners and set(hedges) <= {"not"} for term, hedges in sets)
 
 
-def _outlines(sets: Sequence[OutputSet], span: Range) -> tuple[Values, Values]:
+def _outlines(sets: Sequence[OutputSet], span: Range) -> tuple[Floats, Floats]:
     """The positions between which no set bends and no two cross, and the degrees there by [set, interval, end]."""
 
-    def degrees(positions: Values) -> Values:
+    def degrees(positions: Floats) -> Floats:
         # From inside each gap, so that a vertical edge belongs to neither side.
         inner = positions[:-1, None] + np.diff(positions)[:, None] * np.array([1 / 3, 2 / 3])
         thirds = np.array([hedged(term.degree(inner), hedges) for term, hedges in sets])
-        ends: Values = np.clip(2 * thirds - thirds[:, :, ::-1], 0, 1)
+        ends: Floats = np.clip(2 * thirds - thirds[:, :, ::-1], 0, 1)
         return ends
 
-    def distinct(positions: Sequence[float]) -> Values:
+    def distinct(positions: Sequence[float]) -> Floats:
         ordered = np.unique(np.clip(positions, *span))
         return ordered[np.diff(ordered, prepend=-np.inf) > 1e-9 * (span[1] - span[0])]
 
@@ -66,7 +65,7 @@ def _outlines(sets: Sequence[OutputSet], span: Range) -> tuple[Values, Values]:
     return positions, degrees(positions)
 
 
-def _cut(positions: Values, ends: Values, height: float) -> tuple[float, float]:
+def _cut(positions: Floats, ends: Floats, height: float) -> tuple[float, float]:
     """The total width and the first moment of the positions at which the degree exceeds a height."""
     left, right = ends.T
     crossing = positions[:-1] + np.diff(positions) * np.clip(
@@ -76,11 +75,11 @@ def _cut(positions: Values, ends: Values, height: float) -> tuple[float, float]:
     return float((end - start).sum()), float((end**2 - start**2).sum() / 2)
 
 
-def _slabs_of(members: tuple[int, ...], positions: Values, ends: Values) -> Iterator[Slab]:
+def _slabs_of(members: tuple[int, ...], positions: Floats, ends: Floats) -> Iterator[Slab]:
     heights = np.unique([0.0, *ends.ravel()])
     heights = heights[np.diff(heights, prepend=-1) > _THIN]
 
-    def sides(floor: float, top: float) -> tuple[Values, Values]:
+    def sides(floor: float, top: float) -> tuple[Floats, Floats]:
         levels = (top - floor) * np.array([0.1, 0.5, 0.9])
         widths, moments = np.array([_cut(positions, ends, floor + level) for level in levels]).T
         return polynomial.polyfit(levels, widths, 1), polynomial.polyfit(levels, moments, 2)
@@ -114,7 +113,7 @@ def slabs(sets: Sequence[OutputSet], span: Range, centre: float, radius: float, 
             found += _slabs_of((number,), (positions - centre) / radius, ends[0])
         return found
     positions, ends = _outlines(sets, span)
-    pending: list[tuple[tuple[int, ...], Values]] = [((number,), own) for number, own in enumerate(ends)]
+    pending: list[tuple[tuple[int, ...], Floats]] = [((number,), own) for number, own in enumerate(ends)]
     while pending:
         members, shape = pending.pop(0)
         if shape.max() > _THIN:

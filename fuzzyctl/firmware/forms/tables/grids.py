@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 from scipy.sparse import csr_array
 
-from fuzzyctl.firmware.codes import Codes, Values
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.firmware.forms.knots import MAX_EVEN_CELLS
 from fuzzyctl.firmware.forms.surface import CodedSurface, NoForm
 
@@ -25,20 +25,20 @@ class TableGrid:
     """A table before its values are rounded to integers."""
 
     #: The grid lines of each input, as codes.
-    knots: tuple[Values, ...]
+    knots: tuple[Floats, ...]
     #: The output at each crossing of the knots; NaN where no rule fires.
-    nodes: Values
+    nodes: Floats
 
 
 class _GridSamples:
     """The surface at a few codes in every cell of a grid, from which the grid's error is estimated."""
 
     def __init__(
-        self, surface: CodedSurface, knots: Sequence[Values], probes: Sequence[set[int]], earlier: "_GridSamples | None"
+        self, surface: CodedSurface, knots: Sequence[Floats], probes: Sequence[set[int]], earlier: "_GridSamples | None"
     ) -> None:
         self.surface, self.knots = surface, tuple(knots)
         shares = np.linspace(0, 1, {1: 17, 2: 5}.get(len(knots), 3))
-        self.codes: list[Codes] = []
+        self.codes: list[Integers] = []
         for coding, axis, extra in zip(surface.codings, knots, probes, strict=True):
             inside = np.rint(axis[:-1, None] + np.diff(axis)[:, None] * shares).ravel()
             self.codes.append(np.unique(np.clip([*inside, *extra], coding.min_code, coding.max_code)).astype(np.int64))
@@ -52,7 +52,7 @@ class _GridSamples:
     def _indices(self, axes: Sequence[Any]) -> tuple[Any, ...]:
         return np.ix_(*[np.searchsorted(codes, own) for codes, own in zip(self.codes, axes, strict=True)])
 
-    def _extended(self, earlier: "_GridSamples") -> Values:
+    def _extended(self, earlier: "_GridSamples") -> Floats:
         """The surface at the samples, reusing those that an earlier grid had too."""
         shared = [np.intersect1d(old, new) for old, new in zip(earlier.codes, self.codes, strict=True)]
         wanted = np.full([len(codes) for codes in self.codes], np.inf)
@@ -61,11 +61,11 @@ class _GridSamples:
         wanted[missing] = self.surface(np.column_stack([c[at] for c, at in zip(self.codes, missing, strict=True)]))
         return wanted
 
-    def residual(self, nodes: Values) -> Values:
+    def residual(self, nodes: Floats) -> Floats:
         """The surface minus the interpolation between these `nodes`, at each sample."""
         return np.nan_to_num(self.wanted - _along_every_axis(self.weights, np.nan_to_num(nodes)))
 
-    def fit(self, target: float) -> tuple[Values, Values]:
+    def fit(self, target: float) -> tuple[Floats, Floats]:
         """Move the nodes wherever the error is above `target`. Gives the nodes, and the errors that remain."""
         nodes, residual = self.nodes, self.residual(self.nodes)
         if np.abs(residual).max() > _FITTING_GAIN * target:
@@ -91,7 +91,7 @@ class _GridSamples:
             residual = self.residual(nodes)
         return nodes, np.abs(residual)
 
-    def split(self, errors: Values, target: float) -> list[Values]:
+    def split(self, errors: Floats, target: float) -> list[Floats]:
         """New knots that halve the cells with the largest `errors` above `target`.
 
         Each cell is halved along the input in which the surface bends most there.
@@ -110,11 +110,11 @@ class _GridSamples:
         return refined
 
 
-def _cells(knots: Values, codes: Codes) -> Codes:
+def _cells(knots: Floats, codes: Integers) -> Integers:
     return np.clip(np.searchsorted(knots, codes, side="right") - 1, 0, len(knots) - 2)
 
 
-def _weights(knots: Values, codes: Codes) -> Any:
+def _weights(knots: Floats, codes: Integers) -> Any:
     """The matrix that interpolates from knots to codes."""
     cells, rows = _cells(knots, codes), np.arange(len(codes))
     share = np.clip((codes - knots[cells]) / np.diff(knots)[cells], 0, 1)
@@ -125,13 +125,13 @@ def _weights(knots: Values, codes: Codes) -> Any:
     return matrix
 
 
-def _along(matrix: Any, values: Values, axis: int) -> Values:
+def _along(matrix: Any, values: Floats, axis: int) -> Floats:
     front = np.moveaxis(values, axis, 0)
-    product: Values = matrix @ front.reshape(len(front), -1)
+    product: Floats = matrix @ front.reshape(len(front), -1)
     return np.moveaxis(product.reshape(-1, *front.shape[1:]), 0, axis)
 
 
-def _along_every_axis(matrices: Sequence[Any], values: Values) -> Values:
+def _along_every_axis(matrices: Sequence[Any], values: Floats) -> Floats:
     return reduce(lambda partial, axis: _along(matrices[axis], partial, axis), range(len(matrices)), values)
 
 
@@ -176,7 +176,7 @@ class GridSearch:
                 raise NoForm("its surface, or the region where no rule fires, has an edge that no grid follows")
         raise NoForm(f"a table would need more than {max_nodes:,} nodes")
 
-    def _even_knots(self) -> list[Values]:
+    def _even_knots(self) -> list[Floats]:
         surface = self.surface
         cells = [_even_cell_count(corners) * self.parts for corners in surface.corners]
         if surface.has_holes or not 0 < min(cells) <= max(cells) <= MAX_EVEN_CELLS:
@@ -184,13 +184,13 @@ class GridSearch:
         return [np.linspace(c[0], c[-1], count + 1) for c, count in zip(surface.corners, cells, strict=True)]
 
 
-def _even_cell_count(corners: Values) -> int:
+def _even_cell_count(corners: Floats) -> int:
     """The fewest equal cells that put every corner on a knot, or 0. Files round their corners, so near is enough."""
     shares = (corners - corners[0]) / (corners[-1] - corners[0])
     return next((n for n in range(1, 41) if np.abs(shares - np.rint(shares * n) / n).max() < 3e-4), 0)
 
 
-def _corner_knots(surface: CodedSurface) -> list[Values]:
+def _corner_knots(surface: CodedSurface) -> list[Floats]:
     """Knots on the sets' corners, and on both sides of every jump and of every edge of a hole."""
     knots = []
     edges = _hole_edges(surface) if surface.has_holes else [np.zeros(0, np.int64)] * len(surface.codings)
@@ -213,7 +213,7 @@ def _corner_knots(surface: CodedSurface) -> list[Values]:
     return [axis.astype(float) for axis in knots]
 
 
-def _hole_edges(surface: CodedSurface) -> list[Codes]:
+def _hole_edges(surface: CodedSurface) -> list[Integers]:
     """For each input, the codes after which the rules may begin or cease to fire."""
     changes = []
     for coding, degrees in zip(surface.codings, surface.degrees, strict=True):
