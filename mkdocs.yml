@@ -14,6 +14,7 @@ nav:
       - own-plant.md
       - identify.md
       - analysis.md
+      - experiments.md
       - tuning.md
       - which-method.md
       - fitting.md

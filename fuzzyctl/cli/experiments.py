@@ -37,6 +37,16 @@ FirmwareOption = Annotated[
     ),
 ]
 
+RecordOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--record",
+        metavar="SIGNAL",
+        help="Also record and plot this: a signal inside the controller, a fuzzy system for its rules' strengths, "
+        '"Y vs X", or "controller" for every block. May be repeated.',
+    ),
+]
+
 _PROJECT = Path(__file__).parent / "templates" / "project"
 _EPISODES_WITH_A_BAR = 5000
 
@@ -49,6 +59,7 @@ def simulate(
     seed: SeedOption = 0,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the first episode's signals.")] = None,
     plot: PlotOption = None,
+    record: RecordOption = None,
     animation: Annotated[Path | None, typer.Option(metavar="FILE.gif", help="Animate the first episode.")] = None,
     firmware: FirmwareOption = None,
     exported: Annotated[
@@ -67,9 +78,12 @@ def simulate(
 
         check_animation_path(animation)
     check_outputs(table=out, animation=animation, plot=plot, scenario=scenario, force=force)
+    if record and not (plot or out):
+        raise FuzzyctlError("--record has nowhere to go", "Add --plot FILE or --out FILE.csv.")
     traces = None if plot else 1 if out or animation else 0
     with _progress("Simulating", episodes, firmware) as progress:
         options: dict[str, Any] = {"episodes": episodes, "seed": seed, "threads": threads, "progress": progress}
+        options["record"] = record or ()
         if firmware is None and exported is None:
             result = sim.simulate(scenario, controller, traces=traces, **options)
         else:
@@ -96,6 +110,7 @@ def compare(
     seed: SeedOption = 0,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the cost of every episode.")] = None,
     plot: PlotOption = None,
+    record: RecordOption = None,
     firmware: FirmwareOption = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run the episodes on this dask scheduler's workers.")
@@ -109,11 +124,16 @@ def compare(
 
     _check_table(out)
     check_outputs(table=out, plot=plot, scenario=scenario, force=force)
+    if record and not plot:
+        raise FuzzyctlError("--record has nowhere to go", "Add --plot FILE.")
+    if record and firmware:
+        raise FuzzyctlError("firmware shows no inner signals", "Leave out --record or --firmware, or use simulate.")
     with _progress("Comparing", episodes, firmware) as progress:
         options: dict[str, Any] = {"episodes": episodes, "seed": seed, "threads": threads, "progress": progress}
         if firmware is None:
             with _runner(scheduler) as runner:
-                result = sim.compare(scenario, controllers or [], traces=None if plot else 0, runner=runner, **options)
+                options |= {"traces": None if plot else 0, "record": record or (), "runner": runner}
+                result = sim.compare(scenario, controllers or [], **options)
         elif scheduler is not None:
             raise FuzzyctlError("firmware runs only on this machine", "Leave out --firmware or --scheduler.")
         else:

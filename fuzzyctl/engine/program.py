@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, listed, parameter
+from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, listed, parameter, select
 from fuzzyctl.engine.step import Step
 from fuzzyctl.engine.stepper import Stepper
 from fuzzyctl.engine.table import TableLayout
@@ -57,7 +57,15 @@ class Program:
     preparation: Routine | None
     _table_size: int
     _fillers: Sequence[Callable[[Floats], None]]
+    _samples: int | None
     _steps: int = field(default=0, init=False)
+    _variants: dict[object, "Program"] = field(default_factory=dict, init=False)
+
+    def watching(self, watched: tuple[Probe, ...]) -> "Program":
+        """The same step on the same tables, which leaves the `watched` probes in the rows from `memory_end` on."""
+        if watched not in self._variants:
+            self._variants[watched] = lower(self.controller, self.addresses, samples=self._samples, watched=watched)
+        return self._variants[watched]
 
     def stepper(self, values: ArrayLike | None = None) -> Stepper:
         """A stepper for these `values` of the parameters, by default the controller's own.
@@ -113,6 +121,7 @@ def lower(
     probes: bool = False,
     samples: int | None = None,
     tracking: bool = False,
+    watched: Sequence[Probe] = (),
 ) -> Program:
     """Trace a controller.
 
@@ -122,6 +131,7 @@ def lower(
         probes: Whether to keep every signal, degree and strength in a row.
         samples: Defuzzify on this many even points, as MATLAB does.
         tracking: Whether the step follows the values in the outputs' rows, on the same memory.
+        watched: Keep only these probes. Each is NaN after an invalid input, or if the controller lacks it.
     """
     controller = as_controller(controller)
     if samples is not None and not 2 <= samples <= MAX_SAMPLES:
@@ -131,7 +141,9 @@ def lower(
         opened = {address: _open(controller, address, position) for position, address in enumerate(parameters)}
         step = Step(layout, with_placeholders(controller, opened), controller, samples, tracking)
         memory_end = step.status_row + 1 + len(step.cells)
-        probed = _probes(step) if probes else {}
+        probed = _probes(step) if probes or watched else {}
+        if watched:
+            probed = {key: select(step.valid, probed.get(key, np.nan), np.nan) for key in watched}
     results = step.results | dict(enumerate(probed.values(), memory_end))
     traced = Function.of([*results.values(), step.fell_back], memory_end)
     preparation = layout.preparation and listed(Function.of(layout.preparation, 0), (), range(len(layout.preparation)))
@@ -149,6 +161,7 @@ def lower(
         preparation or None,
         layout.size,
         layout.fillers,
+        samples,
     )
 
 

@@ -201,6 +201,8 @@ class Step:
 
         flags = sum(select(_all(self._clear[flag]), 0.0, float(flag)) for flag in Status if flag != Status.INVALID)
         results[self.status_row] = select(valid, flags, float(Status.INVALID))
+        #: Whether the inputs could be used.
+        self.valid = valid
         #: Whether an output is its fallback.
         self.fell_back = select(valid & _all(self._clear[Status.NO_RULE]), False, True)
         for key, cell in self.cells.items():

@@ -70,6 +70,7 @@ def simulate_firmware(
     exported: PathLike | None = None,
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
+    record: Sequence[str] = (),
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> FirmwareSimulation:
@@ -82,15 +83,17 @@ def simulate_firmware(
         exported: The NAME.json of an earlier export of this controller, whose C then runs as it is.
         episodes: The number of episodes.
         seed: The seed of the first episode.
+        record: As for `simulate`. Only the run in floating point has the signals inside the controller.
         threads: The number of threads. The default is one for each core.
         progress: Called now and then with the share that is done and a remark.
     """
     scenario = load_scenario(scenario)
     model = scenario.open_controller(controller)
-    run = partial(simulate, scenario, episodes=episodes, seed=seed, threads=threads)
-    floating = run(model)
+    run = partial(simulate, episodes=episodes, seed=seed, record=record, threads=threads)
+    # Firmware shows no inner signals, so neither run is charged for them.
+    floating = run(scenario.without_inner_costs(), model)
     stepper = firmware_stepper(model, scenario, firmware, exported)
-    result = _interruptible(partial(run, stepper, progress=progress), stepper)
+    result = _interruptible(partial(run, scenario, stepper, progress=progress), stepper)
     return FirmwareSimulation.of(result, firmware.lower(), floating)
 
 

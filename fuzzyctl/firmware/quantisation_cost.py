@@ -147,11 +147,15 @@ class FirmwareSimulation(Simulation):
     def __str__(self) -> str:
         return f"firmware in the loop: {self.firmware}\n{super().__str__()}\n\n{self.quantisation_table()}"
 
-    def plot(self) -> "Figure":
-        """The first episode in floating point and in integers."""
+    def plot(self, *panels: str) -> "Figure":
+        """Draw the first episode in floating point and in integers. Only floating point shows inner signals.
+
+        Args:
+            *panels: As for `Simulation.plot`.
+        """
         from fuzzyctl.sim.figures import plot_responses
 
-        return plot_responses({FLOATING: self.floating, self.firmware: self})
+        return plot_responses({FLOATING: self.floating, self.firmware: self}, panels=panels)
 
 
 def _cells(pair: dict[str, Any]) -> list[str]:

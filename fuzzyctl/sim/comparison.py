@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, write_table
 from fuzzyctl.model import look_up
 from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim.scenarios.panels import shares_of
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.scenarios.wiring import connections
 from fuzzyctl.sim.simulation import DEFAULT_EPISODES, Runner, Simulation, mean_of_finite, open_stepper, simulate
@@ -202,11 +203,15 @@ class Comparison(Displayed):
             columns |= {f"cost of {label}": result.costs, f"failure of {label}": result.failed}
         write_table(path, list(columns), np.column_stack(list(columns.values())))
 
-    def plot(self) -> "Figure":
-        """The first episode under each controller, and how their costs are distributed."""
+    def plot(self, *panels: str) -> "Figure":
+        """Draw the first episode under each controller, and how their costs are distributed.
+
+        Args:
+            *panels: Each is a recorded signal, or "y vs x". By default, the scenario's plot and what `record` named.
+        """
         from fuzzyctl.sim.figures import plot_responses
 
-        return plot_responses(self.results, costs=True)
+        return plot_responses(self.results, costs=True, panels=panels)
 
 
 def _mean(values: Floats) -> str:
@@ -222,6 +227,7 @@ def compare(
     seed: int = 0,
     stream: int = 0,
     traces: int | None = None,
+    record: str | Iterable[str] = (),
     threads: int | None = None,
     progress: Progress | None = None,
     runner: Runner | None = None,
@@ -236,6 +242,7 @@ def compare(
         seed: Decides the episodes.
         stream: As for `simulate`.
         traces: For how many of the first episodes the signals are kept. By default, up to 32.
+        record: As for `simulate`. A signal is recorded for those of the controllers that have it.
         threads: By default, one for each core.
         progress: Is called with the share of the work that is done, and the label of the running controller.
         runner: Runs the episodes elsewhere, such as on a cluster.
@@ -250,10 +257,12 @@ def compare(
             progress((position + share) / len(steppers), label)
 
     options: dict[str, Any] = {"seed": seed, "stream": stream, "traces": traces, "threads": threads, "runner": runner}
+    options["episodes"] = episodes
+    shares = shares_of(record, scenario, [stepper.controller for stepper in steppers.values()])
     return Comparison(
         {
-            label: simulate(scenario, stepper, episodes=episodes, progress=partial(report, position, label), **options)
-            for position, (label, stepper) in enumerate(steppers.items())
+            label: simulate(scenario, stepper, record=shares[k], progress=partial(report, k, label), **options)
+            for k, (label, stepper) in enumerate(steppers.items())
         }
     )
 

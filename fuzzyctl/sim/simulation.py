@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,9 @@ from fuzzyctl.model import Controller, look_up
 from fuzzyctl.sim.loop.experiment import Experiment, Outcome, Progress
 from fuzzyctl.sim.loop.randomness import episode_seeds
 from fuzzyctl.sim.metrics.oscillation import Oscillation, find_oscillations
+from fuzzyctl.sim.scenarios.inner_signals import INNER, inner_groups, inner_signals, is_inner, recorded_for
 from fuzzyctl.sim.scenarios.measures import RESPONSE
+from fuzzyctl.sim.scenarios.panels import spelled_out
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.scenarios.wiring import connections
 
@@ -52,7 +54,7 @@ class Simulation(Displayed):
     fallbacks: Integers
     #: NaN where an episode failed or a metric has no meaning, and infinite for a time that never came.
     metrics: dict[str, Floats]
-    #: (traces, samples) for the first episodes, NaN after an episode's end.
+    #: (traces, samples) for the first episodes, NaN after an episode's end. At the end, an action repeats its value.
     signals: dict[str, Floats]
     #: The unit of each signal and each metric.
     units: dict[str, str]
@@ -62,6 +64,10 @@ class Simulation(Displayed):
     integration_step: float | None
     #: What ran the controller, kept to replay episodes. None stands for the controller in floating point.
     stepper: Stepper | None
+    #: What `record` asked for, in full names.
+    panels: tuple[str, ...]
+    #: The inner signals that were asked for, and that the controller lacks or its firmware does not show.
+    unseen: tuple[str, ...]
 
     def __getstate__(self) -> dict[str, Any]:
         # A stepper holds addresses in this process, so what needs it is computed before it is left behind.
@@ -76,18 +82,35 @@ class Simulation(Displayed):
     def __getitem__(self, name: str) -> Floats:
         if name == "time":
             return self.time
-        return np.asarray(look_up(name, self._traces(), "a recorded signal")[0])
+        signals = self._traces()
+        full = name if name in signals or is_inner(name) else INNER + name
+        if full not in signals and full in inner_signals(self.controller):
+            raise self.not_recorded(full)
+        return np.asarray(look_up(full if full in signals else name, signals, "a recorded signal")[0])
+
+    def not_recorded(self, name: str) -> FuzzyctlError:
+        """The error for an inner signal of this `name` that the controller has, and this result lacks."""
+        if name in self.unseen:
+            return FuzzyctlError(f"only the floating-point engine shows '{name}'", "Simulate without firmware.")
+        return FuzzyctlError(f"'{name}' was not recorded", f'Simulate with record=["{name}"].')
+
+    def has(self, name: str) -> bool:
+        """Tell whether a signal was recorded.
+
+        Args:
+            name: The signal's full name, or one that stands for all rules of a system or all sets of an input.
+        """
+        if name == "time" or name in self.signals:
+            return True
+        return all(member in self.signals for member in inner_groups(self.controller).get(name) or [name])
 
     def until_end(self, name: str) -> Floats:
-        """Give a signal of the first episode, without the NaN after its end. An action repeats its last value.
+        """Give a signal of the first episode, without the NaN after its end.
 
         Args:
             name: The signal, or "time".
         """
-        values = self[name][: round(self.ends[0] / self.scenario.sample_time) + 1].copy()
-        if name in self.scenario.actuators or name.endswith(".command"):
-            values[-1] = values[-2]
-        return values
+        return self[name][: round(self.ends[0] / self.scenario.sample_time) + 1].copy()
 
     def _traces(self) -> dict[str, Floats]:
         if not len(next(iter(self.signals.values()))):
@@ -125,7 +148,8 @@ class Simulation(Displayed):
     def controller_inputs(self) -> Floats:
         """What the controller read in the recorded episodes, as (samples, inputs), without dropped samples."""
         signals = self._traces()
-        stepped = ~np.isnan(next(values for name, values in signals.items() if name.endswith(".command")))
+        ends = self.ends[: len(next(iter(signals.values()))), None]
+        stepped = self.time < ends - self.scenario.sample_time / 2
         columns = [np.broadcast_to(signals.get(name, self.time), stepped.shape)[stepped] for name in self.input_signals]
         rows = np.column_stack(columns)
         return rows[~np.isnan(rows).any(axis=1)]
@@ -143,6 +167,7 @@ class Simulation(Displayed):
             "failures": self.failures,
             "failure_causes": self._failure_causes(),
             "fallbacks": int(self.fallbacks.sum()),
+            "unseen_signals": list(self.unseen),
             **self.oscillation_summary(),
             "mean_duration": float(self.ends.mean()),
             "worst": {"seed": self.worst_seed, "cost": float(self.costs[worst]), "failure": self.causes[worst] or None},
@@ -180,9 +205,19 @@ class Simulation(Displayed):
         first, signals = self.oscillations[0], "; ".join(map(str, self.oscillations))
         return f"sustained oscillation: {signals} (see the episode with seed {first.seed}, before {first.time:g} s)"
 
+    def unseen_remark(self) -> str:
+        """Which terms of the cost count nothing, for want of their signal; empty if all count."""
+        terms = [f"{name}.{measure}" for name, measure in self.scenario.cost if name in self.unseen]
+        if not terms:
+            return ""
+        hidden = set(self.unseen) & set(inner_signals(self.controller))
+        reason = "firmware shows no inner signals" if hidden else "this controller has no such signal"
+        return f"the cost leaves out {', '.join(terms)}, because {reason}"
+
     def remarks(self) -> list[str]:
-        """The lines on failures, fallbacks and oscillation."""
-        return list(filter(None, [*self.failure_remarks(), self.fallback_remark(), self.oscillation_remark()]))
+        """The lines on failures, fallbacks, oscillation and terms that the cost leaves out."""
+        lines = [*self.failure_remarks(), self.fallback_remark(), self.oscillation_remark(), self.unseen_remark()]
+        return list(filter(None, lines))
 
     def __str__(self) -> str:
         count, duration = len(self.seeds), self.scenario.duration
@@ -217,11 +252,15 @@ class Simulation(Displayed):
         names = ["time", *self._traces()]
         write_table(path, names, np.column_stack([self.until_end(name) for name in names]))
 
-    def plot(self) -> "Figure":
-        """The first episode, over the spread of the recorded ones."""
+    def plot(self, *panels: str) -> "Figure":
+        """Draw the first episode, over the spread of the recorded ones.
+
+        Args:
+            *panels: Each is a recorded signal, or "y vs x". By default, the scenario's plot and what `record` named.
+        """
         from fuzzyctl.sim.figures import plot_responses
 
-        return plot_responses({self.controller.name: self})
+        return plot_responses({self.controller.name: self}, panels=panels)
 
     def animate(self, path: PathLike) -> None:
         """Write the first episode as an animation.
@@ -302,6 +341,7 @@ def simulate(
     seed: int = 0,
     stream: int = 0,
     traces: int | None = None,
+    record: str | Iterable[str] = (),
     threads: int | None = None,
     progress: Progress | None = None,
     runner: Runner | None = None,
@@ -315,6 +355,7 @@ def simulate(
         seed: Decides the episodes. It is also the seed of the first.
         stream: Each stream has episodes of its own for the same seed. No tuner or learner sees those of stream 0.
         traces: For how many of the first episodes the signals are kept. By default, up to 32. Metrics are kept for all.
+        record: More to record and plot: signals inside the controller such as "controller.kp", or "y vs x".
         threads: By default, one for each core.
         progress: Is called with the share of the work that is done, and a short remark.
         runner: Runs the episodes elsewhere, such as on a cluster.
@@ -322,7 +363,9 @@ def simulate(
     seeds = episode_seeds(episodes, seed, stream)
     scenario = load_scenario(scenario)
     stepper = open_stepper(scenario, controller)
-    experiment = Experiment(scenario, stepper.controller, standard_metrics(scenario, stepper.controller))
+    panels = spelled_out(record, scenario, [stepper.controller])
+    inner = recorded_for([*scenario.settings.plot, *panels], stepper.controller) if traces != 0 else []
+    experiment = Experiment(scenario, stepper.controller, standard_metrics(scenario, stepper.controller), inner)
     loop = experiment.loop
     trace_values = (scenario.steps + 1) * len(loop.signals)
     if traces is None:
@@ -332,6 +375,11 @@ def simulate(
         raise FuzzyctlError(f"cannot keep {traces:,} traces", f"Keep from 0 to {MAX_TRACE_VALUES // trace_values:,}.")
     here = seeds if runner is None else seeds[: max(traces, 1)]
     outcome, signals = experiment.record(stepper, here, traces, threads, progress)
+    unseen, last = experiment.unseen(stepper), np.rint(outcome.time[0, :traces] / scenario.sample_time).astype(int)
+    for name in unseen:
+        del signals[name]
+    for name in filter(scenario.is_held, signals):
+        signals[name][np.arange(traces), last] = signals[name][np.arange(traces), last - 1]
     if runner:
         outcome = runner(experiment, stepper, seeds)
     return Simulation(
@@ -349,4 +397,6 @@ def simulate(
         experiment.machine.integration_step,
         # An emulated chip is too slow for the long replays that settle whether an oscillation lasts.
         None if stepper.slow else stepper,
+        tuple(panels),
+        tuple(unseen),
     )

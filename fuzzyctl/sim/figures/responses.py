@@ -1,7 +1,7 @@
 """Closed-loop responses over time, of one controller or of several on the same episodes."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,9 @@ from matplotlib.figure import Figure
 
 from fuzzyctl.plotting import GREY, INK, add_axes_grid, axis_label, line_style, new_figure
 from fuzzyctl.sim import Scenario, Simulation
+from fuzzyctl.sim.figures.inner import draw_against, draw_group, label_modes
+from fuzzyctl.sim.scenarios.inner_signals import axes_of, is_inner
+from fuzzyctl.sim.scenarios.panels import spelled_out
 
 _MOST_PANELS = 8
 _MOST_BAND_POINTS = 1000
@@ -16,7 +19,7 @@ _FEWEST_FOR_BAND = 5
 
 
 def plotted_signals(scenario: Scenario) -> list[str]:
-    """List the signals to draw: those in the scenario's `plot`, or else those that it judges and the actions.
+    """List the scenario's own signals to draw: those in its `plot`, or else those that it judges and the actions.
 
     Args:
         scenario: The scenario.
@@ -24,38 +27,79 @@ def plotted_signals(scenario: Scenario) -> list[str]:
     judged = [*scenario.goals, *scenario.limits, *(name for name, _ in scenario.cost)]
     if not scenario.goals:
         judged = [*scenario.plant.measurable, *judged]
-    others = [name for name in dict.fromkeys(judged) if name not in (*scenario.actuators, "time")]
-    return scenario.settings.plot or [*others[: _MOST_PANELS - 2], *scenario.actuators][:_MOST_PANELS]
+    others = [name for name in dict.fromkeys(judged) if name != "time" and not scenario.is_held(name)]
+    stated = [name for name in scenario.settings.plot if name in scenario.units]
+    return stated or [*others[: _MOST_PANELS - 2], *scenario.actuators][:_MOST_PANELS]
 
 
-def plot_responses(results: Mapping[str, Simulation], title: str = "", costs: bool = False) -> Figure:
+def _panels(results: Sequence[Simulation], asked: Sequence[str]) -> list[str]:
+    """By default, a panel is left out if no controller has its signals."""
+    scenario = results[0].scenario
+    if not asked:
+        stated = scenario.settings.plot or plotted_signals(scenario)
+        panels = [*(" vs ".join(axes_of(panel)) for panel in stated), *(p for one in results for p in one.panels)]
+        shown = [panel for panel in panels if any(all(map(one.has, axes_of(panel))) for one in results)]
+        return list(dict.fromkeys(shown)) or plotted_signals(scenario)
+    panels = spelled_out(asked, scenario, [one.controller for one in results])
+    for name in (name for panel in panels for name in axes_of(panel)):
+        if not any(one.has(name) for one in results):
+            raise results[0].not_recorded(name)
+    return panels
+
+
+def plot_responses(
+    results: Mapping[str, Simulation], title: str = "", costs: bool = False, panels: Sequence[str] = ()
+) -> Figure:
     """Draw the first episode as lines, over bands that hold 90% of the recorded episodes.
 
     Args:
         results: Simulations on the same episodes, by label.
         title: By default, the scenario's name and the episode's seed.
         costs: Whether to add the distribution of the costs.
+        panels: Each is a recorded signal, or "y vs x". By default, the scenario's plot and what `record` named.
     """
     first = next(iter(results.values()))
-    names, episodes = plotted_signals(first.scenario), len(first.seeds)
-    costs = costs and episodes > 1
-    height = 1.0 + 1.6 * len(names)
-    title = title or f"{first.scenario.name}: the episode with seed {first.seeds[0]}"
-    figure = new_figure(8.5, height + 2.0 * costs, title)
-    parts: Any = figure.subfigures(2, 1, height_ratios=[height, 2.0]) if costs else [figure]
-    upper, *lower = parts
-    panels = add_axes_grid(upper, len(names), 1, sharex=True)[:, 0]
-    for axes, name in zip(panels, names, strict=True):
-        draw_signal(axes, results, name)
-    panels[-1].set_xlabel(axis_label("time", "s"))
-    upper.align_ylabels(panels)
-    legend = {label: handle for axes in panels for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
-    legend = {label: legend[label] for label in (*results, *legend) if label in legend}
-    panels[0].legend(
-        legend.values(), legend, loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=9
-    )
-    if costs:
-        draw_costs(add_axes_grid(lower[0])[0, 0], results)
+    shown = _panels(list(results.values()), panels)
+    names, planes = ([panel for panel in shown if len(axes_of(panel)) == count] for count in (1, 2))
+    is_group = [name != "time" and not any(name in one.signals for one in results.values()) for name in names]
+    rows = [2.6 if group else 1.6 for group in is_group]
+    columns = min(len(planes), 2) or 1
+    plane_rows = -(-len(planes) // columns)
+    heights = [
+        bool(names) * (1.0 + sum(rows)),
+        plane_rows * (5.6 if columns == 1 else 4.2),
+        2.0 * (costs and len(first.seeds) > 1),
+    ]
+    figure = new_figure(8.5, sum(heights), title or f"{first.scenario.name}: the episode with seed {first.seeds[0]}")
+    used = [height for height in heights if height]
+    subfigures: Any = figure.subfigures(len(used), 1, height_ratios=used) if len(used) > 1 else [figure]
+    parts = iter(subfigures)
+    drawn = []
+    if names:
+        part = next(parts)
+        drawn = list(add_axes_grid(part, len(names), 1, sharex=True, height_ratios=rows)[:, 0])
+        for axes, name, group in zip(drawn, names, is_group, strict=True):
+            (draw_group if group else draw_signal)(axes, results, name)
+        drawn[-1].set_xlabel(axis_label("time", "s"))
+        part.align_ylabels(drawn)
+    if planes:
+        grid = add_axes_grid(next(parts), plane_rows, columns).ravel()
+        for axes, plane in zip(grid, planes, strict=False):
+            draw_against(axes, results, *axes_of(plane))
+        for axes in grid[len(planes) :]:
+            axes.remove()
+        drawn += list(grid[: len(planes)])
+    if heights[2]:
+        draw_costs(add_axes_grid(next(parts))[0, 0], results)
+    legend = {label: handle for axes in drawn for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if legend := {label: legend[label] for label in (*results, *legend) if label in legend}:
+        # A title, and a rule grid's names of sets, take the room right above the axes.
+        place = {
+            "loc": "lower left",
+            "bbox_to_anchor": (0, 1),
+            "borderaxespad": 4.0 if not names else 2.0 if is_group[0] else 0.5,
+        }
+        drawn[0].legend(legend.values(), legend, ncols=4, frameon=False, fontsize=9, **place)
     return figure
 
 
@@ -69,13 +113,16 @@ def draw_signal(axes: Any, results: Mapping[str, Simulation], name: str) -> None
     """
     first = next(iter(results.values()))
     scenario = first.scenario
-    held = "steps-post" if name in (*scenario.actuators, *scenario.parameters, *scenario.setpoints) else "default"
+    held = "steps-post" if scenario.is_held(name) or name in (*scenario.parameters, *scenario.setpoints) else "default"
+    has_modes = label_modes(axes, results, name)
     for index, (label, result) in enumerate(results.items()):
+        if not result.has(name):
+            continue
         time, values, style = result.until_end("time"), result.until_end(name), line_style(index)
         axes.plot(time, values, label=label, drawstyle=held, linewidth=1.3, **style)
         if result.failed[0]:
             axes.plot(time[-1], values[-1], "x", color=style["color"], markersize=8, markeredgewidth=2, label="failure")
-        if name in scenario.plant.signals and name not in scenario.parameters:
+        if (name in scenario.plant.signals and name not in scenario.parameters) or (is_inner(name) and not has_modes):
             _draw_band(axes, result, name, style["color"], labelled=index == 0)
     if name in scenario.goals:
         goal = scenario.goals[name].setpoint
@@ -87,7 +134,8 @@ def draw_signal(axes: Any, results: Mapping[str, Simulation], name: str) -> None
             axes.axhline(goal, **look)
     if name in scenario.limits and scenario.limits[name].after != "end":
         _draw_limits(axes, scenario.limits[name].range, scenario.limits[name].after)
-    axes.set_ylabel(axis_label(name, first.units[name]), fontsize=9)
+    unit = next(one.units[name] for one in results.values() if one.has(name))
+    axes.set_ylabel(axis_label(name.replace(".", ".\n", 1) if is_inner(name) else name, unit), fontsize=9)
     axes.margins(x=0.01)
 
 
@@ -98,7 +146,7 @@ def _draw_band(axes: Any, result: Simulation, name: str, colour: str, labelled: 
     samples = round(result.ends[: len(traces)].max() / result.scenario.sample_time) + 1
     shown = slice(0, samples, max(1, samples // _MOST_BAND_POINTS))
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # No action follows the last sample.
+        warnings.simplefilter("ignore", RuntimeWarning)  # An inner signal has no value after an invalid reading.
         low, high = np.nanpercentile(traces[:, shown], [5, 95], axis=0)
     label = f"90% of {len(traces)} episodes" if labelled else None
     axes.fill_between(result.time[shown], low, high, color=colour, alpha=0.12, linewidth=0, label=label)

@@ -28,11 +28,12 @@ from fuzzyctl.compiler import (
     store,
     thread_count,
 )
-from fuzzyctl.engine import FELL_BACK, Stepper
+from fuzzyctl.engine import FELL_BACK, Probe, Stepper
 from fuzzyctl.model import Controller
 from fuzzyctl.sim.loop.loop import Loop
 from fuzzyctl.sim.loop.machine import Halves, act, machine_for, restart, sense, width_for
 from fuzzyctl.sim.loop.rows import CAUSE, COST, FALLBACKS, LANES, RUNNING, SEED, STARTING, TIME
+from fuzzyctl.sim.scenarios.inner_signals import inner_signals
 from fuzzyctl.sim.scenarios.scenario import ScenarioLike, load_scenario
 
 Progress = Callable[[float, str], None]
@@ -81,18 +82,28 @@ _NO_RECORDING = _Recording(np.empty((0, 0, 0)), np.empty(0, np.int64), 0)
 class Experiment:
     """A `scenario` wired to a `controller`'s inputs and outputs, ready to score any stepper that has the same.
 
-    Only the `metrics` named are computed. It pickles, the user's plant included, and threads may share it.
+    Only the `metrics` named are computed, and of the signals inside the controller only those that they, the cost
+    or `record` name. It pickles, the user's plant included, and threads may share it.
     """
 
-    def __init__(self, scenario: ScenarioLike, controller: Controller, metrics: Sequence[str] = ()) -> None:
+    def __init__(
+        self, scenario: ScenarioLike, controller: Controller, metrics: Sequence[str] = (), record: Sequence[str] = ()
+    ) -> None:
         self.scenario, self.controller = load_scenario(scenario), controller
-        self.loop = Loop(self.scenario, controller, metrics)
+        self.loop = Loop(self.scenario, controller, metrics, record)
+        known = inner_signals(controller) if self.loop.inner else {}
+        self._watched: tuple[Probe, ...] = tuple(known.get(name, ("missing", name)) for name in self.loop.inner)
+        self._lacking = [name for name in self.loop.inner if name not in known]
         self.machine = machine_for(self.loop)
         self._results = np.array([COST, TIME, CAUSE, FALLBACKS, *self.loop.metrics.values()], np.int64)
         self._spare_memory: list[Floats] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Experiment, (self.scenario, self.controller, tuple(self.loop.metrics))
+        return Experiment, (self.scenario, self.controller, tuple(self.loop.metrics), tuple(self.loop.inner))
+
+    def unseen(self, stepper: Stepper) -> list[str]:
+        """The inner signals that a `stepper` does not give: all of them, unless the floating-point engine runs it."""
+        return self._lacking if stepper.program else list(self.loop.inner)
 
     def run(
         self,
@@ -118,16 +129,17 @@ class Experiment:
         """As `run` for one `stepper`, with the same `seeds`, `threads` and `progress`.
 
         It also gives every signal of the first `traces` episodes, as (traces, samples + 1), with NaN after the end.
-        An action is what holds from that sample on.
+        An action or an inner signal is what holds from that sample on.
         """
-        signals, actions = self.loop.signals, self.scenario.actuators
-        held = [name for name in signals if name in actions or name.endswith(".command")]
+        signals = self.loop.signals
+        held = dict.fromkeys(filter(self.scenario.is_held, signals))
         names = [*(name for name in signals if name not in held), *held]
         values = np.empty((self.scenario.steps + 1, len(names), traces))
         values[:, :, len(np.ravel(seeds)) :] = math.nan
         recording = _Recording(values, np.array([signals[name] for name in names], np.int64), len(names) - len(held))
         outcome = self._run([stepper], seeds, threads, progress, recording)
-        return outcome, {name: values[:, names.index(name)].T for name in signals}
+        by_name = dict(zip(names, values.transpose(1, 2, 0), strict=True))
+        return outcome, {name: by_name[name] for name in signals}
 
     def _run(
         self,
@@ -173,6 +185,10 @@ class Experiment:
         cost, time, cause, fallbacks, *_ = results
         results[4:, cause != 0] = math.nan
         metrics = dict(zip(loop.metrics, results[4:], strict=True))
+        for position, stepper in enumerate(steppers if loop.inner else ()):
+            for name in metrics:
+                if name.rpartition(".")[0] in self.unseen(stepper):
+                    metrics[name][position] = math.nan
         return Outcome(cost, time, cause.astype(np.int64), fallbacks.astype(np.int64), metrics, loop.causes)
 
     def _check_signals(self, steppers: Sequence[Stepper]) -> None:
@@ -188,10 +204,14 @@ class Experiment:
         sharing: dict[object, list[int]] = {}
         for position, stepper in enumerate(steppers):
             sharing.setdefault(stepper.program or stepper, []).append(position)
-        controls, size, kept = np.zeros((len(steppers), 5), np.int64), 0, list[object]()
+        controls, size, kept = np.zeros((len(steppers), _CONTROL_WORDS), np.int64), 0, list[object]()
         controls[:, _TABLE] = [address_of(stepper.table) for stepper in steppers]
         for positions in sharing.values():
             stepper, program = steppers[positions[0]], steppers[positions[0]].program
+            if program and self._watched:
+                program = program.watching(self._watched)
+                first_row = next(iter(self.loop.inner.values()))
+                controls[positions, _INNER : _INNER + 3] = len(self._watched), program.memory_end, first_row
             fuses = program and len(program.function.instructions) <= _MOST_FUSED and not self.loop.calls_python
             fuses = fuses and episodes > LANES * math.ceil(traces / LANES)
             samples = len(positions) * episodes * self.scenario.steps
@@ -201,14 +221,15 @@ class Experiment:
                 size = max(size, program.memory_end * LANES + program.function.work_size(width))
                 if not traces:
                     continue
-            routine = stepper.routine_for(0)
+            routine = program.routine_for(0) if program else stepper.routine
             controls[positions, _STEP : _STEP + 2] = routine.function, address_of(routine.code)
             size = max(size, routine.size(min(episodes, LANES)))
         return controls, size, kept
 
 
-# How to run a stepper: its table, its routine and that routine's code, and the fused loop and its constants.
-_TABLE, _STEP, _FUSED = 0, 1, 3
+# How to run a stepper: its table, its routine and that routine's code, the fused loop and its constants, and the
+# count of inner signals with their first row in its memory and in the loop's.
+_TABLE, _STEP, _FUSED, _INNER, _CONTROL_WORDS = 0, 1, 3, 5, 8
 
 
 def _job_size(groups: int, steps_in_group: int, threads: int) -> int:
@@ -304,6 +325,9 @@ def _control(loop: Halves, rows: Pointer, lanes: Value, control: Any, own: Point
     for k in range(len(loop.outputs)):
         for lane in range(0, lanes, WIDTH):
             store(rows, loop.outputs[k] + lane, load(outputs, k * stride + lane))
+    for k in range(control[_INNER]):
+        for lane in range(0, lanes, WIDTH):
+            store(rows, control[_INNER + 2] + k * LANES + lane, load(own, (control[_INNER + 1] + k) * stride + lane))
     for lane in range(0, lanes, WIDTH):
         fell_back = convert(load(outputs, len(loop.outputs) * stride + lane), int) & FELL_BACK != 0
         store(rows, FALLBACKS + lane, load(rows, FALLBACKS + lane) + select(fell_back, load(rows, RUNNING + lane), 0.0))

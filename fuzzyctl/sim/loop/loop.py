@@ -1,5 +1,6 @@
 """A scenario as one traced sample: everything around the controller."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,7 +18,9 @@ from fuzzyctl.sim.loop.scores import Check, Scores, first_cause
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.linear import LinearPlant
 from fuzzyctl.sim.plants.plant import Plant
+from fuzzyctl.sim.scenarios.inner_signals import INNER, is_inner
 from fuzzyctl.sim.scenarios.measures import split_metric
+from fuzzyctl.sim.scenarios.panels import check_inner_names
 from fuzzyctl.sim.scenarios.scenario import Scenario
 from fuzzyctl.sim.scenarios.values import constant, read_value
 from fuzzyctl.sim.scenarios.wiring import connections
@@ -46,12 +49,21 @@ class Loop:
         controller: It decides the inputs and outputs. Without one, the inputs are all sensors and set points, and
             the outputs all actions that are not manual.
         metrics: The names of the metrics to measure, besides the cost.
+        record: The signals inside the controller to keep in rows, besides those that are measured.
     """
 
-    def __init__(self, scenario: Scenario, controller: Controller | None = None, metrics: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        scenario: Scenario,
+        controller: Controller | None = None,
+        metrics: Sequence[str] = (),
+        record: Sequence[str] = (),
+    ) -> None:
         self.scenario = scenario
         #: The scenario's name for each input and output of the controller.
         self.input_names, self.output_names = connections(scenario, controller)
+        if controller:
+            check_inner_names(scenario, controller, metrics)
         self.layout = layout = Layout()
         self.profiles = Profiles(layout, scenario.sample_time)
         self._channels = Channels(layout, self.profiles, scenario.sample_time)
@@ -67,6 +79,9 @@ class Loop:
             self._sensors = {name: self._add_sensor(name) for name in scenario.sensors}
             self._command_checks: list[Check] = []
             self._actuations = self._add_actuators()
+            measured = [*(name for name, _ in scenario.cost), *(name.rpartition(".")[0] for name in metrics)]
+            #: The signals inside the controller, in rows that follow each other. They are NaN until it writes them.
+            self.inner = self._add_inner([name for name in (*record, *measured) if is_inner(name)], controller)
             #: The row of each metric asked for.
             self.metrics = self._add_scores(metrics)
         #: Why an episode failed, by the number in the row `CAUSE`.
@@ -161,6 +176,13 @@ class Loop:
             self.signals[name] = applied
             actuations.append(_Actuation(before, source, command, stages, applied, dead_time, arrived))
         return actuations
+
+    def _add_inner(self, names: Sequence[str], controller: Controller | None) -> dict[str, int]:
+        rows = {name: self.layout.rows() for name in dict.fromkeys(names)}
+        for name, row in rows.items():
+            self.profiles.start_at(row, constant(math.nan))
+            self.signals[name], self.units[name] = row, controller.unit(name.removeprefix(INNER)) if controller else ""
+        return rows
 
     def _add_scores(self, metrics: Sequence[str]) -> dict[str, int]:
         scenario, scores = self.scenario, self._scores

@@ -104,7 +104,7 @@ def machine_for(loop: Loop) -> "Machine":
     signals = repr((settings, scenario.settings.plant.integration_step, list(scenario.plant.signals.values())))
     functions = [(role, function.traced) for role, function in loop.dynamics.functions.items()]
     stated = getattr(scenario.plant, "integration_step", None), scenario.plant.measurable
-    key = (signals, *functions, stated, loop.input_names, loop.output_names, *loop.metrics)
+    key = (signals, *functions, stated, loop.input_names, loop.output_names, tuple(loop.inner), *loop.metrics)
     return _remembered(_machines, key, _KEPT_MACHINES, lambda: Machine(loop))
 
 
@@ -187,7 +187,7 @@ class Machine:
         """
         loop, function = self._loop, program.in_loop
         first_output = len(loop.inputs)
-        status_row = first_output + len(loop.outputs)
+        status_row, inner = first_output + len(loop.outputs), list(loop.inner.values())
 
         def control(lanes: Lanes, table: Pointer, own: Pointer, work: Pointer) -> None:
             given = [lanes[row] for row in loop.inputs.tolist()]
@@ -199,6 +199,8 @@ class Machine:
                     lanes[FALLBACKS] += select(value, lanes[RUNNING], 0.0)
                 elif row < program.memory_end:
                     store(own, row * LANES, value, width)
+                elif inner:
+                    lanes[inner[row - program.memory_end]] = value
 
         def episodes(memory: Pointer, first: Value, table: Pointer, own: Pointer) -> None:
             lanes = self._lanes(memory, first, width)

@@ -10,6 +10,7 @@ from fuzzyctl.compiler import Value, maximum, multiply_add, select
 from fuzzyctl.sim.loop.profiles import Profiles
 from fuzzyctl.sim.loop.rows import CAUSE, COST, FINISHED, RUNNING, STEP, TIME, Lanes, Layout
 from fuzzyctl.sim.loop.step_responses import StepResponse
+from fuzzyctl.sim.scenarios.inner_signals import is_inner
 from fuzzyctl.sim.scenarios.measures import RESPONSE, Measure
 from fuzzyctl.sim.scenarios.scenario import Scenario
 from fuzzyctl.sim.scenarios.values import constant, read_draw
@@ -112,6 +113,8 @@ class Scores:
             self._totals.append((signal, measure))
             if measure == Measure.MOVEMENT:
                 self._last_values[signal] = self._layout.rows()
+                if is_inner(signal):
+                    self._profiles.start_at(self._last_values[signal], constant(math.nan))
         return self._measured[signal, measure]
 
     def _add_response(self, signal: str) -> None:
@@ -136,12 +139,17 @@ class Scores:
             change = x - lanes[self._last_values[signal]] if measure == Measure.MOVEMENT else None
             before = lanes[row]
             total = _TOTALS[measure](before, x, error, change, scenario.sample_time, lanes[TIME])
+            if is_inner(signal):
+                # It has no value in a sample with an invalid reading, and none before the first for a movement.
+                needed = x if change is None else change
+                total = select(needed == needed, total, before)
             lanes[row] = select(live, total, before)
             if weight := scenario.cost.get((signal, measure)):
                 cost = multiply_add(weight, total - before, cost)
         lanes[COST] = select(live, cost, lanes[COST])
         for signal, row in self._last_values.items():
-            lanes[row] = lanes[self.signals[signal]]
+            x = lanes[self.signals[signal]]
+            lanes[row] = select(x == x, x, lanes[row]) if is_inner(signal) else x
         for response in self._responses:
             response.follow(lanes)
         if finish := scenario.settings.finish:

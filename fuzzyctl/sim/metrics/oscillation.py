@@ -155,7 +155,7 @@ class _Search:
         """
         scenario = self.scenario
         errors = [name for name, measure in scenario.cost if measure in _ERROR_MEASURES]
-        names = [name for name in (*scenario.goals, *errors) if name not in (*scenario.actuators, "time")]
+        names = [name for name in (*scenario.goals, *errors) if name != "time" and not scenario.is_held(name)]
         if any(isinstance(block, Modes) for block in self.stepper.controller.blocks):
             return list(dict.fromkeys(names))
         if not names:

@@ -3,8 +3,9 @@
 from collections.abc import Container, Mapping
 from enum import StrEnum, auto
 
-from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.model import look_up
+from fuzzyctl.sim.scenarios.inner_signals import INNER, is_inner
 
 
 class Measure(StrEnum):
@@ -48,11 +49,18 @@ RESPONSE = (Measure.OVERSHOOT, Measure.RISE_TIME, Measure.SETTLING_TIME, Measure
 """The measures of a step response, which need a goal."""
 
 
+def check_signal(name: str, signals: Mapping[str, object], *address: str | int) -> None:
+    """Refuse a `name` at this `address` that is not among the `signals`. Inner signals wait for the controller."""
+    if name not in signals and not is_inner(name):
+        fix = f"{suggest(name, signals)} A signal inside the controller is written {INNER}{name}."
+        raise FuzzyctlError(f"'{name}' is not a signal of the plant", fix, address=address)
+
+
 def split_metric(name: str, signals: Mapping[str, object], goals: Container[str]) -> tuple[str, Measure]:
     signal, dot, word = name.rpartition(".")
     if not dot:
         raise FuzzyctlError(f"'{name}' is not a metric", "Write signal.measure, such as temperature.overshoot.")
-    look_up(signal, signals, "a signal of the plant")
+    check_signal(signal, signals)
     measure = look_up(word.lower(), {measure.value: measure for measure in Measure}, "a measure")
     if measure in RESPONSE and signal not in goals:
         raise FuzzyctlError(f"'{name}' needs a goal", f"Say what '{signal}' should follow under [goals].")

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +17,8 @@ from fuzzyctl.sim.plants.functions import with_graphs
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.plant import PlantSignals
 from fuzzyctl.sim.plants.sources import read_plant
-from fuzzyctl.sim.scenarios.measures import Measure, split_metric
+from fuzzyctl.sim.scenarios.inner_signals import axes_of, is_inner
+from fuzzyctl.sim.scenarios.measures import Measure, check_signal, split_metric
 from fuzzyctl.sim.scenarios.schema import Actuator, Channel, ScenarioTable, Sensor
 from fuzzyctl.sim.scenarios.values import Draw, Points, Pulses, Sine, Value, constant, read_draw, read_value
 
@@ -54,7 +56,9 @@ class Scenario:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """cloudpickle carries a plant's functions by value, where pickle would only name their file."""
-        return _unpickled, (cloudpickle.dumps((self.name, self.document, with_graphs(self.plant))),)
+        # A worker lacks the controllers' files, and needs them to tell a misspelt inner signal from a missing one.
+        state = {"own_controllers": self.own_controllers} if self.inner_names else None
+        return _unpickled, (cloudpickle.dumps((self.name, self.document, with_graphs(self.plant))),), state
 
     def __repr__(self) -> str:
         return f"<Scenario {self.name}: {self.duration:g} s at {self.sample_time:g} s>"
@@ -73,6 +77,32 @@ class Scenario:
         units = {name: signal.unit for name, signal in self.plant.signals.items()}
         followed = {goal.setpoint: name for name, goal in self.settings.goals.items() if isinstance(goal.setpoint, str)}
         return units | {name: units.get(followed.get(name, ""), "") for name in self.setpoints} | {"time": "s"}
+
+    @property
+    def recordable(self) -> list[str]:
+        """The signals that a simulation records under any controller."""
+        readings = [f"{name}.measured" for name in self.sensors]
+        return [*self.units, *readings, *(f"{name}.command" for name in self.actuators)]
+
+    @cached_property
+    def inner_names(self) -> dict[str, tuple[str, str | int]]:
+        """The signals inside the controller that the plot, the metrics and the cost name, each with its address."""
+        settings, names = self.settings, dict[str, tuple[str, str | int]]()
+        names |= {name: ("plot", k) for k, panel in enumerate(settings.plot) for name in axes_of(panel)}
+        names |= {metric.rpartition(".")[0]: ("metrics", k) for k, metric in enumerate(settings.metrics)}
+        # Written without quotes, all of them stand under one key.
+        keys = self.document.data.get("cost", {})
+        names |= {name: ("cost", name if name in keys else "controller") for name in settings.cost or ()}
+        return {name: address for name, address in names.items() if is_inner(name)}
+
+    @cached_property
+    def own_controllers(self) -> list[Controller]:
+        """The scenario's controller and its baseline, as far as it names them."""
+        return list(filter(None, [self.open_controller() if self.settings.controller else None, self.open_baseline()]))
+
+    def is_held(self, name: str) -> bool:
+        """Whether the signal of this `name` comes from the controller's step, and so holds until the next."""
+        return name in self.actuators or name.endswith(".command") or is_inner(name)
 
     def sensor_unit(self, name: str) -> str:
         sensor = self.sensors[name]
@@ -118,6 +148,12 @@ class Scenario:
             document.data = _with_key(document.data, [spelt.get(plain_key(first), first), *rest], value)
         same_plant = document.data.get(spelt["plant"]) is self.document.data[spelt["plant"]]
         return Scenario(self.name, document, self.plant if same_plant else None)
+
+    def without_inner_costs(self) -> "Scenario":
+        """The scenario with a weight of 0 on each signal inside the controller."""
+        cost = self.settings.cost or {}
+        free = {name: dict.fromkeys(weights, 0.0) for name, weights in cost.items() if is_inner(name)}
+        return self.changed({"cost": cost | free}) if free else self
 
     def step_window(self, signal: str) -> tuple[Draw, Draw]:
         """When a goal's step response is judged: as stated, else from its set point's first change to the next."""
@@ -227,9 +263,11 @@ class Scenario:
 
     def _check_criteria(self) -> None:
         settings, known = self.settings, self.units
-        for table in ("goals", "limits", "cost"):
-            for name in getattr(settings, table) or ():
+        for table in ("goals", "limits"):
+            for name in getattr(settings, table):
                 look_up(name, known, "a signal of the plant", table, name)
+        for name in settings.cost or ():
+            check_signal(name, known, "cost", name)
         for name, goal in self.goals.items():
             if isinstance(goal.setpoint, str):
                 look_up(goal.setpoint, self.setpoints, "a set point", "goals", name, "setpoint")
@@ -242,8 +280,9 @@ class Scenario:
                 raise FuzzyctlError(cause, 'Give an earlier time, or "end".', address=("limits", name, "after"))
         if settings.finish is not None:
             look_up(settings.finish, self.plant.signals, "a signal of the plant", "finish")
-        for index, name in enumerate(settings.plot):
-            look_up(name, known, "a signal of the plant", "plot", index)
+        for index, panel in enumerate(settings.plot):
+            for name in axes_of(panel):
+                check_signal(name, dict.fromkeys(self.recordable), "plot", index)
         for index, name in enumerate(settings.metrics):
             with self.document.at("metrics", index):
                 split_metric(name, known, self.goals)

@@ -22,6 +22,21 @@ def _shorthand(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
 
 
+def _with_dotted_names(cost: Any) -> Any:
+    """TOML reads `controller.kp = { … }` as a table in a table, and that means the same as the name in quotes."""
+
+    def flattened(name: str, table: Any) -> dict[str, Any]:
+        if not (isinstance(table, dict) and table and all(isinstance(item, dict) for item in table.values())):
+            return {name: table}
+        return {full: item for key, inner in table.items() for full, item in flattened(f"{name}.{key}", inner).items()}
+
+    if not isinstance(cost, dict) or "controller" not in cost:
+        return cost
+    return {name: item for name, item in cost.items() if name != "controller"} | flattened(
+        "controller", cost["controller"]
+    )
+
+
 def _known_format(number: int) -> int:
     if number != 1:
         raise FuzzyctlError(
@@ -156,6 +171,6 @@ class ScenarioTable(Section):
     wiring: dict[str, str] = Field(default={})
     goals: dict[str, Annotated[Goal, _shorthand("setpoint")]] = Field(default={})
     limits: dict[str, Annotated[Limit, _shorthand("range")]] = Field(default={})
-    cost: dict[str, dict[str, Number]] | None = None
+    cost: Annotated[dict[str, dict[str, Number]] | None, BeforeValidator(_with_dotted_names)] = None
     tuning: dict[str, Any] = Field(default={})
     learning: dict[str, Any] = Field(default={})
