@@ -118,7 +118,7 @@ def space_options(scenario: Scenario, settings: Settings) -> dict[str, Any]:
     """The arguments of `ParameterSpace` that follow from the scenario and the settings."""
     ranges = {name: sensor.limits for name, sensor in scenario.sensors.items() if sensor.limits}
     for signal, goal in scenario.goals.items():
-        if isinstance(goal.setpoint, str) and signal in ranges:
+        if isinstance(goal.setpoint, str) and signal in ranges and not scenario.sensors[signal].counts:
             ranges.setdefault(goal.setpoint, ranges[signal])
     return {
         "symmetry": settings.symmetry,

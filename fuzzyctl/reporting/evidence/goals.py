@@ -48,7 +48,7 @@ def _attempts(result: Simulation, name: str) -> Iterator[tuple[float, float, flo
     """For each set point that asks for a move: the error that remains, the error to remove, and the error allowed."""
     scenario, goal = result.scenario, result.scenario.goals[name]
     sensors = [one for own, one in scenario.sensors.items() if (one.signal or own) == name]
-    resolution = max((one.codes[1] for one in sensors if one.codes), default=0.0)
+    resolution = max((one.resolution for one in sensors), default=0.0)
     if not isinstance(goal.setpoint, str | int | float):
         # A goal that is drawn at random is not recorded, but the metrics know the error at the end of its step.
         for error, rise in zip(*(result.metrics[f"{name}.{m}"] for m in ("steady_error", "rise_time")), strict=True):

@@ -174,6 +174,8 @@ def _noise_stress(result: Simulation) -> Stress:
         return Stress("more noise", "×", meaning, levels, 2.0, partial(_with_noise, scenario, sizes))
     measuring = [name for name, sensor in scenario.sensors.items() if not sensor.difference_of]
     sizes = {name: _span(result.signals[f"{name}.measured"]) / 100 for name in measuring}
+    # An encoder's noise is in the units of its signal, and its readings are in counts.
+    sizes |= {name: sizes[name] * one.resolution for name, one in scenario.sensors.items() if one.counts}
     levels = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
     meaning = "The scenario has no noise, so each sensor gets a standard deviation in percent of its readings' span."
     return Stress("more noise", "%", meaning, levels, 1.0, partial(_with_noise, scenario, sizes))

@@ -112,7 +112,11 @@ def _input_for(result: Simulation, system: FuzzySystem, name: str) -> Variable |
         source = inputs.get(variable.name, "")
         own = source.removesuffix(".measured")
         sensor = scenario.sensors.get(own)
-        is_direct = sensor and not (sensor.error_of or sensor.difference_of) and (sensor.gain, sensor.offset) == (1, 0)
+        is_direct = (
+            sensor
+            and not (sensor.error_of or sensor.difference_of or sensor.counts)
+            and (sensor.gain, sensor.offset) == (1, 0)
+        )
         if name in (INNER + variable.name, source) or (sensor and is_direct and name == (sensor.signal or own)):
             return variable
     return None

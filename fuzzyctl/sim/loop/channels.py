@@ -45,7 +45,10 @@ class Channels:
         """The stages of the `sensor` with this `name`, and apart from them the one that drops samples."""
         address = ("sensors", name)
         stages = [self._block(Difference("", ""))] if sensor.difference_of else []
-        stages += [*self._analogue(sensor, address), *_converter(sensor)]
+        stages += [
+            *self._analogue(sensor, address),
+            *([partial(_counted, sensor)] if sensor.counts else _converter(sensor)),
+        ]
         stages += self._sticking(sensor.stuck, sensor.stuck_time, (*address, "stuck"))
         return stages, [partial(_dropped, (*address, "dropped"), sensor.dropped)] if sensor.dropped else []
 
@@ -147,6 +150,12 @@ def _converter(channel: Channel) -> list[Stage]:
         return within((code + low / step) * step, *limits)
 
     return [quantised]
+
+
+def _counted(encoder: Sensor, _: Lanes, x: Value, __: Value) -> Value:
+    # A position right on an edge must not lose its count to rounding.
+    count = np.floor(x / encoder.resolution + 1e-9)
+    return count - encoder.wrap * np.floor((count + 0.5) / encoder.wrap)
 
 
 def _dropped(address: Address, chance: float, lanes: Lanes, x: Value, _: Value) -> Value:

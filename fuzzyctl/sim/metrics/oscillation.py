@@ -206,7 +206,7 @@ class _Search:
         goal = self.scenario.goals.get(name)
         least = min(_LEAST_SWING * float(np.ptp(values)), goal.band if goal and goal.band else math.inf)
         sensors = [sensor for own, sensor in self.scenario.sensors.items() if (sensor.signal or own) == name]
-        steps = [sensor.codes[1] for sensor in sensors if sensor.codes and not _is_coarse(sensor)]
+        steps = [sensor.resolution for sensor in sensors if sensor.codes and not _is_coarse(sensor)]
         return max(least, _RIPPLE_STEPS * min(steps, default=0.0), rounding)
 
     def test(self, suspect: _Suspect) -> tuple[Oscillation, ...]:

@@ -106,6 +106,8 @@ class Scenario:
 
     def sensor_unit(self, name: str) -> str:
         sensor = self.sensors[name]
+        if sensor.counts:
+            return "counts"
         if sensor.difference_of:
             return f"{self.sensor_unit(sensor.difference_of) or 1}/s"
         return self.sensor_unit(sensor.error_of) if sensor.error_of else self.units[sensor.signal or name]
@@ -114,7 +116,7 @@ class Scenario:
         """The sensor of this name; for a set point, one that measures the signal which follows it."""
         followers = {signal for signal, goal in self.goals.items() if goal.setpoint == name}
         measuring = (sensor for own, sensor in self.sensors.items() if (sensor.signal or own) in followers)
-        return self.sensors.get(name) or next(measuring, None)
+        return self.sensors.get(name) or next((sensor for sensor in measuring if not sensor.counts), None)
 
     def wired(self, name: str) -> str:
         """The scenario's name for an input or output of a controller."""
@@ -241,6 +243,9 @@ class Scenario:
             look_up(source, self.plant.signals, "a signal of the plant", key)
             return
         measured = look_up(source, earlier, "an earlier sensor", key).signal or source
+        if earlier[source].counts:
+            fix = f'Give the controller a block {{ difference = "{source}", wrap = {earlier[source].wrap} }}.'
+            raise FuzzyctlError(f"the counts of '{source}' wrap around", fix, address=(key,))
         if key == "error_of" and measured not in self.settings.goals:
             raise FuzzyctlError(f"'{measured}' has no goal", "Say what it should follow under [goals].", address=(key,))
 

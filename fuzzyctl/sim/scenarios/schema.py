@@ -9,6 +9,9 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import OneOrMore, Section
 from fuzzyctl.model import Range, ordered
 
+MAX_WRAP = 2**24
+"""The most codes that an input of the C has."""
+
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NotNegative = Annotated[Number, Field(ge=0)]
@@ -108,6 +111,11 @@ class Channel(Section):
         top = self.steps or 2 ** (self.bits or 0) - 1
         return low, (high - low) / self._intervals(top), top
 
+    @property
+    def resolution(self) -> float:
+        """One code's step in the units of the plant's signal, or 0 without a converter."""
+        return self.codes[1] if self.codes else 0.0
+
     def _intervals(self, top: int) -> int:
         return top
 
@@ -119,6 +127,37 @@ class Sensor(Channel):
     difference_of: str | None = None
     #: An earlier sensor; this one gives the goal of its signal less its reading.
     error_of: str | None = None
+    #: An encoder gives so many counts `per` so many units of its signal, on a counter that returns to 0 at `wrap`.
+    counts: Positive | None = None
+    per: Positive = 1.0
+    wrap: Annotated[int, Field(strict=True, ge=2)] = 65536
+
+    @model_validator(mode="after")
+    def _check_encoder(self) -> Self:
+        if not self.counts:
+            for key in sorted(self.model_fields_set & {"per", "wrap"}):
+                raise FuzzyctlError(f"{key} does nothing alone", "Add the encoder's counts.", address=(key,))
+            return self
+        for key in ("range", "bits", "steps", "difference_of", "error_of"):
+            if getattr(self, key):
+                fix = "Remove it. An encoder counts a signal of the plant, from 0 to wrap − 1."
+                raise FuzzyctlError(f"{key} does not go with counts", fix, address=(key,))
+        if self.wrap > MAX_WRAP:
+            fix = f"Give at most {MAX_WRAP}. Of a 32-bit counter, pass on the low 16 bits, with wrap = 65536."
+            raise FuzzyctlError(f"wrap is {self.wrap}", fix, address=("wrap",))
+        return self
+
+    @property
+    def limits(self) -> Range | None:
+        return (0.0, self.wrap - 1.0) if self.counts else super().limits
+
+    @property
+    def codes(self) -> tuple[float, float, int] | None:
+        return (0.0, 1.0, self.wrap - 1) if self.counts else super().codes
+
+    @property
+    def resolution(self) -> float:
+        return self.per / self.counts if self.counts else super().resolution
 
     def _intervals(self, top: int) -> int:
         # As in a real ADC the top code lies one step below full scale, and the middle code on the middle.

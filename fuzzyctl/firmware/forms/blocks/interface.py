@@ -89,7 +89,8 @@ def _converter(name: str, channel: Channel | None) -> Coding | None:
 
 
 def _input_coding(controller: Controller, name: str, sensor: Channel | None, bits: int | None) -> Coding:
-    if bits is None and (converter := _converter(name, sensor)):
+    # An encoder's counts wrap, so they cannot be given other codes.
+    if (bits is None or getattr(sensor, "counts", None)) and (converter := _converter(name, sensor)):
         return converter
     span = controller.limits(name) or (sensor.limits if sensor else None)
     if span is None:
