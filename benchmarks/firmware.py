@@ -1,6 +1,5 @@
-"""Exported C on the emulated chips, against the targets for the ATmega328P."""
+"""The time, flash and RAM of exported C on the emulated chips."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,29 +11,25 @@ from fuzzyctl.formats import builtin_controllers
 
 REFERENCE = Path(__file__).parent.parent / "tests" / "reference"
 
-#: Controller, form, input bits, and the targets for cycles, flash and error.
+#: Controller, form, input bits and error budget.
 CASES = [
-    ("pd7x7", "engine", 12, 2000, 1024, 0.0004),
-    ("uneven7x7", "engine", 12, 3500, 1536, 0.0004),
-    ("pd7x7", "table", 8, 300, 3072, 0.016),
-    ("sugeno4", "auto", 12, 1600, 768, 0.0004),
+    ("pd7x7", "engine", 12, 0.0004),
+    ("uneven7x7", "engine", 12, 0.0004),
+    ("pd7x7", "table", 8, 0.016),
+    ("sugeno4", "auto", 12, 0.0004),
 ]
-RAM_TARGET = 64
 
 
-def _against(measured: float, target: float) -> str:
-    figure = f"{measured:,}" if isinstance(measured, int) else f"{measured:.2g}"
-    return f"{figure} ({'missed: ' if measured > target else ''}{target:,g})"
+def _footprint(result: Export) -> list[str]:
+    return [f"{result.manifest['target'][key]:,}" for key in ("time", "flash", "ram")]
 
 
 def _references(exports: dict[str, Export]) -> Iterator[list[object]]:
-    for name, form, bits, cycles, flash, error in CASES:
-        start = time.perf_counter()
+    for name, form, bits, error in CASES:
         result = export(REFERENCE / f"{name}.fis", form=form, input_bits=bits, max_error=error, target="atmega328p")
-        seconds, chip, (output,) = time.perf_counter() - start, result.manifest["target"], result.manifest["outputs"]
         exports[f"{name}, {form}"] = result
-        sizes = _against(chip["time"], cycles), _against(chip["flash"], flash), _against(chip["ram"], RAM_TARGET)
-        yield [name, form, *sizes, _against(output["max_error"], error), output["error_method"], seconds]
+        (output,) = result.manifest["outputs"]
+        yield [name, form, *_footprint(result), f"{output['max_error']:.2g}", output["error_method"]]
 
 
 def _other_chips(exports: dict[str, Export]) -> Iterator[list[object]]:
@@ -50,22 +45,17 @@ def _wide_chips() -> list[str]:
 
 def _built_in() -> Iterator[list[object]]:
     for name in builtin_controllers():
-        start = time.perf_counter()
-        chip = export(name, target="atmega328p").manifest["target"]
-        yield [name, *(f"{chip[key]:,}" for key in ("time", "flash", "ram")), time.perf_counter() - start]
+        yield [name, *_footprint(export(name, target="atmega328p"))]
 
 
 def run() -> None:
-    export(REFERENCE / "pd3x3.fis", input_bits=4, check=False)  # Compile the kernels outside the timings.
     exports: dict[str, Export] = {}
     try:
-        header = ["controller", "form", "cycles", "flash", "RAM", "error", "evidence", "export, s"]
-        table("Firmware on the ATmega328P: measured (target)", header, _references(exports))
+        header = ["controller", "form", "cycles", "flash", "RAM", "error", "how the error is known"]
+        table("Reference controllers on the ATmega328P", header, _references(exports))
+        table("Built-in controllers on the ATmega328P", ["controller", "cycles", "flash", "RAM"], _built_in())
         table(
-            "Built-in controllers on the ATmega328P", ["controller", "cycles", "flash", "RAM", "export, s"], _built_in()
-        )
-        table(
-            "Firmware on 32-bit cores: instructions / bytes of flash",
+            "Reference controllers on 32-bit cores: instructions / bytes of flash",
             ["controller", *_wide_chips()],
             _other_chips(exports),
         )
