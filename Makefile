@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # pyfuzzylite needs NumPy below 2, so it has an environment of its own.
 PEER := $(VENV)-pyfuzzylite
+# The benchmarks time release 0.1.0 beside this checkout.
+RELEASE := $(VENV)-release
 
 .PHONY: demo test test-slow lint docs bench clean
 
@@ -25,11 +27,12 @@ lint: $(VENV)/installed-test $(VENV)/installed-lint
 docs: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict
 
-bench: $(VENV)/installed-test $(VENV)/installed-bench $(PEER)/installed
-	PYFUZZYLITE_PYTHON=$(PEER)/$(notdir $(BIN))/python $(BIN)/python -m benchmarks $(AREAS)
+bench: $(VENV)/installed-test $(VENV)/installed-bench $(PEER)/installed $(RELEASE)/installed
+	PYFUZZYLITE_PYTHON=$(PEER)/$(notdir $(BIN))/python RELEASE_PYTHON=$(RELEASE)/$(notdir $(BIN))/python \
+		$(BIN)/python -m benchmarks $(AREAS)
 
 clean:
-	rm -rf $(VENV) $(PEER) build dist *.egg-info
+	rm -rf $(VENV) $(PEER) $(RELEASE) build dist *.egg-info
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -43,4 +46,9 @@ $(VENV)/installed-%: $(VENV)/installed
 $(PEER)/installed:
 	$(PYTHON) -m venv $(PEER)
 	$(PEER)/$(notdir $(BIN))/python -m pip install --quiet --disable-pip-version-check pyfuzzylite
+	touch $@
+
+$(RELEASE)/installed:
+	$(PYTHON) -m venv $(RELEASE)
+	$(RELEASE)/$(notdir $(BIN))/python -m pip install --quiet --disable-pip-version-check 'git+file://$(CURDIR)@c07a8ca'
 	touch $@

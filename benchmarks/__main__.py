@@ -6,7 +6,7 @@ from importlib import import_module
 
 from fuzzyctl.compiler import thread_count
 
-AREAS = ("inference", "files", "simulation", "tuning", "firmware", "learning", "fitting", "commands")
+AREAS = ("inference", "files", "simulation", "tuning", "firmware", "learning", "fitting", "commands", "release")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time fuzzyctl beside its peers.")
 parser.add_argument("areas", nargs="*", metavar="AREA", help=f"any of: {', '.join(AREAS)}")

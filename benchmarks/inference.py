@@ -56,20 +56,20 @@ def _with_terms(system: FuzzySystem, defuzzifier: str, make: Any) -> FuzzySystem
     return replace(system, outputs=(Output(output.name, output.range, terms, defuzzifier=defuzzifier),))
 
 
-def _ferrifuzz_families() -> Iterator[tuple[str, FuzzySystem, int]]:
+def _ferrifuzz_families() -> Iterator[tuple[str, FuzzySystem]]:
     for name in ("pd7x7", "uneven7x7", "pd3x3", "overlap5x5", "sugeno4"):
-        yield name, reference(name), 50
-    yield "random 11×11", random_grid(11, 11, sets=9), 50
-    yield "random 5×5×5", random_grid(5, 5, 5, sets=7), 50
+        yield name, reference(name)
+    yield "random 11×11", random_grid(11, 11, sets=9)
+    yield "random 5×5×5", random_grid(5, 5, 5, sets=7)
     linear = _with_terms(reference("pd7x7"), "weighted-average", lambda a, b, c: ("linear", (a, c, b)))
-    yield "first-order Sugeno 7×7", linear, 50
-    yield "pd7x7, product implication", reference("pd7x7", implication="product"), 10
-    yield "overlap5x5, product implication", reference("overlap5x5", implication="product"), 10
-    yield "gauss5x5", reference("gauss5x5"), 5
-    yield "gauss5x5, product implication", reference("gauss5x5", implication="product"), 5
-    yield "pd7x7, Einstein AND", reference("pd7x7", conjunction="einstein-product"), 1
+    yield "first-order Sugeno 7×7", linear
+    yield "pd7x7, product implication", reference("pd7x7", implication="product")
+    yield "overlap5x5, product implication", reference("overlap5x5", implication="product")
+    yield "gauss5x5", reference("gauss5x5")
+    yield "gauss5x5, product implication", reference("gauss5x5", implication="product")
+    yield "pd7x7, Einstein AND", reference("pd7x7", conjunction="einstein-product")
     for name, method in product(("pd7x7", "gauss5x5"), ("bisector", "mean-of-maximum")):
-        yield f"{name}, {method}", reference(name, output={"defuzzifier": method}), 1
+        yield f"{name}, {method}", reference(name, output={"defuzzifier": method})
 
 
 def _pyfuzzylite_families() -> Iterator[tuple[str, FuzzySystem]]:
@@ -89,7 +89,7 @@ def _call_time(function: Any, rows: np.ndarray) -> float:
     return best_time(lambda: [function(row) for row in lists], 9) / len(lists)
 
 
-def _beside_ferrifuzz(name: str, system: FuzzySystem, target: int) -> list[object]:
+def _beside_ferrifuzz(name: str, system: FuzzySystem) -> list[object]:
     rows = _rows(system, ROWS if name in ("pd7x7", "uneven7x7") else ROWS // 4)
     ours, peer = Evaluator(system), ferrifuzz_system(system)
     columns = {name: np.ascontiguousarray(column) for name, column in zip(system.reads, rows.T, strict=True)}
@@ -97,7 +97,7 @@ def _beside_ferrifuzz(name: str, system: FuzzySystem, target: int) -> list[objec
     assert gap < 0.02 * np.ptp(system.outputs[0].range), f"ferrifuzz computes something else for {name}"
     batch, peer_batch = best_time(lambda: ours(rows)), best_time(lambda: peer.compute_batch(columns), 2)
     call, peer_call = _call_time(ours, rows), _call_time(peer.evaluate, rows)
-    return [name, batch / len(rows) * 1e9, peer_batch / batch, target, call * 1e6, peer_call / call]
+    return [name, batch / len(rows) * 1e9, peer_batch / batch, call * 1e6, peer_call / call]
 
 
 def _beside_pyfuzzylite(python: str, name: str, system: FuzzySystem) -> list[object]:
@@ -107,7 +107,7 @@ def _beside_pyfuzzylite(python: str, name: str, system: FuzzySystem) -> list[obj
         command = [python, str(Path(__file__).with_name("pyfuzzylite_peer.py")), str(path)]
         peer_row, peer_call = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     row, call = best_time(lambda: ours(rows), 3) / len(rows), _call_time(ours, rows[:500])
-    return [name, row * 1e9, peer_row / row, 1, call * 1e6, peer_call / call]
+    return [name, row * 1e9, peer_row / row, call * 1e6, peer_call / call]
 
 
 def _growth(*counts: int) -> list[object]:
@@ -126,7 +126,7 @@ def _growth(*counts: int) -> list[object]:
 
 
 def run() -> None:
-    header = ["controller", "ns a row", "× peer", "target", "µs a call", "× peer"]
+    header = ["controller", "ns a row", "× peer", "µs a call", "× peer"]
     table("Inference beside ferrifuzz", header, (_beside_ferrifuzz(*family) for family in _ferrifuzz_families()))
     if python := os.environ.get("PYFUZZYLITE_PYTHON"):
         table(

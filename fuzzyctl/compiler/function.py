@@ -48,7 +48,8 @@ class Function:
         for node in in_order(results):
             if node.kind is int:
                 raise TraceError("a function computes with floats and truths only")
-            key = (node.op, tuple(map(position, node.operands)), node.detail, node.kind is bool)
+            operands = tuple([positions[x.serial] if type(x) is Node else position(x) for x in node.operands])
+            key = (node.op, operands, node.detail, node.kind is bool)
             positions[node.serial] = known.setdefault(key, len(known))
         last = tuple(map(position, results))
         return cls(inputs, tuple(map(Instruction._make, known)), last)

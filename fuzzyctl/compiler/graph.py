@@ -204,6 +204,10 @@ def absolute(x: Value) -> Value:
     return maximum(x, negative(x)) if kind_of(x) is int else _UNARY[np.absolute](x)
 
 
+def _is(value: Value, number: float) -> bool:
+    return not isinstance(value, Node) and bool(value == number)
+
+
 def multiply_add(a: Value, b: Value, c: Value) -> Value:
     """`a` × `b` + `c`, with one rounding where the processor can.
 
@@ -211,7 +215,7 @@ def multiply_add(a: Value, b: Value, c: Value) -> Value:
     """
     if not (isinstance(a, Node) or isinstance(b, Node)):
         return a * b + c
-    if any(not isinstance(x, Node) and x == neutral for x, neutral in ((a, 1), (b, 1), (c, 0))):
+    if _is(a, 1) or _is(b, 1) or _is(c, 0):
         return add(multiply(a, b), c)
     return Node("multiply_add", (convert(a, float), convert(b, float), convert(c, float)), float, lanes_of(a, b, c))
 

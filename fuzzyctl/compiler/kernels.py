@@ -101,7 +101,7 @@ class Array(tuple[Any, ...]):
         count_up(0, math.prod(self.shape), 1, lambda k: self.start.__setitem__(k, value))
 
 
-_POINTERS = {"float64": FLOATS, "int64": INTEGERS, "bool": BYTES, "uint8": BYTES}
+_POINTERS = {np.dtype(float): FLOATS, np.dtype(np.int64): INTEGERS, np.dtype(bool): BYTES, np.dtype(np.uint8): BYTES}
 
 
 def kernel(function: F) -> F:
@@ -129,12 +129,15 @@ def kernel(function: F) -> F:
 
 def _packed(value: Any, words: list[int]) -> Any:
     """Append a value to the words, and give its layout."""
+    if type(value) is int:
+        words.append(value)
+        return int, None
     if isinstance(value, np.ndarray):
         assert value.flags.c_contiguous
         words += [address_of(value), *value.shape]
-        return Array, (_POINTERS[value.dtype.name], value.ndim)
+        return Array, (_POINTERS[value.dtype], value.ndim)
     if isinstance(value, tuple):
-        return type(value), tuple(_packed(item, words) for item in value)
+        return type(value), tuple([_packed(item, words) for item in value])
     kind = float if isinstance(value, float) else bool if isinstance(value, bool | np.bool_) else int
     words.append(struct.unpack("q", struct.pack("d", value))[0] if kind is float else int(value))
     return kind, None

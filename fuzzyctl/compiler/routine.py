@@ -31,8 +31,8 @@ def aligned_zeros(count: int) -> Floats:
 
 def address_of(array: np.ndarray) -> int:
     """Where the first item of an `array` is."""
-    start: int = array.__array_interface__["data"][0]
-    return start
+    # It is the first field of NumPy's array object. NumPy's own ways to ask for it take five times as long.
+    return ctypes.c_int64.from_address(id(array) + object.__basicsize__).value
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,8 +34,8 @@ Flags = NDArray[np.uint8]
 FELL_BACK = int(Status.NO_RULE | Status.INVALID)
 _MOST_ROWS = 1 << 17
 _FEW_COLUMNS = 4
-_CACHE_BYTES = 40_000
-"""A group's rows should fit the first-level cache."""
+_FIRST_CACHE, _SECOND_CACHE = 40_000, 500_000
+"""In bytes. A group's rows should fit the first. The shared loop gains more from long rows, and may fill the second."""
 
 
 def as_rows(rows: Any, controller: Controller) -> NDArray[Any]:
@@ -100,7 +100,8 @@ def run_rows(
     """
     assert stepper.program is not None
     routine, memory_end = stepper.routine_for(len(rows)), stepper.program.memory_end
-    lanes = min(max(_CACHE_BYTES // (8 * routine.rows) & -WIDTH, 32), 256, padded(max(len(rows), 1)))
+    room = _FIRST_CACHE if stepper.program.is_short else _SECOND_CACHE
+    lanes = min(max(room // (8 * routine.rows) & -WIDTH, 32), 256, padded(max(len(rows), 1)))
     results, picked = np.empty((len(rows), len(wanted))), np.array(wanted, dtype=np.int64)
     # Jobs long enough to be worth a thread, and short enough for Ctrl-C.
     work = len(stepper.program.function.instructions) + routine.scratch // 8 + len(wanted)

@@ -1,6 +1,8 @@
 """Lowering: a controller as one traced function of its inputs, its memory and a flat vector of parameters."""
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -114,6 +116,19 @@ class Program:
         return compiled(self.function, range(self.function.inputs), self.targets)
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A graph has no cycles, and looking for some in a large one takes a third of the time to build it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def lower(
     controller: Controller | FuzzySystem,
     parameters: Sequence[Address] = (),

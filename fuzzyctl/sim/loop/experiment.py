@@ -215,7 +215,8 @@ class Experiment:
             fuses = program and len(program.function.instructions) <= _MOST_FUSED and not self.loop.calls_python
             fuses = fuses and episodes > LANES * math.ceil(traces / LANES)
             samples = len(positions) * episodes * self.scenario.steps
-            if program and program.note_steps(samples) >= _WORTH_FUSING and fuses:
+            self.machine.samples += samples
+            if program and min(program.note_steps(samples), self.machine.samples) >= _WORTH_FUSING and fuses:
                 kept.append(fused := self.machine.fused(program, width))
                 controls[positions, _FUSED : _FUSED + 2] = fused.address, address_of(fused.constants)
                 size = max(size, program.memory_end * LANES + program.function.work_size(width))

@@ -123,6 +123,8 @@ class Machine:
         self._loop = loop
         self._kernels: dict[tuple[str, int], Kernel] = {}
         self._fused: dict[Any, Kernel] = {}
+        #: How many samples it has been asked to run, counted over all episodes.
+        self.samples = 0
         # Routines work in memory after the rows.
         self._size = loop.layout.size + LANES + max([0, *(f.work_size for f in loop.dynamics.functions.values())])
         with loop.scenario.document.at():
