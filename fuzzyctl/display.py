@@ -48,16 +48,28 @@ def notebook_html(body: str, plot: Callable[[], Any] | None, description: str) -
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
-def number(value: float, sign: str = "") -> str:
-    """Write a number with four significant digits, or a dash if it is not finite.
+def plain_number(value: float, digits: int = 4, *, sign: str = "", thousands: str = "") -> str:
+    """Write a number for people to read. By default it can be typed back in, and it is never a negative zero.
 
     Args:
         value: The number.
+        digits: How many significant digits to show. A whole part below 1e9 keeps all of its own.
         sign: "+" to show the sign of a positive number too.
+        thousands: "," to group the digits of a long whole part.
     """
-    if not math.isfinite(value):
-        return "-"
-    return f"{value:{sign},.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:{sign}.4g}"
+    if 10**digits <= abs(value) < 1e9:
+        return f"{value:{sign}{thousands}.0f}"
+    return f"{value + 0.0:{sign}.{digits}g}"
+
+
+def number(value: float, sign: str = "") -> str:
+    """Write a measured figure for a table: as `plain_number` with grouped digits, or as a dash if it is not finite.
+
+    Args:
+        value: The figure.
+        sign: "+" to show the sign of a positive figure too.
+    """
+    return plain_number(value, sign=sign, thousands=",") if math.isfinite(value) else "-"
 
 
 def counted(count: int, noun: str) -> str:

@@ -15,7 +15,7 @@ from fuzzyctl.analysis.search.crossings import crossing_rows
 from fuzzyctl.analysis.search.surface import Surface
 from fuzzyctl.analysis.simplifying.simplification import Simplification, simplify
 from fuzzyctl.analysis.simplifying.tree import Tree, decision_tree
-from fuzzyctl.analysis.wording import listed, plain_number
+from fuzzyctl.analysis.wording import listed
 
 __all__ = [
     "Check",
@@ -33,7 +33,6 @@ __all__ = [
     "find_hole",
     "key_positions",
     "listed",
-    "plain_number",
     "signal_table",
     "simplify",
     "table_row",

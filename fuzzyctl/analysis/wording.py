@@ -3,17 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from fuzzyctl.analysis.geometry.intervals import next_above, next_below
+from fuzzyctl.display import plain_number
 from fuzzyctl.model import FuzzySystem, Range, Term, Variable
-
-
-def plain_number(value: float, digits: int = 4) -> str:
-    """Write a number so that it can be typed back in: with no thousands separator and no negative zero.
-
-    Args:
-        value: The number.
-        digits: How many significant digits to show. A whole number below 1e9 keeps all of its own.
-    """
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value + 0.0:.{digits}g}"
 
 
 def without_rounding_error(value: float, scale: float) -> float:

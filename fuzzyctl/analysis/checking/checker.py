@@ -13,8 +13,9 @@ from fuzzyctl.analysis.geometry.gaps import Coverage, Gap
 from fuzzyctl.analysis.geometry.regions import universe
 from fuzzyctl.analysis.search import sampling
 from fuzzyctl.analysis.search.surface import input_ranges
-from fuzzyctl.analysis.wording import interval_text, listed, plain_number
+from fuzzyctl.analysis.wording import interval_text, listed
 from fuzzyctl.arrays import Floats
+from fuzzyctl.display import plain_number
 from fuzzyctl.model import Controller, FuzzySystem, Output, Range
 
 _GAPS_PER_OUTPUT = 200

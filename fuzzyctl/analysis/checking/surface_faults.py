@@ -11,8 +11,9 @@ from fuzzyctl.analysis.geometry.intervals import sample_positions
 from fuzzyctl.analysis.search import sampling
 from fuzzyctl.analysis.search.crossings import crossing_rows
 from fuzzyctl.analysis.search.surface import Jump, Surface, extreme, jumps, rounded_rows
-from fuzzyctl.analysis.wording import listed, plain_number, range_text, without_rounding_error
+from fuzzyctl.analysis.wording import listed, range_text, without_rounding_error
 from fuzzyctl.arrays import Floats
+from fuzzyctl.display import plain_number
 from fuzzyctl.model import Output, Range
 
 LEAST_JUMP = 0.01

@@ -9,8 +9,8 @@ import numpy as np
 from fuzzyctl import engine, formats
 from fuzzyctl.analysis.explaining.inference import Inference, read_inference
 from fuzzyctl.analysis.explaining.steps import DesignStep, nine_steps
-from fuzzyctl.analysis.wording import listed, plain_number
-from fuzzyctl.display import Displayed, counted
+from fuzzyctl.analysis.wording import listed
+from fuzzyctl.display import Displayed, counted, plain_number
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller, FuzzySystem, Status, as_controller, finite, look_up, respelled, sentence
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fuzzyctl.analysis.explaining.inference import DefuzzifiedOutput, FiredConclusion, FuzzifiedInput, Inference
-from fuzzyctl.analysis.wording import consequent, listed, plain_number, without_rounding_error
-from fuzzyctl.display import counted
+from fuzzyctl.analysis.wording import consequent, listed, without_rounding_error
+from fuzzyctl.display import counted, plain_number
 from fuzzyctl.model import (
     DEFUZZIFIERS,
     And,

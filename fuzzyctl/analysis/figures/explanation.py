@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from fuzzyctl.analysis.explaining.explanation import Explanation
 from fuzzyctl.analysis.explaining.inference import DefuzzifiedOutput, FiredConclusion, FuzzifiedInput, Inference
 from fuzzyctl.analysis.figures.sets import colour_of, draw_sets, outline
-from fuzzyctl.analysis.wording import plain_number
+from fuzzyctl.display import plain_number
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import sentence
 from fuzzyctl.plotting import GREY, INK, Section, axis_label, compose, even_columns, shortened, write_lines

@@ -9,8 +9,8 @@ import numpy as np
 
 from fuzzyctl.analysis.search import sampling
 from fuzzyctl.analysis.search.surface import Surface
-from fuzzyctl.analysis.wording import plain_number
 from fuzzyctl.arrays import Floats
+from fuzzyctl.display import plain_number
 from fuzzyctl.model import Controller
 from fuzzyctl.plotting import BLUE, GREY, PALE, SEQUENTIAL, Draw, Section, axis_label, even_columns, shortened
 

@@ -17,8 +17,8 @@ from fuzzyctl.analysis.simplifying.change import ROUNDING, Change, ChangeMeter, 
 from fuzzyctl.analysis.simplifying.compaction import compactions
 from fuzzyctl.analysis.simplifying.edits import RuleEdit, with_merged_sets, with_rule_edits, without_unused_sets
 from fuzzyctl.analysis.simplifying.tree import Tree, decision_tree
-from fuzzyctl.analysis.wording import listed, plain_number
-from fuzzyctl.display import Displayed, counted
+from fuzzyctl.analysis.wording import listed
+from fuzzyctl.display import Displayed, counted, plain_number
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller, FuzzySystem, finite, sentence
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.analysis import plain_number
+from fuzzyctl.display import plain_number
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.firmware import Export, FirmwareSimulation, MissingToolchain, Realisation, export, find_target
 from fuzzyctl.plotting import BLUE, GREY, PALE, RED, axis_label, shortened

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.analysis import plain_number
 from fuzzyctl.arrays import Floats
+from fuzzyctl.display import plain_number
 from fuzzyctl.engine import lower
 from fuzzyctl.model import Block, Controller, Fallback, Guard, Mode, Modes, Signal, Sum, Transition
 from fuzzyctl.sim import Experiment, Simulation, connections

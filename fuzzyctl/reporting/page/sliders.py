@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fuzzyctl.analysis import Surface, key_positions, plain_number
+from fuzzyctl.analysis import Surface, key_positions
 from fuzzyctl.analysis.figures import colour_of, influence_on_outputs, is_computed, outline
 from fuzzyctl.arrays import Floats
+from fuzzyctl.display import plain_number
 from fuzzyctl.engine import lower, probe
 from fuzzyctl.model import FuzzySystem, Variable, as_controller, sentence
 
