@@ -7,7 +7,15 @@ from typing import Self
 
 
 class FuzzyctlError(ValueError):
-    """A mistake that the user can mend: what is wrong, where, and the fix."""
+    """A mistake that the user can correct. Its text says where it is, what is wrong, and what to do.
+
+    Args:
+        cause: What is wrong, as a clause without a final full stop.
+        fix: What to do about it, as one or more sentences.
+        file: The file that holds the mistake.
+        line: The line in that file, from 1.
+        address: The path of keys to the wrong field, from which a file's reader finds the line.
+    """
 
     def __init__(
         self,
@@ -23,18 +31,17 @@ class FuzzyctlError(ValueError):
         self.fix = fix
         self.file = file
         self.line = line
-        #: The offending field of the object being built, so that a reader can find its line.
         self.address = address
 
     def at(self, file: str | PathLike[str] | None = None, line: int | None = None) -> Self:
-        """Add the place, unless a more exact one is known already."""
+        """Add the `file` and the `line`, unless the error has them already, and return the error."""
         self.file = self.file or file
         self.line = self.line or line
         return self
 
     def __str__(self) -> str:
-        place = ", ".join(filter(None, [str(self.file or ""), f"line {self.line}" if self.line else ""]))
-        return f"{place}{': ' if place else ''}{self.cause}. {self.fix}".rstrip()
+        where = ", ".join(filter(None, [str(self.file or ""), f"line {self.line}" if self.line else ""]))
+        return f"{where}{': ' if where else ''}{self.cause}. {self.fix}".rstrip()
 
 
 class FallbackWarning(UserWarning):
@@ -42,7 +49,7 @@ class FallbackWarning(UserWarning):
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The fix for an unknown name: the nearest valid one, or a list of them."""
+    """Write the fix for an unknown `name`: the nearest of the `known` names, or else a list of them."""
     names = {option.casefold(): option for option in known}
     if nearest := get_close_matches(name.casefold(), names, n=1):
         return f"Did you mean '{names[nearest[0]]}'?"

@@ -23,7 +23,9 @@ class Instruction(NamedTuple):
 class Function:
     """A pure function of some inputs and of the parameters in a table. Equal functions compare equal."""
 
+    #: How many inputs it takes.
     inputs: int
+    #: The operations, each after its operands.
     instructions: tuple[Instruction, ...] = field(repr=False)
     #: For each result, the position of its instruction.
     results: tuple[int, ...]

@@ -147,6 +147,7 @@ def _binary(
     op: str, plain: Callable[..., Any], neutral: float | None = None, commutes: bool = False, result: Kind = None
 ) -> Callable[[Value, Value], Value]:
     def record(a: Value, b: Value) -> Value:
+        """Apply the operation to `a` and `b`, either of which may be traced."""
         a_traced, b_traced = isinstance(a, Node), isinstance(b, Node)
         if a_traced and b_traced and a.kind is b.kind is float:
             return Node(op, (a, b), result or float, a.lanes or b.lanes)
@@ -266,6 +267,7 @@ def within(x: Value, low: Value, high: Value) -> Value:
 
 def _bitwise(op: str, plain: Callable[[Any, Any], Any]) -> Callable[[Value, Value], Value]:
     def record(a: Value, b: Value) -> Value:
+        """Apply the operation to the integers or truths `a` and `b`, either of which may be traced."""
         kinds = {kind_of(a), kind_of(b)}
         if float in kinds:
             raise TraceError(f"'{op}' takes integers or truths")

@@ -65,7 +65,12 @@ class Kernel:
 
 
 class Array(tuple[Any, ...]):
-    """In a kernel, a contiguous array. Indices are not checked, and only a known one may count from the end."""
+    """In a kernel, a contiguous array. Indices are not checked, and only a known one may count from the end.
+
+    Args:
+        start: The pointer to its first item.
+        shape: The length of each axis.
+    """
 
     def __new__(cls, start: Pointer, shape: tuple[Value, ...]) -> Self:
         # A tuple, so that branches and loops can carry it like any other group of numbers.

@@ -92,7 +92,7 @@ def _item_kind(pointer: Pointer) -> Kind:
 
 
 def load(pointer: Pointer, index: Value, lanes: int = WIDTH) -> Value:
-    """A vector of so many `lanes` from `pointer[index]` on. An `index` with lanes picks an item for each."""
+    """Read a vector of so many `lanes` at `pointer` + `index`. An index with lanes picks an item for each lane."""
     if lanes_of(index):
         return statement("gather", (pointer, index), _item_kind(pointer), index.lanes)
     base, offset = _split(pointer, index)
@@ -100,7 +100,7 @@ def load(pointer: Pointer, index: Value, lanes: int = WIDTH) -> Value:
 
 
 def store(pointer: Pointer, index: Value, value: Value, lanes: int = WIDTH) -> None:
-    """Write `value` as a vector of so many `lanes`, from `pointer[index]` on."""
+    """Write `value` as a vector of so many `lanes`, at `pointer` + `index`."""
     assert lanes_of(value) in (0, lanes) and not lanes_of(index)
     base, offset = _split(pointer, index)
     statement("store", (base, convert(value, _item_kind(pointer))), None, lanes, offset)
@@ -202,7 +202,7 @@ def _blank(like: Value) -> Value:
 
 
 def branch(condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any] = lambda: None) -> Any:
-    """What `then()` returns if the `condition` holds, and else what `otherwise()` returns.
+    """Call `then` if the `condition` holds, and else `otherwise`, and return what that call returns.
 
     A condition that all lanes share makes a real branch. One that differs by lane runs both sides, which therefore
     must not write to memory.
@@ -261,7 +261,7 @@ def _select_or_undefined(condition: Value, a: Value, b: Value) -> Value:
 
 
 def repeat(test: Callable[[Any], Value], body: Callable[[Any], Any], start: Any) -> Any:
-    """While `test(values)` holds, replace the values by `body(values)`. Gives the last values.
+    """While `test` of the values holds, replace them by `body` of the values. Return the last values.
 
     `start` is a number or a container of numbers. Each keeps its kind and its lanes through the loop.
     """
@@ -289,7 +289,7 @@ def repeat(test: Callable[[Any], Value], body: Callable[[Any], Any], start: Any)
 
 
 def count_up(start: Value, stop: Value, step: int, body: Callable[[Value], Any]) -> None:
-    """Call `body(k)` for each k from `start` to below `stop`, in steps of `step`, as a loop in the kernel."""
+    """Call `body` with each k from `start` to below `stop`, in steps of `step`, as a loop in the kernel."""
     repeat(lambda k: k < stop, lambda k: (body(k), k + step)[1], start)
 
 

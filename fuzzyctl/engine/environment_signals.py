@@ -16,11 +16,15 @@ Names = tuple[str | None, ...]
 
 @dataclass(frozen=True)
 class EnvironmentNames:
-    """The spaces are those of a single environment. Names are empty if a space has none."""
+    """What an environment calls its observations and actions."""
 
+    #: That of a single environment, also for a vector environment.
     observation_space: Any
+    #: That of a single environment, also for a vector environment.
     action_space: Any
+    #: A name for each column of an observation. It is empty if the environment gives no names.
     observations: Names
+    #: A name for each column of an action. It is empty if the environment gives no names.
     actions: Names
     #: The environment's name for a controller's signal, where a scenario's [wiring] gives another.
     wiring: Mapping[str, str]
@@ -28,7 +32,7 @@ class EnvironmentNames:
     manual: tuple[str, ...]
 
     def input_columns(self, controller: Controller) -> list[int] | None:
-        """The column of the observation for each input, or None if they go by position."""
+        """The observation's column for each input of the `controller`, or None if they are matched by order."""
         wanted = [self.wiring.get(name, name) for name in controller.input_names]
         columns = [_position(name, self.observations) for name in wanted]
         partly_named = None in self.observations and not isinstance(self.observation_space, spaces.Dict)
@@ -44,7 +48,7 @@ class EnvironmentNames:
         return [column for column in columns if column is not None]
 
     def output_columns(self, controller: Controller) -> list[int]:
-        """The position among the outputs for each column of the action."""
+        """For each column of the action, the index of the output of the `controller` that drives it."""
         given = [self.wiring.get(name, name) for name in controller.output_names]
         if not self.actions:
             if (count := width(self.action_space)) != len(given):
@@ -68,7 +72,11 @@ class EnvironmentNames:
 
 
 def environment_names(env: Any) -> EnvironmentNames:
-    """Names come from `observation_names` and `action_names`, or a Dict space's keys. The outermost wrapper's count."""
+    """Find what the environment `env` calls its signals.
+
+    Names come from `observation_names` and `action_names`, or from a Dict space's keys. The outermost wrapper that has
+    names decides.
+    """
     layers = list(_layers(env))
     scenario = getattr(layers[-1], "scenario", None)
     wiring = getattr(getattr(scenario, "settings", None), "wiring", {})

@@ -60,7 +60,13 @@ def _joined(value: Any, space: Any) -> NDArray[Any]:
 
 
 class Actions:
-    """Makes the actions of a space from a controller's outputs. `columns` picks an output for each of its numbers."""
+    """Turns a controller's outputs into an environment's actions.
+
+    Args:
+        controller: The controller, whose output ranges decide how a discrete action is counted.
+        space: The Gymnasium action space.
+        columns: For each number of an action, the index of its output. By default they are in the same order.
+    """
 
     def __init__(self, controller: Controller, space: Any, columns: Sequence[int] | None = None) -> None:
         self.space, self.columns = space, list(range(width(space)) if columns is None else columns)
@@ -79,6 +85,7 @@ class Actions:
             raise FuzzyctlError(f"the action space is {space}", "Use a Box, Discrete, MultiDiscrete or Dict one.")
 
     def __call__(self, outputs: NDArray[Any]) -> Any:
+        """The action for one row of `outputs`, or a batch of actions for several rows."""
         space = self.space
         if isinstance(space, spaces.Dict):
             return {key: entry(outputs) for key, entry in self._entries.items()}

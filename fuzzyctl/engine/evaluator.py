@@ -23,6 +23,11 @@ class Evaluator:
 
     Rows are independent: for a controller with memory, each is a first step. A row that gives the
     fallback raises a `FallbackWarning`. `samples=101` defuzzifies as MATLAB does; the default is exact.
+
+    Args:
+        controller: A controller or fuzzy system, a file's path, or a built-in name.
+        samples: Defuzzify on this many points of each output's range, in place of exact integration.
+        threads: How many threads share a large batch. The default is one for each core.
     """
 
     def __init__(self, controller: ControllerLike, *, samples: int | None = None, threads: int | None = None) -> None:
@@ -39,7 +44,11 @@ class Evaluator:
         return rebuilt, (type(self), self.controller, self._settings)
 
     def __call__(self, rows: Any) -> Floats:
-        """(n, inputs) → (n, outputs), or one row → (outputs,). A dict or a data frame goes by name."""
+        """Compute the outputs: an array of (rows, outputs), or of (outputs,) for a single row.
+
+        Args:
+            rows: An array of (rows, inputs), or a single row. A dict or a data frame is matched to the inputs by name.
+        """
         # One row goes in as bytes, which are quicker to make and to pass than an array.
         try:
             if type(rows) is not np.ndarray:
@@ -60,7 +69,11 @@ class Evaluator:
         return outputs
 
     def with_status(self, rows: ArrayLike) -> tuple[Floats, Flags]:
-        """The outputs and each row's `Status` flags, in place of a warning."""
+        """Compute the outputs and each row's `Status` flags. A fallback gives a flag here, and no warning.
+
+        Args:
+            rows: The inputs, in any form that calling the evaluator takes.
+        """
         rows = as_rows(rows, self.controller)
         flags = np.empty(rows.shape[:-1], np.uint8)
         return self._run(rows, flags.reshape(-1))[0], flags

@@ -28,6 +28,10 @@ class Policy:
     With an `env`, an action takes the dtype, shape and bounds of its action space. A discrete action is
     the output rounded to the nearest valid one. An output with no range, or one centred on 0, counts
     from the middle action, so that of two actions its sign picks. A state's first column is the last step's `Status`.
+
+    Args:
+        controller: A controller or fuzzy system, a file's path, or a built-in name.
+        env: The Gymnasium environment, or vector environment, that gives the observations and takes the actions.
     """
 
     def __init__(
@@ -63,7 +67,14 @@ class Policy:
         episode_start: ArrayLike | None = None,
         deterministic: bool = True,
     ) -> tuple[Any, Floats]:
-        """The action and the next state, for one observation or a batch. `state=None` starts afresh."""
+        """Take one step, and return the action and the next state.
+
+        Args:
+            observation: One observation, or a batch of them.
+            state: The state that the last call returned. None starts afresh.
+            episode_start: For each observation, whether its episode starts here, which clears its state.
+            deterministic: Ignored, because a controller is always deterministic. Stable-Baselines3 passes it.
+        """
         rows = self._inputs(observation)
         state = self._state(rows, state, episode_start)
         outputs = np.empty((*rows.shape[:-1], self._shape[1]))
@@ -72,7 +83,13 @@ class Policy:
         return (outputs if self._actions is None else self._actions(outputs)), state
 
     def track(self, observation: Any, applied: Any, state: ArrayLike | None = None) -> Floats:
-        """The next state when the outputs are applied by hand, so that `predict` takes over without a bump."""
+        """Follow one step of manual control, and return the state from which `predict` takes over without a bump.
+
+        Args:
+            observation: One observation, or a batch of them.
+            applied: The outputs that are being applied by hand, in the form of an action.
+            state: The state that the last call returned. None starts afresh.
+        """
         rows = self._inputs(observation)
         state = self._state(rows, state, None)
         values = np.asarray(by_name(applied, self._action_names) if column_names(applied) else applied, dtype=float)

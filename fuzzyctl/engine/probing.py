@@ -21,11 +21,18 @@ class Probed:
     degrees: dict[str, dict[str, Floats]]
     #: By system: (rows, rules), after the weights and the activation method.
     strengths: dict[str, Floats]
+    #: The `Status` flags of each row.
     status: Flags
 
 
 def probe(controller: ControllerLike | Program, rows: ArrayLike, *, samples: int | None = None) -> Probed:
-    """Look inside a first step on each row. To do so often, pass `lower(controller, probes=True)`."""
+    """Compute every inner value of a controller's first step, for each row of inputs.
+
+    Args:
+        controller: The controller. To probe it often, pass `lower(controller, probes=True)`.
+        rows: The inputs, as an `Evaluator` takes them.
+        samples: Defuzzify on this many points of each output's range, in place of exact integration.
+    """
     program = (
         controller
         if isinstance(controller, Program)

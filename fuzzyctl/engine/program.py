@@ -42,12 +42,15 @@ Probe = tuple[str | int, ...]
 class Program:
     """A lowered controller. Any values of its parameters give a stepper, with no model built and nothing compiled."""
 
+    #: The controller that was lowered.
     controller: Controller
+    #: The address in the controller of each parameter.
     addresses: tuple[Address, ...]
     #: The parameters as the controller has them.
     values: Floats
     #: One step. Its inputs are the rows before it, and its results go to the rows `targets`.
     function: Function
+    #: The row that each result of `function` goes to.
     targets: tuple[int, ...]
     #: The same step with the truth of a fallback in place of its status, which is all that a closed loop needs.
     in_loop: Function

@@ -19,8 +19,11 @@ class Stepper:
     is a fresh start. The routine only reads its table, so threads can share a stepper.
     """
 
+    #: The controller, which names the inputs and outputs.
     controller: Controller
+    #: The code of one step.
     routine: Routine
+    #: The controller's parameters, and what has been derived from them.
     table: Floats
     #: Whether a step takes microseconds, as on an emulator, so that jobs must be small for Ctrl-C and progress.
     slow: bool = False

@@ -18,7 +18,9 @@ class Coding:
 
     scale: float
     offset: float
+    #: The lowest code.
     min_code: int
+    #: The highest code.
     max_code: int
 
     @classmethod
@@ -78,11 +80,13 @@ class Coding:
 class Field(Coding):
     """An input or output of the C, as NAME.json lists it."""
 
+    #: The signal's name in the controller.
     name: str
     #: Its name in the C struct.
     field: str
     #: "int16_t" or "int32_t".
     c_type: str
+    #: The signal's unit.
     unit: str = ""
 
     @classmethod

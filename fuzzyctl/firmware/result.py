@@ -26,9 +26,11 @@ from fuzzyctl.model import Controller
 class Export(Displayed):
     """A controller in integers: its C, the evidence for it, and the twin that computes the same bits in Python."""
 
+    #: The controller that was exported.
     controller: Controller
     #: The contents of NAME.json.
     manifest: Mapping[str, Any]
+    #: Its integer program.
     lowered: LoweredController
     #: Files besides NAME.h, NAME.c and NAME.json, by their paths in the folder.
     extras: Mapping[str, str | bytes] = field(default_factory=dict)

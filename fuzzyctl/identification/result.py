@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 class Identification(Displayed):
     """A model and the log that it was fitted to. Times are in seconds."""
 
+    #: The fitted model.
     model: LagModel
+    #: The measurements that it was fitted to.
     log: Log
     #: Whether the user said what the input was before the log.
     start_is_stated: bool = False

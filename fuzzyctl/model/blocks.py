@@ -144,7 +144,13 @@ def _weighted_sum(gains: tuple[tuple[str, float], ...], bias: float = 0.0) -> st
 
 @dataclass(frozen=True, init=False)
 class Sum(Operation):
-    """bias + Σ gain × signal."""
+    """A weighted sum of signals, plus a constant.
+
+    Args:
+        name: The name of the block and of its signal.
+        gains: The gain of each signal, by the signal's name.
+        bias: The constant.
+    """
 
     gains: tuple[tuple[str, float], ...]
     bias: float = 0.0
@@ -180,7 +186,7 @@ class Sum(Operation):
 
 @dataclass(frozen=True)
 class Product(Operation):
-    """The product of its inputs, as for a scheduled gain."""
+    """The product of its `inputs`, as for a scheduled gain."""
 
     inputs: tuple[str, ...]
 
@@ -207,7 +213,7 @@ class Product(Operation):
 
 @dataclass(frozen=True)
 class Magnitude(_OneInput):
-    """The absolute value."""
+    """The absolute value of the `input`."""
 
     key = "magnitude"
 
@@ -221,7 +227,7 @@ class Magnitude(_OneInput):
 
 @dataclass(frozen=True)
 class Angle(Operation):
-    """The angle in [-π, π] with this cosine and sine."""
+    """The angle in [-π, π] whose cosine is the signal `cos`, and whose sine is the signal `sin`."""
 
     cos: str
     sin: str
@@ -274,7 +280,13 @@ class _Filter(_OneInput):
 
 @dataclass(frozen=True)
 class LowPass(_Filter):
-    """y += (x − y)·dt/(time_constant + dt). The first step gives x."""
+    """y += (x − y)·dt/(time_constant + dt). The first step gives x.
+
+    Args:
+        name: The name of the block and of its signal.
+        input: The name of the signal x.
+        time_constant: The filter's time constant in seconds.
+    """
 
     key = "low_pass"
 
@@ -294,7 +306,13 @@ class LowPass(_Filter):
 
 @dataclass(frozen=True)
 class Difference(_Filter):
-    """The filtered change per second: y = (x − z)/(time_constant + dt), then z += y·dt. The first step gives 0."""
+    """The filtered change per second: y = (x − z)/(time_constant + dt), then z += y·dt. The first step gives 0.
+
+    Args:
+        name: The name of the block and of its signal.
+        input: The name of the signal x.
+        time_constant: The filter's time constant in seconds. With 0, the change is not filtered.
+    """
 
     key = "difference"
 
@@ -308,7 +326,7 @@ class Difference(_Filter):
 
 @dataclass(frozen=True)
 class Integrator(_OneInput):
-    """total += gain·dt·x; the output is total + `plus`, held to the limits.
+    """Each step adds `gain` × dt × `input` to a total. The output is total + `plus`, held to the `limits`.
 
     Against wind-up, the total never moves further into a limit than makes the output touch it.
     `plus` names a signal, such as the P and D terms of a PID. The total starts at `initial`.
@@ -358,7 +376,7 @@ class Integrator(_OneInput):
 
 @dataclass(frozen=True)
 class Limit(_OneInput):
-    """Clamp to the limits, then move by at most `rate` a second. The first step is not rate-limited."""
+    """Clamp the `input` to the `limits`, then move by at most `rate` a second. The first step has no rate limit."""
 
     limits: Range
     rate: float | None = None
@@ -393,7 +411,7 @@ class Limit(_OneInput):
 
 @dataclass(frozen=True)
 class Previous(_OneInput):
-    """The input as it was so many `samples` ago, and `initial` until then. The input may be a later block's."""
+    """The `input` as it was so many `samples` ago, and `initial` until then. It may be a later block's signal."""
 
     initial: float = 0.0
     samples: int = 1

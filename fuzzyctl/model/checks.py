@@ -9,7 +9,7 @@ from fuzzyctl.errors import FuzzyctlError, suggest
 MAX_RULES = 200_000
 MAX_TERMS = 200_000
 MAX_MAMDANI_SETS = 1_000
-"""Of one output whose area is integrated, where the work grows with the square of their number."""
+"""The most sets of an output whose area is integrated. The work grows with the square of their number."""
 MAX_DEPTH = 64
 """Deepest nesting of brackets in a rule or a formula."""
 
@@ -19,12 +19,19 @@ T = TypeVar("T")
 
 
 def settle(frozen: object, **fields: Any) -> None:
-    """Store the normalised fields of a frozen dataclass that is being built."""
+    """Set some `fields` of the `frozen` dataclass that is being built, such as their checked values."""
     for name, value in fields.items():
         object.__setattr__(frozen, name, value)
 
 
 def finite(value: Any, what: str, *address: str | int) -> float:
+    """Convert a value to a float, and refuse it unless it is finite.
+
+    Args:
+        value: The value as the user gave it.
+        what: What an error calls it, such as "the scale of 'error'".
+        *address: The path of keys to it, from which a file's reader finds the line.
+    """
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
@@ -35,6 +42,14 @@ def finite(value: Any, what: str, *address: str | int) -> float:
 
 
 def positive(value: Any, what: str, *address: str | int, or_zero: bool = False) -> float:
+    """Convert a value to a float, and refuse it unless it is finite and above 0.
+
+    Args:
+        value: The value as the user gave it.
+        what: What an error calls it.
+        *address: The path of keys to it.
+        or_zero: Whether 0 is allowed too.
+    """
     number = finite(value, what, *address)
     if number < 0 or (number == 0 and not or_zero):
         fix = "Give 0 or more." if or_zero else "Give a number above 0."
@@ -43,6 +58,13 @@ def positive(value: Any, what: str, *address: str | int, or_zero: bool = False) 
 
 
 def ordered(ends: Iterable[float], what: str, *address: str | int) -> Range:
+    """Convert two ends to a range, and refuse them unless they are finite and rising.
+
+    Args:
+        ends: The ends as the user gave them.
+        what: What an error calls the range.
+        *address: The path of keys to it.
+    """
     numbers = [finite(end, f"an end of {what}", *address) for end in ends]
     if len(numbers) != 2:
         raise FuzzyctlError(f"{what} has {len(numbers)} numbers", "Give [low, high].", address=address)
@@ -55,6 +77,13 @@ def ordered(ends: Iterable[float], what: str, *address: str | int) -> Range:
 
 
 def distinct(names: Iterable[str], what: str, *address: str | int) -> None:
+    """Refuse a name that is empty or occurs twice.
+
+    Args:
+        names: The names.
+        what: What an error calls the things that are named, in the plural.
+        *address: The path of keys to their list.
+    """
     seen = set()
     for index, name in enumerate(names):
         if not isinstance(name, str) or not name:
@@ -65,13 +94,27 @@ def distinct(names: Iterable[str], what: str, *address: str | int) -> None:
 
 
 def look_up(name: str, known: Mapping[str, T], what: str, *address: str | int) -> T:
+    """Get an item by name, or raise an error that suggests the nearest name.
+
+    Args:
+        name: The name as the user gave it.
+        known: The items by name.
+        what: What the name should have been, such as "a shape".
+        *address: The path of keys to the name.
+    """
     if name not in known:
         raise FuzzyctlError(f"'{name}' is not {what}", suggest(name, known), address=address)
     return known[name]
 
 
 def respelled(typed: Mapping[str, T], names: Iterable[str], what: str) -> dict[str, T]:
-    """The same items under the names' own spelling, which may be typed in any letter case."""
+    """Give items their proper names, which the user may have typed in any letter case.
+
+    Args:
+        typed: The items, by the names that were typed.
+        names: The proper names.
+        what: What each name should be, such as "an input".
+    """
     exact = {name: name for name in names}
     folded = {name.casefold(): name for name in exact}
     items = {}

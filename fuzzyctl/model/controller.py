@@ -33,13 +33,19 @@ class Status(IntFlag):
 
 @dataclass(frozen=True)
 class Signal:
-    """An input or output of a controller. A value beyond a stated range is clamped to it."""
+    """An input or output of a controller.
+
+    Args:
+        name: The name by which blocks read or write it.
+        range: Its lowest and highest value. A value beyond them is clamped.
+        unit: Its unit, for plots, tables and comments in the C.
+        fallback: What an output gives when an input is NaN. `Controller.fallback` describes the default.
+    """
 
     name: str
     range: Range | None = None
     _: KW_ONLY
     unit: str = ""
-    #: For an output: what an invalid input gives. `Controller.fallback` has the default.
     fallback: Fallback | None = None
 
     def __post_init__(self) -> None:
@@ -49,9 +55,18 @@ class Signal:
 
 @dataclass(frozen=True, init=False)
 class Controller(Displayed):
-    """Blocks read the inputs and the signals of earlier blocks, by name. Only `Previous` may read a later one.
+    """Everything between the sensors and the actuators, as blocks that run in order once a sample.
 
-    The inputs default to the signals that no block writes, and the outputs to those of the last block.
+    Blocks read the inputs and the signals of earlier blocks, by name. Only `Previous` may read a later signal.
+
+    Args:
+        name: The controller's name.
+        blocks: Fuzzy systems and other blocks, in the order in which they run.
+        inputs: The inputs, or their names. By default they are the signals that blocks read and no block writes.
+        outputs: The outputs, or their names. By default they are the signals that the last block writes.
+        sample_time: The time between steps, in seconds. It is required if a block has memory.
+        description: Text about the controller, which is saved with it.
+        source: The file that it was loaded from, whose comments and layout `save` keeps. Comparisons ignore it.
     """
 
     name: str
@@ -59,10 +74,8 @@ class Controller(Displayed):
     _: KW_ONLY
     inputs: tuple[Signal, ...]
     outputs: tuple[Signal, ...]
-    #: Seconds; required when a block has memory.
     sample_time: float | None
     description: str
-    #: The file that it was loaded from, whose comments and layout `save` keeps. It takes no part in comparisons.
     source: object = dataclasses.field(default=None, compare=False, repr=False)
 
     def __init__(
@@ -115,8 +128,8 @@ class Controller(Displayed):
                 if signal in known:
                     raise FuzzyctlError(f"two signals are named '{signal}'", "Rename one.", address=("blocks", b))
                 known[signal] = None
-        for position, name in enumerate(self.output_names):
-            look_up(name, self.writers, "a signal that a block writes", "outputs", position)
+        for index, name in enumerate(self.output_names):
+            look_up(name, self.writers, "a signal that a block writes", "outputs", index)
 
     @cached_property
     def writers(self) -> dict[str, Block]:
@@ -143,7 +156,10 @@ class Controller(Displayed):
         return next((signal for signal in (*self.inputs, *self.outputs) if signal.name == name), Signal(name))
 
     def limits(self, name: str) -> Range | None:
-        """A signal's range as stated, or as the block that writes it or the systems that read it imply.
+        """The range of the signal with this `name`, or None if nothing gives it one.
+
+        A stated range comes first, then that of the block that writes the signal, then that of the systems that read
+        it.
 
         A Sugeno output can leave the range that it states.
         """
@@ -161,14 +177,15 @@ class Controller(Displayed):
         return None
 
     def unit(self, name: str) -> str:
+        """The unit of the signal with this `name`, as the controller or one of its fuzzy systems states it."""
         units = [system.variables[name].unit for system in self.systems if name in system.variables]
         return next(filter(None, [self._declared(name).unit, *units]), "")
 
     def fallback(self, name: str) -> tuple[float, bool]:
-        """The value and the hold flag of what an output gives for an invalid input.
+        """What the output with this `name` gives when an input is NaN: a value, and whether its last result is held.
 
         Unless the output states them, they are its fuzzy system's. Any other block's output holds,
-        starting from the block's initial value, else from 0. The value keeps to the output's limits.
+        starting from the block's initial value, else from 0. The value is clamped to the output's limits.
         """
         signal, writer = self._declared(name), self.writers[name]
         variable = writer.variables[name] if isinstance(writer, FuzzySystem) else None
@@ -189,7 +206,7 @@ def _signals(signals: Iterable[Signal | str]) -> tuple[Signal, ...]:
 
 
 def as_controller(model: Controller | FuzzySystem) -> Controller:
-    """A fuzzy system alone is the simplest controller."""
+    """Wrap a `model` that is a fuzzy system in a controller of that one block. A controller is returned as it is."""
     if isinstance(model, FuzzySystem):
         return Controller(model.name, [model])
     if not isinstance(model, Controller):

@@ -84,7 +84,11 @@ _Step = float | str | tuple[int, Callable[..., Any]]
 
 @dataclass(frozen=True)
 class Formula:
-    """A formula over named variables. Calling it works on numbers, arrays and traced values."""
+    """A formula over named variables. Calling it works on numbers, arrays and traced values.
+
+    Args:
+        text: The formula, such as "2 * a + sin(b)".
+    """
 
     text: str
     _steps: tuple[_Step, ...] = field(init=False, repr=False, compare=False)
@@ -102,6 +106,7 @@ class Formula:
         return tuple(dict.fromkeys(step for step in self._steps if isinstance(step, str)))
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
+        """Evaluate the formula for these `values` of its variables."""
         stack: list[Any] = []
         with np.errstate(all="ignore"):
             for step in self._steps:

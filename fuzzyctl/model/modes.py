@@ -11,23 +11,29 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model.blocks import Operation, Sample
 from fuzzyctl.model.checks import Range, distinct, finite, look_up, settle
 
-Source = float | str
+NumberOrSignal = float | str
 """A number, or the name of a signal."""
 
 COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def _source(source: Source, what: str) -> Source:
+def _source(source: NumberOrSignal, what: str) -> NumberOrSignal:
     return source if isinstance(source, str) else finite(source, what)
 
 
 @dataclass(frozen=True)
 class Guard:
-    """`signal comparison threshold`, such as `level >= 6`."""
+    """A condition for a transition, such as `level >= 6`.
+
+    Args:
+        signal: The name of the signal that is compared.
+        comparison: One of "<", "<=", ">" and ">=".
+        threshold: A number, or the name of another signal.
+    """
 
     signal: str
     comparison: str
-    threshold: Source
+    threshold: NumberOrSignal
 
     def __post_init__(self) -> None:
         look_up(self.comparison, COMPARISONS, "a comparison", "comparison")
@@ -36,14 +42,19 @@ class Guard:
 
 @dataclass(frozen=True)
 class Transition:
-    """Go `to` a mode when every guard holds and the present mode has lasted `after` seconds.
+    """A way from one mode to another. It is open when every guard holds and enough time has passed.
 
     A mode that has given n outputs has lasted n sample times; `after` counts to the nearest sample.
+
+    Args:
+        to: The name of the next mode.
+        when: The guards.
+        after: How long the present mode must have lasted, in seconds: a number, or the name of a signal.
     """
 
     to: str
     when: tuple[Guard, ...] = ()
-    after: Source = 0.0
+    after: NumberOrSignal = 0.0
 
     def __post_init__(self) -> None:
         settle(self, when=tuple(self.when), after=_source(self.after, f"the time before '{self.to}'"))
@@ -51,15 +62,23 @@ class Transition:
 
 @dataclass(frozen=True, init=False)
 class Mode:
+    """One phase of a `Modes` block.
+
+    Args:
+        name: The mode's name.
+        outputs: The value of each signal in this mode: a number, or the name of another signal. A signal that is left
+            out keeps its last value, which is 0 at first.
+        transitions: The ways out of this mode. The first open one is taken.
+    """
+
     name: str
-    #: What each signal is in this mode. A signal left out keeps its last value, at first 0.
-    outputs: tuple[tuple[str, Source], ...]
+    outputs: tuple[tuple[str, NumberOrSignal], ...]
     transitions: tuple[Transition, ...]
 
     def __init__(
         self,
         name: str,
-        outputs: Mapping[str, Source] | Iterable[tuple[str, Source]] = (),
+        outputs: Mapping[str, NumberOrSignal] | Iterable[tuple[str, NumberOrSignal]] = (),
         transitions: Iterable[Transition] = (),
     ) -> None:
         checked = tuple(
@@ -70,9 +89,11 @@ class Mode:
 
 @dataclass(frozen=True)
 class Modes(Operation):
-    """Starts in the first mode. Each step takes the first open transition, if any, then writes that mode's outputs.
+    """A state machine. Each step takes the first open transition, if there is one, and writes its mode's outputs.
 
-    The signal `name` is the mode's position, from 0.
+    Args:
+        name: The block's name. The signal of this name is the index of the present mode, from 0.
+        modes: The modes. The block starts in the first.
     """
 
     modes: tuple[Mode, ...]
@@ -92,7 +113,7 @@ class Modes(Operation):
 
     @property
     def reads(self) -> tuple[str, ...]:
-        sources: list[Source] = []
+        sources: list[NumberOrSignal] = []
         for mode in self.modes:
             sources += [source for _, source in mode.outputs]
             for transition in mode.transitions:
@@ -118,25 +139,25 @@ class Modes(Operation):
         return min(0.0, *values), max(0.0, *values)
 
     def step(self, sample: Sample) -> Any:
-        def value_of(source: Source) -> Any:
+        def value_of(source: NumberOrSignal) -> Any:
             return sample.signals[source] if isinstance(source, str) else source
 
         before, steps = sample.stored(self.name, "mode"), sample.stored(self.name, "steps")
-        positions = {mode.name: position for position, mode in enumerate(self.modes)}
+        indices = {mode.name: index for index, mode in enumerate(self.modes)}
         now, moved = before, False
-        for position, mode in enumerate(self.modes):
-            # Last to first, so that the first open transition has the last word.
+        for index, mode in enumerate(self.modes):
+            # Last to first, so that the first open transition overrides the others.
             for transition in reversed(mode.transitions):
-                taken = np.equal(before, position) & (steps + 0.5 >= value_of(transition.after) / sample.dt)
+                taken = np.equal(before, index) & (steps + 0.5 >= value_of(transition.after) / sample.dt)
                 for guard in transition.when:
                     taken = taken & COMPARISONS[guard.comparison](value_of(guard.signal), value_of(guard.threshold))
-                now, moved = np.where(taken, positions[transition.to], now), moved | taken
+                now, moved = np.where(taken, indices[transition.to], now), moved | taken
         now = sample.remember(self.name, "mode", np.where(sample.by_hand, before, now))
         sample.remember(self.name, "steps", np.where(sample.by_hand, steps, np.where(moved, 1.0, steps + 1)))
         for name in self.writes[1:]:
             value = sample.stored(name, "result")
-            for position, mode in enumerate(self.modes):
+            for index, mode in enumerate(self.modes):
                 if name in (outputs := dict(mode.outputs)):
-                    value = np.where(np.equal(now, position), value_of(outputs[name]), value)
+                    value = np.where(np.equal(now, index), value_of(outputs[name]), value)
             sample.signals[name] = sample.remember(name, "result", value)
         return now

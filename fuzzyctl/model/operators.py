@@ -13,14 +13,17 @@ import numpy as np
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model.checks import finite, look_up, settle
 from fuzzyctl.model.formula import Formula
-from fuzzyctl.model.shapes import Function, smooth, unsmooth
+from fuzzyctl.model.shapes import Traceable, smooth, unsmooth
 
 
 @dataclass(frozen=True)
 class Operator:
-    """A norm, activation method or defuzzifier by name, with its parameters.
+    """A norm, an activation method or a defuzzifier, with its parameters.
 
-    The norm named "formula" folds its operands with a formula over `a` and `b`.
+    Args:
+        name: Its name, such as "min" or "centroid".
+        parameters: Its parameters. Those that are left out take their defaults.
+        formula: For the norm named "formula": a formula over `a` and `b`, which combines the operands two at a time.
     """
 
     name: str
@@ -36,16 +39,16 @@ class Operator:
 
 
 @dataclass(frozen=True)
-class Method:
-    """What a name stands for: a function of the operands' list and then the parameters."""
+class Definition:
+    """What an operator's name stands for. `apply` takes the list of operands, and then the parameters."""
 
-    apply: Function
-    #: Names and defaults.
+    apply: Traceable
+    #: The name and the default of each parameter.
     parameters: tuple[tuple[str, float], ...] = ()
 
 
-def _folded(pair: Function) -> Method:
-    return Method(lambda operands: reduce(pair, operands))
+def _folded(pair: Traceable) -> Definition:
+    return Definition(lambda operands: reduce(pair, operands))
 
 
 def _softmin(operands: Sequence[Any], hardness: Any) -> Any:
@@ -58,7 +61,7 @@ def _blend(operands: Sequence[Any], share: Any) -> Any:
     return (1 - share) * reduce(np.minimum, operands) + share * reduce(np.multiply, operands)
 
 
-T_NORMS: dict[str, Method] = {
+T_NORMS: dict[str, Definition] = {
     "min": _folded(np.minimum),
     "product": _folded(np.multiply),
     "bounded-difference": _folded(lambda a, b: np.maximum(a + b - 1, 0.0)),
@@ -66,11 +69,11 @@ T_NORMS: dict[str, Method] = {
     "einstein-product": _folded(lambda a, b: a * b / (1 + (1 - a) * (1 - b))),
     "hamacher-product": _folded(lambda a, b: np.where(a + b > 0, np.divide(a * b, a + b - a * b), 0.0)),
     "nilpotent-min": _folded(lambda a, b: np.where(a + b > 1, np.minimum(a, b), 0.0)),
-    "softmin": Method(_softmin, (("hardness", 10.0),)),
-    "min-product": Method(_blend, (("share", 0.5),)),
+    "softmin": Definition(_softmin, (("hardness", 10.0),)),
+    "min-product": Definition(_blend, (("share", 0.5),)),
 }
 
-S_NORMS: dict[str, Method] = {
+S_NORMS: dict[str, Definition] = {
     "max": _folded(np.maximum),
     "sum": _folded(np.add),
     "probabilistic-sum": _folded(lambda a, b: a + b * (1 - a)),
@@ -94,12 +97,12 @@ HEDGES: dict[str, Callable[[Any], Any]] = {
 
 
 def hedged(degree: Any, hedges: Sequence[str]) -> Any:
-    """Apply hedges as a sentence reads them: the one nearest the term first."""
+    """Apply `hedges` to a `degree` as a sentence reads them: the one nearest to the term comes first."""
     return reduce(lambda value, hedge: HEDGES[hedge](value), reversed(hedges), degree)
 
 
 def combine(norm: Operator, operands: Sequence[Any]) -> Any:
-    """Apply a T-norm or an S-norm to one or more operands."""
+    """Apply a `norm`, which is a T-norm or an S-norm, to one or more `operands`."""
     if formula := norm.formula:
         return reduce(lambda a, b: formula({"a": a, "b": b}), operands)
     return (T_NORMS.get(norm.name) or S_NORMS[norm.name]).apply(operands, *norm.parameters)
@@ -118,7 +121,7 @@ def _last(strengths: Iterable[Any], count: Any, threshold: Any) -> list[Any]:
 
 
 def _best(strengths: Iterable[Any], count: float, sign: float) -> list[Any]:
-    """The `count` firing rules with the greatest `sign` × strength; of equals, the earlier."""
+    """Keep the `count` firing rules with the greatest `sign` × strength. Of equal rules, the earlier is kept."""
     strengths = list(strengths)
     ranks = [np.where(strength > 0, sign * strength, -np.inf) for strength in strengths]
     leaders: list[Any] = [-np.inf] * min(int(count), len(ranks))
@@ -126,12 +129,12 @@ def _best(strengths: Iterable[Any], count: float, sign: float) -> list[Any]:
         return [0.0] * len(ranks)
     for rank in ranks:
         falling = rank
-        for place, leader in enumerate(leaders):
-            leaders[place], falling = np.maximum(leader, falling), np.minimum(leader, falling)
-    bar = leaders[-1]
-    room = sum(1.0 * np.equal(leader, bar) for leader in leaders)
-    tied = _first([s * np.equal(rank, bar) for s, rank in zip(strengths, ranks, strict=True)], room, 0.0)
-    return [np.where(rank > bar, s, tie) for s, rank, tie in zip(strengths, ranks, tied, strict=True)]
+        for index, leader in enumerate(leaders):
+            leaders[index], falling = np.maximum(leader, falling), np.minimum(leader, falling)
+    cutoff = leaders[-1]
+    room = sum(1.0 * np.equal(leader, cutoff) for leader in leaders)
+    tied = _first([s * np.equal(rank, cutoff) for s, rank in zip(strengths, ranks, strict=True)], room, 0.0)
+    return [np.where(rank > cutoff, s, tie) for s, rank, tie in zip(strengths, ranks, tied, strict=True)]
 
 
 def _proportional(strengths: Iterable[Any]) -> list[Any]:
@@ -140,19 +143,20 @@ def _proportional(strengths: Iterable[Any]) -> list[Any]:
     return [np.where(total > 0, np.divide(strength, total), 0.0) for strength in strengths]
 
 
-def _threshold(passes: Function) -> Method:
-    return Method(lambda strengths, level: (s * passes(s, level) for s in strengths), (("threshold", 0.0),))
+def _threshold(passes: Traceable) -> Definition:
+    return Definition(lambda strengths, level: (s * passes(s, level) for s in strengths), (("threshold", 0.0),))
 
 
 _COUNT = (("count", 1.0),)
-# Those that can judge a rule without seeing the later ones are lazy, so that it may read what the earlier concluded.
-ACTIVATIONS: dict[str, Method] = {
-    "general": Method(iter),
-    "first": Method(_first, (*_COUNT, ("threshold", 0.0))),
-    "last": Method(_last, (*_COUNT, ("threshold", 0.0))),
-    "highest": Method(lambda strengths, count: _best(strengths, count, 1.0), _COUNT),
-    "lowest": Method(lambda strengths, count: _best(strengths, count, -1.0), _COUNT),
-    "proportional": Method(_proportional),
+# A method that can judge a rule without seeing the later ones is a generator, so that a rule may read what the earlier
+# rules concluded.
+ACTIVATIONS: dict[str, Definition] = {
+    "general": Definition(iter),
+    "first": Definition(_first, (*_COUNT, ("threshold", 0.0))),
+    "last": Definition(_last, (*_COUNT, ("threshold", 0.0))),
+    "highest": Definition(lambda strengths, count: _best(strengths, count, 1.0), _COUNT),
+    "lowest": Definition(lambda strengths, count: _best(strengths, count, -1.0), _COUNT),
+    "proportional": Definition(_proportional),
     "above": _threshold(np.greater),
     "at-least": _threshold(np.greater_equal),
     "below": _threshold(np.less),
@@ -167,20 +171,22 @@ TIE = 1e-12
 
 
 def weighted_sum(levels: Sequence[Any], places: Sequence[Any]) -> Any:
-    # A silent rule's place may be infinite or NaN, and must not reach the sum.
+    """The sum of the conclusions' `places` on the universe, each times its weight in `levels`."""
+    # The place of a rule that does not fire may be infinite or NaN, and must not reach the sum.
     return sum(np.where(level > 0, level * place, 0.0) for level, place in zip(levels, places, strict=True))
 
 
 def weighted_average(levels: Sequence[Any], places: Sequence[Any]) -> Any:
+    """The mean of the conclusions' `places` on the universe, weighted by their `levels`."""
     return np.divide(weighted_sum(levels, places), sum(levels))
 
 
 def _highest(levels: Sequence[Any]) -> list[Any]:
-    bar = reduce(np.maximum, levels) * (1 - TIE)
-    return [1.0 * (level >= bar) for level in levels]
+    cutoff = reduce(np.maximum, levels) * (1 - TIE)
+    return [1.0 * (level >= cutoff) for level in levels]
 
 
-def _outermost(pick: Function, beyond: float) -> Function:
+def _outermost(pick: Traceable, beyond: float) -> Traceable:
     return lambda levels, places: reduce(
         pick, [np.where(top, place, beyond) for top, place in zip(_highest(levels), places, strict=True)]
     )
@@ -206,14 +212,14 @@ def _winner(levels: Sequence[Any], places: Sequence[Any]) -> Any:
 
 
 @dataclass(frozen=True)
-class Defuzzifier(Method):
-    """`apply` takes the level and the place of each conclusion.
+class Defuzzifier(Definition):
+    """A defuzzifier's definition. Its `apply` takes the level of each conclusion, and its place on the universe.
 
-    Those that `read` the "area" use it for singletons only; the engine integrates every other set.
+    One that `reads` the "area" is applied like that to singletons only. The engine integrates all other sets.
     """
 
-    #: The aggregated area, or for each conclusion its set's peak, the x where the set reaches the
-    #: conclusion's level, or the middle of the set's cut at that level.
+    #: "area" is the aggregated set. The others give one place for each conclusion: its set's "peak", the "inverse" of
+    #: the set at the conclusion's level, or the middle of the set's "cut" at that level.
     reads: Literal["area", "peak", "inverse", "cut"] = "area"
     #: The default way to merge rules that conclude one set. Under "sum" each rule counts alone.
     aggregation: str = "max"
@@ -235,7 +241,7 @@ DEFUZZIFIERS: dict[str, Defuzzifier] = {
 }
 
 
-def resolve(operator: Operator | str, methods: Mapping[str, Method], what: str, field: str) -> Operator:
+def resolve(operator: Operator | str, methods: Mapping[str, Definition], what: str, field: str) -> Operator:
     """Check an operator against its table, and fill in the default parameters."""
     if isinstance(operator, str):
         look_up(operator, methods, what, field)

@@ -1,8 +1,8 @@
 """A controller's numbers by address, which is how tuners and learners name what they change.
 
-An address is the path of fields and positions from the controller to one number, such as
+An address is the path of fields and indices from the controller to one number, such as
 `("blocks", 0, "inputs", 1, "terms", 2, "parameters", 0)` or `("blocks", 1, "gains", 0, 1)`.
-A conclusion's set is a number too, its position among the output's terms:
+A conclusion's set is a number too, its index among the output's terms:
 `("blocks", 0, "rule_bases", 0, "rules", 7, "conclusions", 0, "term")`.
 """
 
@@ -22,17 +22,19 @@ def _part(whole: Any, address: Iterable[str | int]) -> Any:
 
 
 def concluded_output(controller: Controller, address: Address) -> Variable:
+    """The output variable of the conclusion whose set is at this `address` in the `controller`."""
     variable: Variable = _part(controller, address[:2]).variables[_part(controller, address[:-1]).variable]
     return variable
 
 
 def value_at(controller: Controller, address: Address) -> float:
+    """The number at this `address` in the `controller`."""
     value = _part(controller, address)
     return float(concluded_output(controller, address).index[value] if address[-1] == "term" else value)
 
 
 def with_values(controller: Controller, values: Mapping[Address, float]) -> Controller:
-    """A checked copy with these numbers changed."""
+    """Make a checked copy of the `controller`, with other `values` at some addresses."""
     changes = {
         address: concluded_output(controller, address).terms[round(value)].name
         if address[-1] == "term"
@@ -44,12 +46,16 @@ def with_values(controller: Controller, values: Mapping[Address, float]) -> Cont
 
 
 def with_placeholders(controller: Controller, placeholders: Mapping[Address, Any]) -> Controller:
-    """An unchecked copy with any objects in place of numbers, for lowering to trace."""
+    """Make an unchecked copy of the `controller`, with `placeholders` instead of numbers at some addresses.
+
+    The engine puts traced values there.
+    """
     changed: Controller = _rebuilt(controller, placeholders, unchecked)
     return changed
 
 
 def unchecked(part: Any, /, **changes: Any) -> Any:
+    """Copy a `part` of a model with `changes` to its fields, as `dataclasses.replace` does, but without checks."""
     copy = object.__new__(type(part))
     settle(copy, **{field.name: getattr(part, field.name) for field in dataclasses.fields(part)} | changes)
     return copy
@@ -63,5 +69,5 @@ def _rebuilt(part: Any, changes: Mapping[Address, Any], replace: Callable[..., A
         by_key[address[0]][address[1:]] = value
     new = {key: _rebuilt(_part(part, [key]), inner, replace) for key, inner in by_key.items()}
     if isinstance(part, tuple):
-        return tuple(new.get(position, item) for position, item in enumerate(part))
+        return tuple(new.get(index, item) for index, item in enumerate(part))
     return replace(part, **new) if new else part

@@ -17,9 +17,12 @@ def _hedges(names: Iterable[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True, slots=True)
 class Is:
-    """`variable is [hedges] term`. No term is "any", which is always 1.
+    """The proposition that a variable is in a set, such as "error is very PS".
 
-    For an output, the degree is how far earlier rules have activated the term.
+    Args:
+        variable: The variable's name. For an output, the degree is how far earlier rules have activated the set.
+        term: The set's name. None stands for "any", whose degree is always 1.
+        hedges: Words that change the degree, such as "very" or "not".
     """
 
     variable: str
@@ -32,7 +35,7 @@ class Is:
 
 @dataclass(frozen=True, slots=True)
 class And:
-    """All of the operands. With none it is always 1, which makes a default rule."""
+    """The condition that all `operands` hold. Without operands it is always 1, which makes a default rule."""
 
     operands: tuple["Condition", ...]
 
@@ -42,7 +45,7 @@ class And:
 
 @dataclass(frozen=True, slots=True)
 class Or:
-    """Any of the operands."""
+    """The condition that any of the `operands` holds."""
 
     operands: tuple["Condition", ...]
 
@@ -54,6 +57,8 @@ class Or:
 
 @dataclass(frozen=True, slots=True)
 class Not:
+    """The condition that the `operand` does not hold: 1 minus its degree."""
+
     operand: "Condition"
 
 
@@ -61,7 +66,12 @@ Condition = Is | And | Or | Not
 
 
 def propositions(condition: Condition, depth: int = 0) -> Iterator[Is]:
-    """Every `Is` of a condition, from left to right."""
+    """Yield every `Is` of a condition, from left to right.
+
+    Args:
+        condition: The condition.
+        depth: How deep the condition lies in its rule, for the limit on nesting.
+    """
     if depth > 3 * MAX_DEPTH:
         raise FuzzyctlError(f"a rule nests deeper than {MAX_DEPTH} brackets", "Simplify it.")
     if isinstance(condition, Is):
@@ -72,7 +82,7 @@ def propositions(condition: Condition, depth: int = 0) -> Iterator[Is]:
 
 
 def with_propositions(condition: Condition, change: Mapping[Is, Condition]) -> Condition:
-    """The condition with these propositions replaced."""
+    """Copy a `condition`, replacing each proposition that is a key of `change` by its value there."""
     if isinstance(condition, Is):
         return change.get(condition, condition)
     if isinstance(condition, Not):
@@ -82,9 +92,13 @@ def with_propositions(condition: Condition, change: Mapping[Is, Condition]) -> C
 
 @dataclass(frozen=True, slots=True)
 class Conclusion:
-    """`[strength_hedges] variable is [hedges] term`.
+    """What a rule says about one output, such as "heat is PB".
 
-    `hedges` change the output set, as in MATLAB; `strength_hedges` change the rule's strength, as in fuzzylite.
+    Args:
+        variable: The output's name.
+        term: The name of its set.
+        hedges: Words before the set's name. They change the output set, as in MATLAB.
+        strength_hedges: Words before the output's name. They change the rule's strength, as in fuzzylite.
     """
 
     variable: str
@@ -98,7 +112,13 @@ class Conclusion:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """Its strength is the condition's degree times the weight. `parse_rule` reads one from a sentence."""
+    """A fuzzy rule. `parse_rule` reads one from a sentence.
+
+    Args:
+        condition: The part after "if".
+        conclusions: The parts after "then".
+        weight: From 0 to 1. The rule's strength is its condition's degree times this.
+    """
 
     condition: Condition
     conclusions: tuple[Conclusion, ...]
@@ -118,7 +138,16 @@ _PARTNERS = {"min": "max", "product": "probabilistic-sum", "bounded-difference":
 
 @dataclass(frozen=True, init=False)
 class RuleBase:
-    """Rules that share their operators. OR defaults to the De Morgan partner of AND, else max."""
+    """Rules that share their operators. Each operator is an `Operator` or its name.
+
+    Args:
+        rules: The rules.
+        name: The rule base's name, which may be empty.
+        conjunction: The T-norm for AND.
+        disjunction: The S-norm for OR. The default is the De Morgan dual of the three common ANDs, and else max.
+        implication: The T-norm that applies a rule's strength to its output set.
+        activation: Which of the rules that fire take part. Under "general", all do.
+    """
 
     rules: tuple[Rule, ...]
     _: KW_ONLY

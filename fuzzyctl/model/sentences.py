@@ -1,4 +1,4 @@
-"""Rules as sentences, both ways.
+"""Reading rules from sentences, and writing them as sentences.
 
     if error is NB and (change is not very PS or load is any) then heat is PB and fan is off with 0.5
 
@@ -22,11 +22,12 @@ _TOKEN = re.compile(rf"'(?:[^']|'')*+'|{_PLAIN.pattern}|\S")
 
 
 def parse_rule(sentence: str) -> Rule:
-    return _Parser(sentence).rule()
+    """Read a rule from a `sentence`, such as "if error is NB and change is not PS then heat is PB"."""
+    return _RuleParser(sentence).rule()
 
 
 def sentence(rule: Rule) -> str:
-    """The sentence that `parse_rule` reads back as this rule."""
+    """Write a `rule` as the sentence from which `parse_rule` reads it back."""
     opening = "always" if rule.condition == And(()) else f"if {phrase(rule.condition)} then"
     conclusions = " and ".join(
         " ".join([*c.strength_hedges, _quoted(c.variable), "is", *c.hedges, _quoted(c.term)]) for c in rule.conclusions
@@ -35,7 +36,7 @@ def sentence(rule: Rule) -> str:
 
 
 def phrase(condition: Condition) -> str:
-    """A condition in words."""
+    """Write a `condition` in words."""
     match condition:
         case Is(variable, term, hedges):
             return " ".join([_quoted(variable), "is", *hedges, "any" if term is None else _quoted(term)])
@@ -48,7 +49,13 @@ def phrase(condition: Condition) -> str:
 
 
 def grid(inputs: Mapping[str, Sequence[str]], output: str, cells: Iterable[str | None]) -> list[Rule]:
-    """A rule for each combination of the inputs' sets, the last input changing fastest. None skips one."""
+    """Make a rule for each combination of the inputs' sets.
+
+    Args:
+        inputs: The names of each input's sets, by the input's name.
+        output: The output's name.
+        cells: The output set of each combination, with the last input changing fastest. None leaves a rule out.
+    """
     combinations = list(product(*([Is(name, term) for term in terms] for name, terms in inputs.items())))
     cells = list(cells)
     if len(cells) != len(combinations):
@@ -66,7 +73,7 @@ def _quoted(name: str) -> str:
     return "'" + name.replace("'", "''") + "'"
 
 
-class _Parser:
+class _RuleParser:
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens: list[str] = _TOKEN.findall(text)[::-1]
@@ -98,7 +105,7 @@ class _Parser:
         return token[1:-1].replace("''", "'") if token[0] == "'" else token
 
     def hedges(self, closers: tuple[str, ...]) -> tuple[str, ...]:
-        """A hedge's word is a name when nothing follows that it could modify."""
+        """Take the hedges that come next. Before one of the `closers`, a word such as "very" is a name instead."""
         found = []
         while self.peek() in HEDGES and self.peek(1) not in closers:
             found.append(self.tokens.pop().lower())
@@ -108,7 +115,7 @@ class _Parser:
         condition: Condition = And(())
         if not self.take("always"):
             self.expect("if")
-            condition = self.either(0)
+            condition = self.disjunction(0)
             self.expect("then")
         conclusions = [self.conclusion()]
         while self.take("and", ","):
@@ -118,27 +125,27 @@ class _Parser:
             raise self.unexpected("its end")
         return Rule(condition, tuple(conclusions), weight)
 
-    def either(self, depth: int) -> Condition:
-        parts = [self.both(depth)]
+    def disjunction(self, depth: int) -> Condition:
+        parts = [self.conjunction(depth)]
         while self.take("or"):
-            parts.append(self.both(depth))
+            parts.append(self.conjunction(depth))
         return Or(tuple(parts)) if len(parts) > 1 else parts[0]
 
-    def both(self, depth: int) -> Condition:
-        parts = [self.single(depth)]
+    def conjunction(self, depth: int) -> Condition:
+        parts = [self.operand(depth)]
         while self.take("and"):
-            parts.append(self.single(depth))
+            parts.append(self.operand(depth))
         return And(tuple(parts)) if len(parts) > 1 else parts[0]
 
-    def single(self, depth: int) -> Condition:
+    def operand(self, depth: int) -> Condition:
         if depth > MAX_DEPTH:
             raise FuzzyctlError(f"a rule nests deeper than {MAX_DEPTH} brackets", "Simplify it.")
         if self.peek(1) != "is" and self.take("always"):
             return And(())
         if self.peek(1) != "is" and self.take("not"):
-            return Not(self.single(depth + (self.peek() != "(")))
+            return Not(self.operand(depth + (self.peek() != "(")))
         if self.take("("):
-            inner = self.either(depth + 1)
+            inner = self.disjunction(depth + 1)
             self.expect(")")
             return inner
         variable, hedges = self.subject()

@@ -11,33 +11,36 @@ from typing import Any, Literal
 
 import numpy as np
 
-Kind = Literal["position", "width", "slope", "number"]
+ParameterKind = Literal["position", "width", "slope", "number"]
 """How a parameter follows a change of units: as x, as a difference of x, as 1/x, or not at all."""
 
-Function = Callable[..., Any]
+Traceable = Callable[..., Any]
+"""A function without branches, which takes numbers, arrays and traced values alike."""
 
 
 @dataclass(frozen=True)
 class Shape:
+    """A family of membership functions, with what the engine and the analyses need to know about it."""
+
     name: str
-    #: Names and kinds, in order. `points` repeats its pair.
-    parameters: dict[str, Kind]
+    #: Names and kinds, in order. The shape "points" repeats its two.
+    parameters: dict[str, ParameterKind]
     #: (x, *parameters) -> degree.
-    degree: Function
-    #: Straight-edged shapes only: parameters -> [(x, degree)] in rising x. The end degrees continue.
-    corners: Function | None = None
+    degree: Traceable
+    #: Straight-edged shapes only: parameters -> [(x, degree)] in rising x. Beyond them the degree stays level.
+    corners: Traceable | None = None
     #: Monotonic shapes only: (degree, *parameters) -> x.
-    inverse: Function | None = None
+    inverse: Traceable | None = None
     #: parameters -> the x that stands for the set in a weighted average.
-    peak: Function | None = None
-    #: parameters -> the (low, high) outside which the degree is as good as constant.
-    extent: Function | None = None
+    peak: Traceable | None = None
+    #: parameters -> the (low, high) outside which the degree is nearly constant.
+    extent: Traceable | None = None
     #: Shapes that never quite reach 0: (x, *parameters) -> the degree's logarithm, which cannot underflow.
-    log_degree: Function | None = None
-    #: Whether the positions must not fall.
+    log_degree: Traceable | None = None
+    #: Whether the positions must be given from left to right.
     rising: bool = False
 
-    def kinds(self, count: int) -> list[Kind]:
+    def kinds(self, count: int) -> list[ParameterKind]:
         """The kind of each of `count` parameters."""
         return (list(self.parameters.values()) * count)[:count]
 
@@ -45,10 +48,10 @@ class Shape:
 SHAPES: dict[str, Shape] = {}
 
 
-def _shape(name: str, parameters: str, **traits: Any) -> Callable[[Function], Function]:
+def _shape(name: str, parameters: str, **traits: Any) -> Callable[[Traceable], Traceable]:
     """Register a shape. A parameter is written `name` for a position, or `name:kind`."""
 
-    def register(degree: Function) -> Function:
+    def register(degree: Traceable) -> Traceable:
         kinds: dict[str, Any] = dict([*word.split(":"), "position"][:2] for word in parameters.split())
         SHAPES[name] = Shape(name, kinds, degree, **traits)
         return degree
@@ -57,7 +60,7 @@ def _shape(name: str, parameters: str, **traits: Any) -> Callable[[Function], Fu
 
 
 def _rise(x: Any, foot: Any, top: Any) -> Any:
-    """0 up to the foot and 1 from the top; where they are equal, a vertical edge that is 1 there."""
+    """A line from 0 at the foot to 1 at the top. If the two are equal, it is a vertical edge with the value 1."""
     return np.where(x >= top, 1.0, np.maximum((x - foot) * np.divide(1.0, top - foot), 0.0))
 
 
@@ -78,6 +81,7 @@ def trapezoid(x: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     "triangle", "a b c", corners=lambda a, b, c: [(a, 0.0), (b, 1.0), (c, 0.0)], peak=lambda a, b, c: b, rising=True
 )
 def triangle(x: Any, a: Any, b: Any, c: Any) -> Any:
+    """The degree of `x` in a triangle with its feet at `a` and `c` and its peak at `b`."""
     return trapezoid(x, a, b, b, c)
 
 
@@ -114,7 +118,7 @@ def ramp(x: Any, foot: Any, top: Any) -> Any:
     peak=lambda edge, direction: edge,
 )
 def step(x: Any, edge: Any, direction: Any) -> Any:
-    """1 from the edge on, towards the sign of the direction."""
+    """1 at the edge and on the side of it that the direction's sign gives, and 0 on the other side."""
     return 1.0 * ((x - edge) * direction >= 0)
 
 
@@ -147,7 +151,7 @@ def constant(x: Any, value: Any) -> Any:
     return 1.0 * np.equal(x, value)
 
 
-def _around(reach: float) -> Function:
+def _around(reach: float) -> Traceable:
     return lambda centre, width, *_: (centre - reach * width, centre + reach * width)
 
 
@@ -162,6 +166,7 @@ def _log_gaussian(x: Any, centre: Any, sigma: Any) -> Any:
 
 @_shape("gaussian", "centre sigma:width", peak=_first, extent=_around(4), log_degree=_log_gaussian)
 def gaussian(x: Any, centre: Any, sigma: Any) -> Any:
+    """The degree of `x` in a Gaussian set with this `centre` and the standard deviation `sigma`."""
     return np.exp(_log_gaussian(x, centre, sigma))
 
 
@@ -243,6 +248,7 @@ def smooth(t: Any) -> Any:
 
 
 def unsmooth(t: Any) -> Any:
+    """The inverse of `smooth`."""
     return np.where(t <= 0.5, np.sqrt(t / 2), 1 - np.sqrt((1 - t) / 2))
 
 
@@ -306,5 +312,5 @@ def semi_ellipse(x: Any, a: Any, b: Any) -> Any:
 
 
 def positions(shape: Shape, parameters: Sequence[float]) -> list[float]:
-    """The parameters that are places on the universe."""
+    """Those `parameters` of a `shape` that are positions on the universe, and not widths or slopes."""
     return [p for p, kind in zip(parameters, shape.kinds(len(parameters)), strict=True) if kind == "position"]

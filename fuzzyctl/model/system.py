@@ -15,7 +15,16 @@ from fuzzyctl.model.variables import Output, Variable
 
 @dataclass(frozen=True)
 class FuzzySystem(Displayed):
-    """As a block, it reads the signals named like its inputs and writes those named like its outputs."""
+    """A static map from inputs to outputs by fuzzy rules.
+
+    As a block of a controller, it reads the signals that have its inputs' names, and writes those of its outputs.
+
+    Args:
+        name: The system's name.
+        inputs: The input variables.
+        outputs: The output variables.
+        rule_bases: The rules, in groups that share their operators.
+    """
 
     name: str
     inputs: tuple[Variable, ...]
@@ -31,7 +40,15 @@ class FuzzySystem(Displayed):
         rules: Iterable[Rule | str],
         **operators: Any,
     ) -> Self:
-        """A system with one rule base, from rules or sentences. `operators` are `RuleBase`'s."""
+        """Make a system with one rule base.
+
+        Args:
+            name: The system's name.
+            inputs: The input variables.
+            outputs: The output variables.
+            rules: The rules, as objects or as sentences.
+            **operators: Arguments of `RuleBase`, such as `conjunction="product"`.
+        """
         parsed = [parse_rule(rule) if isinstance(rule, str) else rule for rule in rules]
         return cls(name, tuple(inputs), tuple(outputs), (RuleBase(parsed, **operators),))
 
@@ -70,7 +87,7 @@ class FuzzySystem(Displayed):
 
     @property
     def has_memory(self) -> bool:
-        """False: holding a last result needs no sample time."""
+        """Always False. An output may hold its last result, but that needs no sample time."""
         return False
 
     def _check_variables(self) -> None:

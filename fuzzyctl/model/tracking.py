@@ -13,9 +13,10 @@ TrackingPath = list[Integrator | Limit | LowPass | Sum]
 
 
 def tracking_path(controller: Controller, signal: str) -> TrackingPath:
-    """The blocks from a signal back through limits, filters and sums to an integrator, or else to a rate limit.
+    """The blocks of a `controller` from a `signal` back to an integrator, or else to a rate limit.
 
-    Tracking walks this path with a target, at first the applied value. A limit clamps the target and
+    The path leads through limits, filters and sums.
+    Tracking walks it with a target, at first the applied value. A limit clamps the target and
     remembers it; a filter remembers it; a sum solves for its input that is next on the path; an integrator
     clamps the target and sets its total to the target less `plus`. The path is empty if it would reach neither.
     """
@@ -36,7 +37,7 @@ def tracking_path(controller: Controller, signal: str) -> TrackingPath:
 
 
 def can_be_pending(controller: Controller) -> bool:
-    """Whether tracking with an invalid input leaves a transfer for a later call to complete."""
+    """Whether tracking with an invalid input leaves the `controller` a transfer for a later call to complete."""
     return any(tracking_path(controller, name) or looking_back_at(controller, name) for name in controller.output_names)
 
 

@@ -30,10 +30,14 @@ VALUE_SHAPES = ("constant", "linear", "formula")
 
 @dataclass(frozen=True)
 class Term:
-    """A labelled set, or a Sugeno consequent.
+    """A labelled fuzzy set, or the consequent of a Sugeno rule.
 
-    `shape` is a name in `SHAPES`, or one of two that can read the system's variables:
-    "linear" (a coefficient for each input, then a constant) and "formula" (over `x` and them).
+    Args:
+        name: The label that rules use.
+        shape: The name of a shape, such as "triangle". "linear" and "formula" can read the system's variables too.
+        parameters: The shape's parameters. For "linear", they are a coefficient for each input and then a constant.
+        height: The set's greatest degree, from 0 to 1.
+        formula: For the shape "formula": a formula over `x` and the system's variables.
     """
 
     name: str
@@ -64,7 +68,8 @@ class Term:
         shape, count = SHAPES[self.shape], len(self.parameters)
         repeats = self.shape == "points"
         if (count == 0 or count % 2) if repeats else count != len(shape.parameters):
-            raise self._fault(f"has {count} parameters", f"Give {', '.join(shape.parameters)}{', …' * repeats}.")
+            names = [*shape.parameters, "…"] if repeats else shape.parameters
+            raise self._fault(f"has {count} parameters", f"Give {', '.join(names)}.")
         places = positions(shape, self.parameters)
         rising = [places] if shape.rising else [places[:2], places[2:]] if self.shape == "pi-shape" else []
         if any(a > b for run in rising for a, b in pairwise(run)):
@@ -78,7 +83,12 @@ class Term:
                 raise self._fault(f"has {name} {value:g}", fix)
 
     def degree(self, x: Any, variables: Mapping[str, Any] | None = None) -> Any:
-        """The membership of `x`, a number or an array on the universe. A formula's is cut to [0, 1]."""
+        """Compute the degree of membership. That of a formula is clamped to [0, 1].
+
+        Args:
+            x: A position on the universe, or an array of them.
+            variables: The values of the other variables that a formula reads.
+        """
         if isinstance(x, int | float | list | tuple):
             x = np.asarray(x, dtype=float)
         with np.errstate(all="ignore"):
@@ -88,7 +98,7 @@ class Term:
             return self.height * SHAPES[self.shape].degree(x, *self.parameters)
 
     def log_degree(self, x: Any, variables: Mapping[str, Any] | None = None) -> Any:
-        """The logarithm of `degree(x, variables)`, also where a curve's tail is too small for a float."""
+        """The logarithm of `degree` for `x` and `variables`, also where a curve's tail is too small for a float."""
         shape = SHAPES.get(self.shape)
         with np.errstate(all="ignore"):
             if shape and shape.log_degree:
@@ -97,13 +107,13 @@ class Term:
 
     @property
     def corners(self) -> list[tuple[Any, Any]] | None:
-        """The (x, degree) corners of a straight-edged set, whose end degrees continue; else None."""
+        """The (x, degree) corners of a straight-edged set, or else None. Beyond them the degree stays level."""
         corners = SHAPES[self.shape].corners if self.shape in SHAPES else None
         return corners and [(x, self.height * degree) for x, degree in corners(*self.parameters)]
 
     @property
     def is_singleton(self) -> bool:
-        """Whether it is a constant, or has all its corners in one place. Corners that are being tuned may part."""
+        """Whether it is a constant, or has all its corners in one place. Corners that are traced never count as one."""
         if self.shape not in ("triangle", "trapezoid", "rectangle"):
             return self.shape == "constant"
         first, last = self.parameters[0], self.parameters[-1]
@@ -111,7 +121,7 @@ class Term:
 
     @property
     def extent(self) -> Range | None:
-        """Where the degree changes; None for a linear or formula term."""
+        """The range in which the degree changes. It is None for a linear or formula term."""
         if self.shape not in SHAPES:
             return None
         shape = SHAPES[self.shape]
@@ -120,9 +130,13 @@ class Term:
 
 
 def partition(names: Sequence[str], peaks: Iterable[float] = (-1.0, 1.0)) -> tuple[Term, ...]:
-    """Triangles whose degrees add up to 1, each with its feet on its neighbours' peaks.
+    """Make triangles whose degrees add up to 1, each with its feet on its neighbours' peaks.
 
-    `peaks` gives every peak, or only the outer two for an even partition. The outer triangles are symmetric.
+    The outer triangles are symmetric.
+
+    Args:
+        names: The labels, from left to right.
+        peaks: Every peak, or only the outer two for evenly spaced ones.
     """
     places = [finite(peak, "a peak") for peak in peaks]
     count = len(names)
@@ -143,7 +157,18 @@ def partition(names: Sequence[str], peaks: Iterable[float] = (-1.0, 1.0)) -> tup
 
 @dataclass(frozen=True)
 class Variable:
-    """A linguistic variable. Its sets lie on the universe `range`; signal = offset + scale × universe."""
+    """A linguistic variable: a signal with labelled fuzzy sets.
+
+    The sets lie on the universe, and signal = offset + scale × position on the universe.
+
+    Args:
+        name: The signal's name.
+        range: The ends of the universe. An input beyond them is clamped.
+        terms: The sets.
+        scale: The signal's change for one unit of the universe.
+        offset: The signal's value at 0 on the universe.
+        unit: The signal's unit.
+    """
 
     name: str
     range: Range
@@ -168,10 +193,11 @@ class Variable:
 
     @cached_property
     def index(self) -> dict[str, int]:
-        """The position of each term, by name."""
-        return {term.name: position for position, term in enumerate(self.terms)}
+        """The index of each term, by its name."""
+        return {term.name: index for index, term in enumerate(self.terms)}
 
     def term(self, name: str) -> Term:
+        """The set with this `name`."""
         return self.terms[look_up(name, self.index, f"a set of '{self.name}'")]
 
     @property
@@ -182,9 +208,11 @@ class Variable:
 
 @dataclass(frozen=True)
 class Fallback:
-    """What an output gives when it has no result: a value in the signal's units, or its last result.
+    """What an output gives when it has no result.
 
-    With `hold`, the value serves until there is a result. None is the middle of the range.
+    Args:
+        value: The value, in the signal's units. None stands for the middle of the range.
+        hold: Give the last result instead. The value then serves only until there is a first result.
     """
 
     value: float | None = None
@@ -199,8 +227,17 @@ class Fallback:
 class Output(Variable):
     """An output variable with its aggregation and defuzzifier: design steps 8 and 9.
 
-    The defuzzifier defaults to the weighted average for Sugeno consequents, else the centroid.
-    The aggregation defaults to the defuzzifier's own. Only `clamp` holds the result to the range.
+    Args:
+        name: The signal's name.
+        range: The ends of the universe.
+        terms: The output sets, or the Sugeno consequents.
+        scale: The signal's change for one unit of the universe.
+        offset: The signal's value at 0 on the universe.
+        unit: The signal's unit.
+        defuzzifier: The default is the weighted average for Sugeno consequents, and else the centroid.
+        aggregation: The S-norm that merges the rules' conclusions. The default depends on the defuzzifier.
+        fallback: What the output gives when no rule fires: a `Fallback`, or a value in the signal's units.
+        clamp: Whether to hold the result to the range, which a Sugeno output could otherwise leave.
     """
 
     _: KW_ONLY
@@ -238,12 +275,13 @@ class Output(Variable):
         if self.reads == "area" and sum(term.shape != "constant" for term in self.terms) > MAX_MAMDANI_SETS:
             cause = f"'{name}' has more than {MAX_MAMDANI_SETS:,} sets under {defuzzifier.name}"
             raise FuzzyctlError(cause, "Use fewer, or the defuzzifier weighted-average.", address=("terms",))
-        for position, term in enumerate(self.terms):
-            if fix := self._misfit(term):
+        for index, term in enumerate(self.terms):
+            if fix := self._fix_for(term):
                 cause = f"{defuzzifier.name} cannot use the {term.shape} '{term.name}' of '{name}'"
-                raise FuzzyctlError(cause, fix, address=("terms", position))
+                raise FuzzyctlError(cause, fix, address=("terms", index))
 
-    def _misfit(self, term: Term) -> str | None:
+    def _fix_for(self, term: Term) -> str | None:
+        """What to do if the defuzzifier cannot use the term, and None if it can."""
         shape = SHAPES.get(term.shape)
         match self.reads:
             case "area" if term.shape == "linear":
@@ -262,11 +300,21 @@ class Output(Variable):
         return DEFUZZIFIERS[self.defuzzifier.name].reads
 
     def is_value(self, term: Term, hedges: Sequence[str] = ()) -> bool:
-        """Whether a conclusion gives a place, and not a set with an area. NOT makes a singleton such a set."""
+        """Whether concluding this `term` with these `hedges` gives one place on the universe, and not an area.
+
+        NOT turns a singleton into a set with an area.
+        """
         return self.reads != "area" or (term.is_singleton and "not" not in hedges)
 
     def place(self, term: Term, level: Any, inputs: Sequence[Any], variables: Mapping[str, Any]) -> Any:
-        """Where on the universe a value lies, when it is concluded to this level."""
+        """Compute the place on the universe that a conclusion gives, where `is_value` holds.
+
+        Args:
+            term: The concluded term.
+            level: How strongly it is concluded.
+            inputs: The system's inputs on their universes, in order, for a linear term.
+            variables: The values that a formula may read, by name.
+        """
         if term.formula:
             return term.height * term.formula({"x": level, **variables})
         if term.shape == "linear":

@@ -24,12 +24,15 @@ class Target(NamedTuple):
 class Parameter:
     """A free number. It sets several numbers of the model if they belong together, as a peak and two feet do."""
 
+    #: Its dotted name.
     name: str
     #: One of the kinds that a `Selection` knows, such as "input-sets".
     kind: str
     #: The value at the start, in the controller file's own units.
     value: float
+    #: The lowest and the highest value that it may take.
     bounds: Range
+    #: The numbers of the model that it sets.
     targets: tuple[Target, ...]
     #: A sensible first change. It is None for a gain or the like, which is best changed by ratios.
     step: float | None = None

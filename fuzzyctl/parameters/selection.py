@@ -18,11 +18,17 @@ _FROZEN_WITH_RULES = ("consequents", "values", "weights")
 class Tunable:
     """A number that could be tuned, under its dotted name, and what the selection asks for it."""
 
+    #: Its dotted name.
     name: str
+    #: One of the kinds that a `Selection` knows, such as "input-sets".
     kind: str
+    #: Its value at the start.
     value: float
+    #: Whether the selection asks for it to be tuned.
     wanted: bool
+    #: Whether the selection forbids tuning it.
     frozen: bool
+    #: The bounds that the selection gives it, if any.
     bounds: Range | None
 
     @property

@@ -21,8 +21,11 @@ Draw = Callable[[Any], None]
 class Section:
     """A heading, and a grid of panels under it."""
 
+    #: The text above the panels.
     heading: str
+    #: For each panel, the function that draws it.
     panels: Sequence[Draw]
+    #: How many panels stand side by side.
     columns: int
     #: The height of one row of panels, in inches.
     height: float

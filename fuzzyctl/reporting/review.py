@@ -34,17 +34,23 @@ from fuzzyctl.sim import DEFAULT_EPISODES, Progress, ScenarioLike, Simulation, c
 class Report(Displayed):
     """The evidence on one controller in one scenario, and the verdict on it."""
 
+    #: What the report was asked for.
     options: ReportOptions
+    #: The episodes under the controller.
     simulation: Simulation
     #: The same episodes under the baseline, if there is one.
     baseline: Simulation | None
     #: Empty if every episode fails as it is.
     margins: list[Margin]
+    #: The same trials under the baseline, if there is one.
     baseline_margins: list[Margin]
+    #: The findings on the rule base.
     check: Check
+    #: The export, and its closed loop.
     firmware: FirmwareEvidence
     #: One for each block of modes.
     modes: list[ModesUsage]
+    #: The signals that stay short of their set points.
     missed_goals: list[MissedGoal]
 
     @property

@@ -33,8 +33,11 @@ Contestant = ControllerLike | Stepper
 class Difference:
     """The mean of paired differences, with Student's 95% confidence interval."""
 
+    #: The mean difference.
     mean: float
+    #: The lower end of the confidence interval.
     low: float
+    #: The upper end of the confidence interval.
     high: float
     #: The episodes in which both have a value.
     pairs: int
@@ -70,6 +73,7 @@ def paired_difference(values: Floats, reference: Floats) -> Difference:
 class Comparison(Displayed):
     """A simulation for each label. The first is the reference."""
 
+    #: The simulation of each controller, by its label.
     results: dict[str, Simulation]
 
     def __getitem__(self, label: str) -> Simulation:

@@ -41,10 +41,13 @@ Runner = Callable[[Experiment, Stepper, Integers], Outcome]
 class Simulation(Displayed):
     """The episodes of one controller. `result["angle"]` is a signal of the first episode."""
 
+    #: The scenario that was run.
     scenario: Scenario
     controller: Controller
     # One value for each episode.
+    #: The seed of each episode.
     seeds: Integers
+    #: The cost of each episode.
     costs: Floats
     #: When each episode ended, in seconds.
     ends: Floats

@@ -27,11 +27,15 @@ _SAMPLES = 8
 class Front(Displayed):
     """The controllers that no other beat in every objective on the validation episodes, sorted by the first."""
 
+    #: The name of each objective.
     objectives: tuple[str, ...]
+    #: The controllers on the front.
     controllers: tuple[Controller, ...]
-    #: On the test episodes: a row of objectives for each controller, its failures, and the start's row.
+    #: A row of objectives for each controller, on the test episodes.
     values: Floats
+    #: The failures of each controller, on the test episodes.
     failures: Floats
+    #: The objectives of the controller that tuning started from, on the test episodes.
     start: Floats
 
     def summary(self) -> list[dict[str, Any]]:

@@ -27,7 +27,9 @@ _RETREATS = (1.0, 0.9, 0.75, 0.5, 0.25)
 class Space:
     """The box that a method searches. The start is 0, and 1 is a sensible first step along any gene."""
 
+    #: The lower bound of each gene.
     low: Floats
+    #: The upper bound of each gene.
     high: Floats
     #: For the genes that switch a rule: 1 if it is on at the start, and -1 if it is off. For the others, 0.
     switches: Integers

@@ -24,6 +24,7 @@ class Tuning(Displayed):
 
     #: The result, which is the start itself unless `improved`.
     controller: Controller
+    #: The controller that tuning started from.
     start: Controller
     #: Whether anything beat the start on the validation episodes.
     improved: bool
@@ -33,12 +34,19 @@ class Tuning(Displayed):
     history: Mapping[str, Floats]
     #: The trade-offs that nsga2 found.
     front: Front | None
+    #: The scenario's [tuning] table, with the call's arguments applied.
     settings: Settings
+    #: What was minimised, and the constraints.
     objective: Objective
+    #: How many episodes trained, validated and tested.
     sizes: Sizes
+    #: The seed of the search and of its episodes.
     seed: int
+    #: How many numbers were searched.
     genes: int
+    #: How many candidates were scored.
     evaluations: int
+    #: How long the run took.
     seconds: float
     #: "evaluations", "seconds" or "interrupted".
     stop: str

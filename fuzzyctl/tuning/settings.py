@@ -129,6 +129,7 @@ def space_options(scenario: Scenario, settings: Settings) -> dict[str, Any]:
 
 
 def chosen_method(scenario: Scenario, method: str | None) -> str:
+    """The name of the search method: `method` if it is given, and else the one that the `scenario` states."""
     return _stated(scenario).method if method is None else method_name(method)
 
 

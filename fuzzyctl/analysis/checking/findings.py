@@ -23,11 +23,15 @@ class Finding:
     #: gap, contradiction, conflict, duplicate-rule, dead-rule, partition-gap, unused-set, jump,
     #: unreachable-output or beyond-range.
     kind: str
+    #: Whether it is an error, a warning or a note.
     severity: Severity
+    #: The name of the fuzzy system that it concerns.
     system: str
+    #: The finding in words.
     message: str
     #: An input that shows the finding, in the signals' units. `explain` takes it as it is.
     witness: dict[str, float]
+    #: The name of the variable that it concerns, if there is one.
     variable: str | None = None
     #: Rule numbers, from 1.
     rules: tuple[int, ...] = ()
@@ -73,8 +77,11 @@ class SystemFacts:
 class Check(Displayed):
     """The findings on a controller. Within each fuzzy system, errors come first and notes last."""
 
+    #: The controller's name.
     controller: str
+    #: What was established about each fuzzy system.
     systems: tuple[SystemFacts, ...]
+    #: The faults and remarks, system by system.
     findings: tuple[Finding, ...]
 
     @property

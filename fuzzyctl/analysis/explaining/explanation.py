@@ -24,9 +24,11 @@ Inputs = Mapping[str, float] | Sequence[float]
 class Explanation(Displayed):
     """Every intermediate value of one evaluation of a controller."""
 
+    #: The controller that was evaluated.
     controller: Controller
     #: The value of every input and of every signal that a block writes.
     signals: dict[str, float]
+    #: The flags of the step.
     status: Status
     #: One for each fuzzy system, in order.
     inferences: tuple[Inference, ...]

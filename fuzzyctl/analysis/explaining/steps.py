@@ -28,8 +28,13 @@ _MOST_LINES = 20
 
 @dataclass(frozen=True)
 class DesignStep:
+    """One of the nine design steps, with what it did to the input that is explained."""
+
+    #: From 1 to 9.
     number: int
+    #: The step's name.
     title: str
+    #: What happened in the step, as lines of text.
     lines: tuple[str, ...]
 
     def __str__(self) -> str:

@@ -85,10 +85,12 @@ class SimplifiedSystem:
 class Simplification(Displayed):
     """The result of `simplify`. The smaller controller is `controller`."""
 
+    #: The controller as it was given.
     original: Controller
     controller: Controller
     #: The allowed change, as a share of each output's range.
     max_change: float
+    #: What became of each fuzzy system.
     systems: tuple[SimplifiedSystem, ...]
     #: From the controller's inputs to its outputs, if it is a static map of several blocks.
     changes: tuple[Change, ...]

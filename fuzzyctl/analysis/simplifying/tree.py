@@ -22,8 +22,11 @@ _OPEN = "… (too many branches to show)"
 class Tree:
     """A leaf with what its rules conclude, or a question about one variable with a branch for each answer."""
 
+    #: For a leaf: what its rules conclude, in words.
     conclusions: tuple[str, ...] = ()
+    #: The name of the variable that is asked about, or None for a leaf.
     variable: str | None = None
+    #: For each answer: the sets that lead to it, and the tree that follows.
     branches: tuple[tuple[tuple[str, ...], "Tree"], ...] = ()
 
     def summary(self) -> dict[str, Any]:

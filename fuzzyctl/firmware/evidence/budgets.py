@@ -39,7 +39,9 @@ _FLOAT_NOISE = 1e-11
 class MaxError:
     """The error that the user accepts, in an output's own units or as a share of its range."""
 
+    #: The size of the error.
     amount: float
+    #: Whether the amount is a share of the range.
     is_share: bool
     #: Whether the user gave it. The default is raised for an output whose codes are too coarse for it.
     stated: bool = True
@@ -83,6 +85,12 @@ class ErrorPlanner:
 
     It remembers the forms that it has measured, so that each round is quick. `thorough` asks for exhaustive checks and
     large samples, and `report` is told what is being done.
+
+    Args:
+        controller: The controller to export.
+        prefix: What the names in the C begin with.
+        interface: What is fixed about the C's inputs, outputs and gains.
+        max_bytes: The most bytes that a table may take.
     """
 
     def __init__(

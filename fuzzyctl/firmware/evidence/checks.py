@@ -25,8 +25,11 @@ class OverBudget(Exception):
 class TargetBudget:
     """A target, with the flash and the time of a step that the user accepts on it."""
 
+    #: The chip.
     target: Target
+    #: The most bytes of flash, or None for no limit.
     flash: int | None
+    #: The longest step, in the target's unit of time, or None for no limit.
     cycles: int | None
 
     def __post_init__(self) -> None:

@@ -24,14 +24,14 @@ from fuzzyctl.firmware.fixed_point.values import (
 
 @dataclass(eq=False)
 class Comment:
-    """A comment in the C."""
+    """A comment in the C, with this `text`."""
 
     text: str
 
 
 @dataclass(eq=False)
 class Declare:
-    """A new variable or array, with a first value for each entry."""
+    """Declares the variable or array `slot`, with the first `values` of its entries. It may be `constant`."""
 
     slot: Slot
     values: Sequence[Value]
@@ -40,7 +40,7 @@ class Declare:
 
 @dataclass(eq=False)
 class Assign:
-    """`slot[index] = value`. The `symbol` "+" makes that `+=`, and "|" makes it `|=`."""
+    """Stores a `value` in a `slot`, at an `index` for an array. The `symbol` "+" makes it `+=`, and "|" `|=`."""
 
     slot: Slot
     index: Value | None
@@ -50,6 +50,8 @@ class Assign:
 
 @dataclass(eq=False)
 class If:
+    """Runs the statements `then` if the `condition` holds, and else the statements `otherwise`."""
+
     condition: Value
     then: list["Statement"] = field(default_factory=list)
     otherwise: list["Statement"] = field(default_factory=list)
@@ -57,7 +59,7 @@ class If:
 
 @dataclass(eq=False)
 class Repeat:
-    """A loop whose counter runs from `start` to below `stop`, in at most `count` rounds."""
+    """A loop over a `body`, whose `counter` runs from `start` to below `stop`, in at most `count` rounds."""
 
     counter: Slot
     start: Value
@@ -71,6 +73,8 @@ Statement = Comment | Declare | Assign | If | Repeat
 
 @dataclass(eq=False)
 class Function:
+    """A C function with a `name`, a `comment` above it, `parameters`, a `body`, and any `result`."""
+
     name: str
     comment: str
     parameters: Sequence[Slot]
@@ -79,7 +83,7 @@ class Function:
 
 
 class Call(Value):
-    """The result of calling a function. The arguments' ranges must lie within those of its parameters."""
+    """The result of calling a `function`. The ranges of the `arguments` must lie within those of its parameters."""
 
     def __init__(self, function: Function, arguments: Sequence[Operand]) -> None:
         result = Constant(0) if function.result is None else function.result
@@ -90,6 +94,7 @@ class Call(Value):
 
 
 def result_type(function: Function) -> CType:
+    """The smallest C type that holds every result of the `function`."""
     result = Constant(0) if function.result is None else function.result
     return type_for(result.low, result.high, result.type.signed)
 
@@ -104,6 +109,7 @@ class Body:
         self._depth_of: dict[Slot, int] = {}
 
     def comment(self, text: str) -> None:
+        """Write a comment with this `text`."""
         self._open.append(Comment(text))
 
     def let(self, name: str, operand: Operand) -> Value:
@@ -254,7 +260,7 @@ def statements_in(statements: Sequence[Statement]) -> Iterator[Statement]:
 
 
 def values_in(function: Function) -> Iterator[Value]:
-    """Every expression and subexpression of one function, in the order of its text."""
+    """Every expression and subexpression of one `function`, in the order of its text."""
     roots: list[Value | None] = []
     for statement in statements_in(function.body):
         match statement:
@@ -282,7 +288,7 @@ def slots_used(function: Function, written: bool = True) -> set[Slot]:
 
 
 def with_callees(functions: Sequence[Function]) -> list[Function]:
-    """These functions and all that they call, each after its callees."""
+    """These `functions` and all that they call, each after its callees."""
     found: dict[Function, None] = {}
 
     def visit(function: Function) -> None:
@@ -307,16 +313,21 @@ def tables_in(functions: Sequence[Function]) -> list[Table]:
 class IntegerProgram:
     """A whole controller. Its three functions share the variables listed here, which the C's caller owns."""
 
+    #: The codes that `step` and `track` read.
     inputs: Sequence[Slot]
+    #: The codes that `step` writes.
     outputs: Sequence[Slot]
     #: The outputs as `track` is given them.
     applied: Sequence[Slot]
+    #: What is kept from one call to the next.
     state: Sequence[Slot]
     #: The part of the state that the caller may change.
     gains: Sequence[Slot]
+    #: Gives the state its first values.
     init: Function
     #: Returns the status.
     step: Function
+    #: Follows outputs that are applied by hand.
     track: Function
 
     @property

@@ -151,13 +151,16 @@ def divide(part: Value, whole: Value, bits: int) -> Value:
 
 
 def divide_signed(body: Body, part: Value, whole: Value, bits: int) -> Value:
-    """As `divide`, for a `part` of either sign. It rounds towards 0, so that opposite parts give opposite results."""
+    """As `divide` of `part` by `whole` to so many `bits`, written into `body`, for a part of either sign.
+
+    It rounds towards 0, so that opposite parts give opposite results.
+    """
     size = body.let("size", divide(absolute(part), whole, bits))
     return select(part < 0, -size, size)
 
 
 def last_at_most(body: Body, name: str, starts: Table, x: Value) -> Value:
-    """The index of the last entry of the rising table `starts` that is at most `x`, in a variable called `name`."""
+    """The index of the last entry of the rising table `starts` that is at most `x`, as variable `name` of `body`."""
     count = starts.entries.size
     if count <= _FEW:
         passed = body.variable(name, 0)

@@ -34,6 +34,7 @@ class FixedSignal:
     error: float = 0.0
     #: The signals whose measured or estimated errors are part of `error`. They decide whether it counts as proved.
     sources: frozenset[str] = frozenset()
+    #: The signal's name in the controller, if it has one.
     name: str = ""
 
     @property
@@ -140,6 +141,10 @@ class SignalArithmetic:
     """Writes operations on signals into a function's `body`, and keeps track of their scales and errors.
 
     The `name` that a method takes is that of a variable in the C. A `flag` is a status bit, or 0 for none.
+
+    Args:
+        body: The function that is being written.
+        word_sizes: How many bits the results may take.
     """
 
     def __init__(self, body: Body, word_sizes: WordSizes) -> None:
@@ -200,7 +205,7 @@ class SignalArithmetic:
         return exact.shifted(min(WIDE_BITS - exact.code.magnitude.bit_length(), 0))
 
     def clamped_code(self, name: str, value: Value, low: Value, high: Value, flag: Value) -> Value:
-        """Clamp the code `value` to the range from `low` to `high`, and set `flag` if that changes it."""
+        """Clamp the code `value` from `low` to `high` as the variable `name`, and set `flag` if that changes it."""
         if clamp(value, low, high) is value or not flag.high:
             return self.body.let(name, clamp(value, low, high))
         given = value if isinstance(value, Read) else self.body.let(f"{name}_given", value)
@@ -216,7 +221,10 @@ class SignalArithmetic:
             self.body.set_bits(self.status, flag)
 
     def clamped_outwards(self, name: str, signal: FixedSignal, limits: Range, flag: Value) -> FixedSignal:
-        """Clamp `signal` to the nearest codes at or beyond the `limits`, and set `flag` if it exceeds the limits."""
+        """Clamp `signal` to the nearest codes at or beyond the `limits`, as the variable `name`.
+
+        It sets `flag` if the signal exceeds the limits.
+        """
         low, high = signal.positions(limits)
         if low == round(low) and high == round(high):
             return replace(
@@ -227,7 +235,7 @@ class SignalArithmetic:
         return replace(signal, code=self.body.let(name, clamp(given.code, math.floor(low), math.ceil(high))))
 
     def clamped(self, name: str, signal: FixedSignal, limits: Range, flag: Value) -> FixedSignal:
-        """Clamp `signal` to the `limits`, and set `flag` if that changes it.
+        """Clamp `signal` to the `limits` as the variable `name`, and set `flag` if that changes it.
 
         If a limit falls between two coarse codes, the result has finer ones.
         """

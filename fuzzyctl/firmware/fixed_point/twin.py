@@ -43,7 +43,10 @@ _WORTH_OPTIMISING = 150_000
 
 
 class Twin:
-    """Takes and gives codes. With `check_every_range`, it also tests the range claimed for each intermediate."""
+    """Runs an integer `program` in Python, from codes to codes.
+
+    With `check_every_range`, it also tests the range that is claimed for each intermediate value.
+    """
 
     def __init__(self, program: IntegerProgram, check_every_range: bool = False) -> None:
         self.program = program
@@ -53,7 +56,7 @@ class Twin:
 
     @classmethod
     def of_function(cls, function: Function) -> Self:
-        """The twin of one function, whose result is the only output."""
+        """The twin of one `function`, whose result is the only output."""
         inputs = [parameter(slot.name, slot.low, slot.high) for slot in function.parameters]
         code, output, nothing = Body(), Slot("result", 0, 0), Body().function("", "", ())
         code.assign(output, Call(function, [slot.value for slot in inputs]))
@@ -61,7 +64,7 @@ class Twin:
         return cls(IntegerProgram(inputs, [output], [Slot("applied", 0, 0)], (), (), nothing, step, nothing))
 
     def run(self, inputs: ArrayLike, track: ArrayLike = False, applied: ArrayLike = 0) -> tuple[Integers, Integers]:
-        """The outputs and the status of one sequence of steps, (steps, inputs), after `init`.
+        """The outputs and the status of a sequence of steps after `init`, one for each row of the `inputs`.
 
         Where `track` is true the step is a call of `track` with that row of `applied`, and gives that row back.
         """
@@ -72,7 +75,7 @@ class Twin:
         return results[:, :-1], results[:, -1]
 
     def first_steps(self, inputs: Integers) -> tuple[Integers, Integers]:
-        """As `run`, but with `init` before every row."""
+        """As `run`, but with `init` before every row of the `inputs`."""
         results = self._run(inputs, independent=True)
         return results[:, :-1], results[:, -1]
 

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 @dataclass(frozen=True)
 class CType:
-    """One of C's fixed-width integer types."""
+    """One of C's integer types with a fixed number of `bits`, `signed` or not."""
 
     bits: int
     signed: bool
@@ -51,7 +51,7 @@ def type_for(low: int, high: int, signed: bool = False) -> CType:
 
 
 class Value:
-    """An expression whose value is always from `low` to `high`. Comparisons give 0 or 1."""
+    """An expression of a `c_type` over some `operands`, always from `low` to `high`. Comparisons give 0 or 1."""
 
     def __init__(self, low: int, high: int, c_type: CType, operands: Sequence["Value"] = ()) -> None:
         self.low, self.high, self.type, self.operands = low, high, c_type, tuple(operands)
@@ -124,13 +124,13 @@ class Value:
         return _comparison(">=", self, right, self.low >= right.high, self.high < right.low)
 
     def equals(self, other: "Operand") -> "Value":
-        """The C expression `self == other`. Python's own `==` still compares the objects."""
+        """The C expression that this value equals `other`. Python's own `==` still compares the objects."""
         right = as_value(other)
         apart = self.high < right.low or right.high < self.low
         return _comparison("==", self, right, self.low == self.high == right.low == right.high, apart)
 
     def differs(self, other: "Operand") -> "Value":
-        """The C expression `self != other`."""
+        """The C expression that this value is not equal to `other`."""
         right = as_value(other)
         apart = self.high < right.low or right.high < self.low
         return _comparison("!=", self, right, apart, self.low == self.high == right.low == right.high)
@@ -144,7 +144,7 @@ Operand = Value | int
 
 
 class Constant(Value):
-    """A number. If it has a `name`, the C shows that macro in its place."""
+    """A `number`. If it has a `name`, the C shows that macro instead."""
 
     def __init__(self, number: int, name: str = "") -> None:
         super().__init__(number, number, type_for(number, number))
@@ -152,7 +152,7 @@ class Constant(Value):
 
 
 class Operation(Value):
-    """One of C's operators, or "min" or "max". Its operands are first converted to its own type."""
+    """The C operator `symbol`, or "min" or "max". Its `operands` are first converted to the type `working`."""
 
     def __init__(self, symbol: str, operands: Sequence[Value], low: int, high: int, working: CType) -> None:
         super().__init__(low, high, working, operands)
@@ -160,14 +160,16 @@ class Operation(Value):
 
 
 class Known(Value):
-    """A value with a narrower range than interval arithmetic gives. The twin checks that range in every run."""
+    """A `value` with a narrower range than interval arithmetic gives. The twin checks that range in every run."""
 
     def __init__(self, value: Value, low: int, high: int) -> None:
         super().__init__(low, high, value.type, (value,))
 
 
 class Slot:
-    """A variable, or an array of `length` variables.
+    """A variable called `name`, or an array of `length` variables, with values from `low` to `high`.
+
+    With `signed`, its type is signed even if its values are not.
 
     Its range grows with what is stored in it. Once it has been read, the range is settled and may grow no more.
     """
@@ -217,7 +219,7 @@ class Slot:
 
 
 class Table(Slot):
-    """An array of constants in flash. The last axis of `entries` is printed as a row in the C."""
+    """An array of constants in flash, called `name`, under a `comment`. The last axis of `entries` is a C row."""
 
     def __init__(self, name: str, entries: ArrayLike, comment: str) -> None:
         self.entries = np.asarray(entries, dtype=np.int64)
@@ -242,7 +244,7 @@ class Table(Slot):
 
 
 class Read(Value):
-    """The value of a variable, or of an entry of an array or a table."""
+    """The value of the variable `slot`, or of its entry at `index` if it is an array or a table."""
 
     def __init__(self, slot: Slot, *index: Value) -> None:
         slot.settled = True
@@ -311,7 +313,7 @@ def any_of(conditions: Sequence[Value]) -> Value:
 
 
 def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
-    """The C expression `condition ? if_true : if_false`."""
+    """C's conditional expression: `if_true` where the `condition` holds, and else `if_false`."""
     yes, no = as_value(if_true), as_value(if_false)
     if condition.low == condition.high:
         return yes if condition.low else no
@@ -319,6 +321,7 @@ def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
 
 
 def minimum(first: Operand, second: Operand) -> Value:
+    """The lesser of `first` and `second`."""
     a, b = as_value(first), as_value(second)
     if a.high <= b.low or b.high <= a.low:
         return a if a.high <= b.low else b
@@ -326,6 +329,7 @@ def minimum(first: Operand, second: Operand) -> Value:
 
 
 def maximum(first: Operand, second: Operand) -> Value:
+    """The greater of `first` and `second`."""
     a, b = as_value(first), as_value(second)
     if a.high <= b.low or b.high <= a.low:
         return b if a.high <= b.low else a
@@ -333,10 +337,12 @@ def maximum(first: Operand, second: Operand) -> Value:
 
 
 def clamp(value: Value, low: Operand, high: Operand) -> Value:
+    """The `value`, held to the range from `low` to `high`."""
     return minimum(maximum(value, low), high)
 
 
 def absolute(value: Value) -> Value:
+    """The magnitude of a `value`."""
     if value.low >= 0 or value.high <= 0:
         return value if value.low >= 0 else -value
     return known(select(value < 0, -value, value), 0, value.magnitude)

@@ -22,6 +22,7 @@ class Accuracy:
 
     #: Infinite if the two disagree on whether a rule fires.
     error: float
+    #: The input codes at which the error was found.
     at: tuple[int, ...]
     #: "exhaustive" or "sampled".
     method: str

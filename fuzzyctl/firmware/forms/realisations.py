@@ -43,8 +43,11 @@ _sensitivity = lru_cache(maxsize=16)(Sensitivity)
 class Realisation:
     """The table or engine that was chosen for one output of a fuzzy system, with its measured error."""
 
+    #: The output as a function of the inputs' codes.
     surface: CodedSurface
+    #: The table or engine.
     form: Form
+    #: Its worst error.
     accuracy: Accuracy
 
     @property
@@ -94,6 +97,11 @@ class RealisationSearch:
     """Tries forms of a `surface` with tables of at most `max_bytes`, measuring each as `FormTrial` does.
 
     It remembers what it has tried, because an export may ask again with another budget or style.
+
+    Args:
+        surface: The output as a function of the inputs' codes.
+        max_bytes: The most bytes that a table may take.
+        thorough: Whether to measure with exhaustive checks and large samples.
     """
 
     def __init__(self, surface: CodedSurface, max_bytes: int, thorough: bool) -> None:

@@ -285,7 +285,7 @@ class CodedSurface:
         return [parameter(name, coding.min_code, coding.max_code) for name, coding in pairs]
 
     def where_covered(self, body: Body, covered: Value, compute: Callable[[], Value]) -> tuple[Value, int | None]:
-        """Write a result that is `compute()` where `covered` holds, and a sentinel code where no rule fires.
+        """Write into `body` what `compute` returns where `covered` holds, and a sentinel code where no rule fires.
 
         Returns:
             The result and the sentinel. That is None for a surface without holes, which needs no test.

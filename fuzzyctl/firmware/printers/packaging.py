@@ -16,7 +16,7 @@ SELF_TEST_BYTES = 4096
 
 
 def self_test_files(sources: Sources, vectors: Vectors) -> dict[str, str]:
-    """All the `vectors` as CSV, and the function NAME_selftest with as many of them as suit a small chip."""
+    """All `vectors` as CSV, and NAME_selftest for the `sources`, with as many vectors as suit a small chip."""
     return {f"{sources.name}_vectors.csv": _vector_table(sources, vectors), **_self_test_code(sources, vectors)}
 
 
@@ -48,12 +48,15 @@ def _self_test_code(sources: Sources, vectors: Vectors) -> dict[str, str]:
 
 
 def cmake_target(sources: Sources) -> dict[str, str]:
-    """NAME.cmake, which defines fuzzyctl::NAME. It is not called CMakeLists.txt, since the user may have one there."""
+    """The file NAME.cmake, which defines the target fuzzyctl::NAME for the `sources`.
+
+    It is not called CMakeLists.txt, since the user may have one there.
+    """
     return {f"{sources.name}.cmake": _render(sources, "target.cmake.j2")}
 
 
 def arduino_library(sources: Sources, vectors: Vectors | None = None) -> dict[str, str]:
-    """The library arduino/NAME, with a sketch of a control loop.
+    """The `sources` as the library arduino/NAME, with a sketch of a control loop.
 
     With `vectors`, it has a sketch of the self-test too.
     """

@@ -50,9 +50,13 @@ class DoesNotFit(FuzzyctlError):
 class Run:
     """The answers to a sequence of calls, with a row for each. Time and stack are 0 on the host and for NAME_track."""
 
+    #: The output codes.
     outputs: np.ndarray
+    #: The status flags.
     status: np.ndarray
+    #: How long the call took, in the target's unit.
     time: np.ndarray
+    #: The bytes of stack that the call used.
     stack: np.ndarray
 
 
@@ -63,12 +67,17 @@ class Footprint:
     Stack and time are the worst of the steps that were run.
     """
 
+    #: The chip's name.
     target: str
-    #: In bytes more than an empty program takes. RAM includes the caller's three structs and the stack.
+    #: In bytes more than an empty program takes.
     flash: int
+    #: In bytes more than an empty program takes. It includes the caller's three structs and the stack.
     ram: int
+    #: In bytes.
     stack: int
+    #: The length of a step.
     time: int
+    #: What `time` counts, such as cycles.
     time_unit: str
 
     def summary(self) -> dict[str, Any]:
@@ -83,7 +92,7 @@ class Footprint:
 
 
 class Build:
-    """A controller compiled for a target. `build` makes one."""
+    """A controller's `sources`, compiled for a `target`. `build` makes one."""
 
     driver: Driver
 

@@ -28,9 +28,11 @@ _INSTALL_C_LIBRARY = "Install its headers and libraries: sudo apt install build-
 class Target:
     """Somewhere that exported C can run. This base class is the host, which has no limits and measures nothing."""
 
+    #: What `--target` calls it.
     name: str
-    #: Capacity in bytes.
+    #: Its flash in bytes.
     flash: int | None = None
+    #: Its RAM in bytes.
     ram: int | None = None
     time_unit: ClassVar[str | None] = None
 

@@ -39,7 +39,7 @@ def render(template: str, **values: object) -> str:
 
 @dataclass(frozen=True)
 class Sources:
-    """The texts of NAME.h and NAME.c, and the contents of NAME.json."""
+    """The export called `name`: the `header` NAME.h, the `code` NAME.c, and the `interface` from NAME.json."""
 
     name: str
     header: str
@@ -84,6 +84,11 @@ class Vectors:
 
     NAME_init comes before the first row and each row marked `restart`. A row marked `track` calls
     NAME_track instead of NAME_step: its outputs are the applied ones, and its status is 0.
+
+    Args:
+        inputs: The input codes of each call.
+        outputs: The output codes that each call must give.
+        status: The status that each call must return.
     """
 
     inputs: np.ndarray

@@ -33,6 +33,12 @@ _NUMBER_STARTS = "0123456789+-."
 class Chunks:
     """The values of some columns, as arrays of some thousand rows. Iterate over it once.
 
+    Args:
+        source: The file.
+        layout: Where its rows start, how they are split, and what each column holds.
+        positions: The index of each column to read.
+        tolerance: Which bad values become NaN, in place of an error.
+
     Attributes:
         skipped: The lines that were not rows, so far.
         first_gaps: For each column, the error that its first tolerated gap would have raised, or None.

@@ -20,7 +20,9 @@ _WORDS: dict[Reason, tuple[str, str]] = {
 class SkippedLines:
     """The lines of a file that were skipped for one reason. As text, it is a note for the user."""
 
+    #: Why they were skipped.
     reason: Reason
+    #: The number of the first of them, from 1.
     first_line: int
     #: For each line, the index from 0 of the row that follows it.
     next_rows: list[int] = field(default_factory=list)
@@ -38,6 +40,7 @@ class NumbersWithGaps:
     values: Floats
     #: For each column, the error that its first missing value would have raised, or None if it has every value.
     first_gaps: tuple[FuzzyctlError | None, ...]
+    #: The lines that were not rows, by reason.
     skipped: tuple[SkippedLines, ...] = ()
 
     @property

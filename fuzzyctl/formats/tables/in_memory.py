@@ -33,28 +33,34 @@ class MemoryTable(NamedColumns):
                 raise FuzzyctlError(cause, "Give every column the same rows.")
 
     def title(self, column: Column) -> str:
+        """The name of the `column`."""
         return self.names[self.position(column)]
 
     def is_text(self, column: Column) -> bool:
+        """Whether the `column` holds words."""
         return self._columns[self.position(column)].dtype.kind in "OSU" and not self.is_time(column)
 
     has_words = is_text
 
     def is_time(self, column: Column) -> bool:
+        """Whether the `column` holds dates or durations."""
         values = self._columns[self.position(column)]
         return values.dtype.kind in "mM" or isinstance(values[0], date | timedelta)
 
     def labels(self, column: Column) -> NDArray[np.str_]:
+        """The cells of the `column` as text, with "" for a missing one."""
         values = self._columns[self.position(column)].tolist()
         return np.array(["" if _is_missing(value) else str(value) for value in values])
 
     def numbers(self, columns: Iterable[Column]) -> Floats:
+        """The values of the `columns`, as an array of (rows, columns). A missing value is an error."""
         numbers = self.numbers_with_gaps(columns)
         if numbers.first_gap:
             raise numbers.first_gap
         return numbers.values
 
     def numbers_with_gaps(self, columns: Iterable[Column]) -> NumbersWithGaps:
+        """The values of the `columns`, with NaN for each one that is missing."""
         positions = [self.position(column) for column in columns]
         values = np.column_stack([self._numbers(position) for position in positions])
         gaps = ~np.isfinite(values)

@@ -25,7 +25,9 @@ class FirmwareEvidence:
     If there is one, `refusal` says why a smaller chip was not used.
     """
 
+    #: The controller as C, if it could be exported.
     export: Export | None = None
+    #: The episodes under that export.
     in_loop: FirmwareSimulation | None = None
     refusal: str = ""
 

@@ -21,10 +21,13 @@ _LEAST_INTERVAL = 0.15
 class MissedGoal:
     """A signal that stays short of its set point at least half of the times that it is given one."""
 
+    #: The signal's name.
     signal: str
-    #: The median distance that remains, in the signal's unit, and as a share of the error that there was to remove.
+    #: The median distance from the set point that remains, in the signal's unit.
     error: float
+    #: The same distance, as a share of the error that there was to remove.
     share: float
+    #: The signal's unit.
     unit: str
 
 

@@ -81,7 +81,9 @@ class MarginTrial:
 class Margin:
     """The trials of one stress, from which its limits follow."""
 
+    #: What is made harder, such as the actuator's gain or a delay.
     stress: Stress
+    #: How many episodes each trial runs.
     episodes: int
     #: From the scenario as it is to the hardest level tried.
     trials: tuple[MarginTrial, ...]

@@ -74,7 +74,9 @@ class ModeUsage:
 class ModesUsage:
     """One block of modes over the first `episodes` episodes."""
 
+    #: The block's name.
     name: str
+    #: How each of its modes was used.
     modes: list[ModeUsage]
     episodes: int = 0
     #: The visits in the first episode: the mode's index, the start and the length, both in seconds.

@@ -124,6 +124,10 @@ class ScenarioEnv(gymnasium.Env[Floats, Floats]):
 
     `reset(seed=s)` starts the episode that `simulate(seed=s)` starts with, and each later `reset()` its next one.
     After a failure, `info["failure"]` says why.
+
+    Args:
+        scenario: A scenario, a file's path, or a built-in name.
+        render_mode: "rgb_array" to let `render` return frames.
     """
 
     metadata = _METADATA
@@ -163,7 +167,14 @@ class ScenarioEnv(gymnasium.Env[Floats, Floats]):
 
 
 class ScenarioVectorEnv(VectorEnv[Floats, Floats, Any]):
-    """`num_envs` of `ScenarioEnv` in one compiled call. An episode that has ended restarts in the next step."""
+    """Many `ScenarioEnv`s, stepped in one compiled call. An episode that has ended restarts in the next step.
+
+    Args:
+        scenario: A scenario, a file's path, or a built-in name.
+        num_envs: How many environments run side by side.
+        render_mode: "rgb_array" to let `render` return frames.
+        max_episode_steps: Truncate each episode after this many steps, if that is before the scenario's end.
+    """
 
     metadata: ClassVar[dict[str, Any]] = {**_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # type: ignore[misc]
 

@@ -50,6 +50,7 @@ _MOST_FUSED = 1_500
 class Outcome:
     """How episodes went. Each array is (steppers, episodes)."""
 
+    #: The episode's cost.
     cost: Floats
     #: When the episode ended, in seconds.
     time: Floats
@@ -59,6 +60,7 @@ class Outcome:
     fallbacks: Integers
     #: NaN for an episode that failed.
     metrics: dict[str, Floats]
+    #: The words for each cause of failure.
     causes: tuple[str, ...]
 
     @property

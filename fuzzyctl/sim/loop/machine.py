@@ -53,16 +53,25 @@ _HALF = (INTEGERS, FLOATS, int, int)
 class Halves(NamedTuple):
     """What a kernel needs to run a loop, one half of a sample at a time. It takes the loop's `memory()`."""
 
+    #: The address of the code that `sense` calls.
     sense_function: int
+    #: The address of its constants.
     sense_constants: int
+    #: The address of the code that `act` calls.
     act_function: int
+    #: The address of its constants.
     act_constants: int
+    #: The address of the code that `restart` calls.
     restart_function: int
+    #: The address of the table from which it draws an episode's start.
     starts: int
     #: A Python routine to call after a restart, or 0.
     on_restart: int
+    #: The integration steps in one sample.
     substeps: int
+    #: The row of each input of the controller.
     inputs: Integers
+    #: The row of each output of the controller.
     outputs: Integers
 
 

@@ -21,6 +21,12 @@ def python_stepper(
     """A controller without memory, given as a function from (episodes, inputs) to (episodes, outputs).
 
     An episode whose sample was dropped keeps its last outputs, so the function never sees NaN.
+
+    Args:
+        function: Takes an array of (episodes, inputs), and returns one of (episodes, outputs).
+        inputs: The signals that it reads, or their names.
+        outputs: The signals that it gives, or their names.
+        name: What results call the controller.
     """
     names = [signal if isinstance(signal, str) else signal.name for signal in outputs]
     # Only the names and ranges of this stand-in are read.

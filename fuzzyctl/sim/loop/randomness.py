@@ -28,6 +28,11 @@ def episode_seeds(episodes: int, seed: int = 0, stream: int = 0) -> np.ndarray:
     """A seed for each episode. In stream 0 the first is `seed` itself, so that any episode replays alone.
 
     Streams share no episode. `simulate` and `compare` use stream 0; tuners and learners must use others.
+
+    Args:
+        episodes: How many seeds to give.
+        seed: The seed of the run.
+        stream: The number of the stream.
     """
     if not isinstance(episodes, int | np.integer) or not 1 <= episodes <= MAX_EPISODES:
         raise FuzzyctlError(f"episodes is {episodes!r}", f"Give a whole number from 1 to {MAX_EPISODES:,}.")
@@ -38,13 +43,13 @@ def episode_seeds(episodes: int, seed: int = 0, stream: int = 0) -> np.ndarray:
 
 
 def later_seed(seed: Any, episodes: Any) -> Any:
-    """The seed that many episodes on in the same stream. The product may wrap: only its low bits count."""
+    """The seed that comes so many `episodes` after `seed` in its stream. Only the product's low bits count."""
     within = (1 << _STREAM_BITS) - 1
     return (seed & ~within) | ((seed + episodes * _STRIDE) & within)
 
 
 def source_key(name: str) -> int:
-    """The number that stands for a source of randomness. It fits a double."""
+    """The number that stands for the source of randomness with this `name`. It fits a double."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6], "little")
 
 

@@ -60,19 +60,22 @@ _COMPILED_BUDGET, _PYTHON_BUDGET = _Budget(48, 4, 1_500_000), _Budget(4, 2, 100_
 class Oscillation:
     """A signal that keeps oscillating when nothing disturbs the loop."""
 
+    #: The signal's name.
     signal: str
     #: In seconds.
     period: float
     #: From peak to peak, in the signal's unit.
     size: float
+    #: The signal's unit.
     unit: str
     #: Whether it is still growing when the episode leaves it.
     growing: bool
     #: Whether it stays within the `band` of the signal's goal, or without a band within 2% of the signal's span.
     #: For an action, the limit is 15% of its range.
     minor: bool
-    #: The seed of an episode that shows it, and a time in that episode, in seconds, shortly before which it does.
+    #: The seed of an episode that shows it.
     seed: int
+    #: It shows shortly before this time in that episode, in seconds.
     time: float
 
     def __str__(self) -> str:

@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class GymnasiumPlant(PlantSignals):
-    """Its outputs are the flattened observation, and then the last step's `reward`."""
+    """A Gymnasium environment as a plant. Its outputs are the flattened observation, then the last `reward`."""
 
     #: The registration, so that another process can make the environment.
     spec: Any
+    #: The environment's `dt` or `tau`, in seconds, or else 1.
     sample_time: float
     #: The environment's own limit on an episode; 0 if it has none.
     steps: int
@@ -36,6 +37,7 @@ class GymnasiumPlant(PlantSignals):
         return super().measurable[:-1]
 
     def make(self, **options: Any) -> "gymnasium.Env[Any, Any]":
+        """Make a new copy of the environment, passing the `options` to `gymnasium.make`."""
         import gymnasium
 
         return gymnasium.make(self.spec, disable_env_checker=True, **options)

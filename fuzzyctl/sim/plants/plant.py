@@ -25,7 +25,12 @@ MAX_SIGNALS = 500
 
 @dataclass(frozen=True)
 class Quantity:
-    """A named signal of a plant. As one of its `outputs`, it is a value that `observe` returns."""
+    """A named signal of a plant. As one of its `outputs`, it is a value that `observe` returns.
+
+    Args:
+        name: Its name, by which scenarios and the plant's functions refer to it.
+        unit: Its unit, for plots and tables.
+    """
 
     name: str
     unit: str = ""
@@ -42,7 +47,14 @@ class Quantity:
 
 @dataclass(frozen=True)
 class State(Quantity):
-    """A state variable. `bounds` are hard stops, applied after every integration step."""
+    """A state variable of a plant.
+
+    Args:
+        name: Its name, by which scenarios and the plant's functions refer to it.
+        unit: Its unit, for plots and tables.
+        initial: Its value at the start, unless the scenario gives another.
+        bounds: Hard stops, which are applied after every integration step.
+    """
 
     initial: float = 0.0
     _: KW_ONLY
@@ -57,9 +69,14 @@ class State(Quantity):
 
 @dataclass(frozen=True)
 class Action(Quantity):
-    """An input that a controller drives. Commands are clamped to `range`.
+    """An input of a plant that a controller drives.
 
-    `dead_time` is in seconds, or names the parameter that holds it. Before time 0 the action was `initial`.
+    Args:
+        name: Its name, by which scenarios and the plant's functions refer to it.
+        unit: Its unit, for plots and tables.
+        range: Commands are clamped to this range.
+        initial: Its value before time 0.
+        dead_time: Its delay in seconds, or the name of the parameter that holds the delay.
     """
 
     range: Range | None = None
@@ -78,7 +95,13 @@ class Action(Quantity):
 
 @dataclass(frozen=True)
 class Parameter(Quantity):
-    """A constant or a disturbance. A scenario may set it, draw it for each episode, or move it over time."""
+    """A constant or a disturbance. A scenario may set it, draw it for each episode, or move it over time.
+
+    Args:
+        name: Its name, by which scenarios and the plant's functions refer to it.
+        unit: Its unit, for plots and tables.
+        value: Its nominal value.
+    """
 
     value: float = 0.0
 
@@ -89,7 +112,14 @@ class Parameter(Quantity):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlantSignals:
-    """What every kind of plant has, however it moves."""
+    """What every kind of plant has, however it moves.
+
+    Args:
+        states: The state variables.
+        actions: The inputs that a controller drives.
+        parameters: The constants and disturbances.
+        outputs: The measured values that are not states.
+    """
 
     states: Sequence[State]
     actions: Sequence[Action]
@@ -129,22 +159,29 @@ class Plant(PlantSignals):
     """A plant given by Python functions, which the library traces, compiles and integrates.
 
     Each function takes `(state, action, p)`, named tuples in declared order, and returns a tuple of numbers.
+
+    Args:
+        states: The state variables.
+        actions: The inputs that a controller drives.
+        parameters: The constants and disturbances.
+        outputs: The measured values that are not states.
+        derivative: Gives the rate of change of each state. A plant has either this or `step`.
+        step: Gives the states one sample later, for a plant in discrete time.
+        observe: Gives the value of each of the `outputs`.
+        after_step: Gives the states after events, once a sample. A fourth argument holds the random numbers.
+        randoms: How many random numbers `after_step` takes. They are uniform in (0, 1).
+        integration_step: The longest Runge-Kutta step in seconds. Without it, one is chosen by trial.
+        draw: `draw(canvas, state, action, p)` paints one frame. It runs as ordinary Python.
+        graphs: The traced functions, in a copy that is sent to a process which may lack their source.
     """
 
-    #: The rate of change of each state. Give this or `step`.
     derivative: Equations | None = None
-    #: The states one sample later, for a plant in discrete time.
     step: Equations | None = None
-    #: The value of each of `outputs`.
     observe: Equations | None = None
-    #: The states after events, once a sample. A fourth argument holds `randoms` numbers, uniform in (0, 1).
     after_step: Equations | None = None
     randoms: int = 0
-    #: The longest Runge-Kutta step in seconds. Without it, one is chosen by trial.
     integration_step: float | None = None
-    #: `draw(canvas, state, action, p)` paints one frame. It runs as ordinary Python.
     draw: Callable[..., None] | None = None
-    #: The graphs of its functions, in a copy that is sent to a process which may lack their source.
     graphs: Mapping[str, Function] | None = dataclasses.field(default=None, repr=False)
 
     def __post_init__(self) -> None:
@@ -176,7 +213,7 @@ class Plant(PlantSignals):
         return state, action, parameters
 
     def arguments(self, **values: float) -> tuple[Any, Any, Any]:
-        """`(state, action, p)` for calling the plant's functions by hand: the defaults, but for these values."""
+        """The `(state, action, p)` for calling the plant's functions by hand: these `values`, and else the defaults."""
         defaults = {
             **{signal.name: signal.initial for signal in self.states},
             **{signal.name: signal.initial for signal in self.actions},

@@ -51,7 +51,12 @@ def read_plant(table: PlantTable, folder: Path) -> PlantSignals:
 
 
 def load_plant(name: str, folder: Path = Path()) -> Plant:
-    """A built-in plant such as "heater", or one in a Python file, which is run. "file.py:name" picks one of several."""
+    """Load a built-in plant, or one from a Python file, which is run.
+
+    Args:
+        name: A built-in name such as "heater", or a file's path. "file.py:name" picks one of several plants in a file.
+        folder: The folder that a relative path starts from.
+    """
     picked = re.fullmatch(r"(.+):(\w+)", name)
     source, variable = picked.groups() if picked else (name, "")
     scope = run_file(folder / source) if source.lower().endswith(".py") else _builtin(source)
@@ -74,7 +79,7 @@ def _builtin(name: str) -> dict[str, Any]:
 
 
 def run_file(path: Path) -> dict[str, Any]:
-    """Neither the file nor the modules beside it stay imported.
+    """Run the Python file at `path`, and return its variables. Neither it nor the modules beside it stay imported.
 
     The next load therefore sees any edit, and pickling carries their code to a worker that lacks the files.
     """

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fuzzyctl.arrays import Floats
+from fuzzyctl.display import counted
 from fuzzyctl.errors import FuzzyctlError
 
 # How `math` refuses an argument, before Python 3.14 and since.
@@ -28,13 +29,18 @@ def evaluate(function: Callable[..., Any], arguments: Sequence[Any], count: int)
     if len(results) != count or not all(isinstance(item, int | float | complex | np.generic) for item in results):
         code = function.__code__
         cause = f"the plant's function '{function.__name__}' returns {repr(returned)[:60]}"
-        fix = f"Return {count} number{'s' * (count > 1)}, in the order in which they are declared."
+        fix = f"Return {counted(count, 'number')}, in the order in which they are declared."
         raise FuzzyctlError(cause, fix, file=code.co_filename, line=code.co_firstlineno)
     return np.array([math.nan if isinstance(item, complex) else item for item in results], dtype=float)
 
 
 def user_error(error: BaseException, source: str | Callable[..., Any]) -> FuzzyctlError:
-    """An exception from the user's file or function, as one message with the last line of that file that ran."""
+    """Turn an exception from the user's code into one message, with the last line of their file that ran.
+
+    Args:
+        error: The exception.
+        source: The path of the user's file, or a function of that file.
+    """
     file = source if isinstance(source, str) else source.__code__.co_filename
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     if isinstance(error, FuzzyctlError):

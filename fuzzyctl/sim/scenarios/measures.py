@@ -57,6 +57,13 @@ def check_signal(name: str, signals: Mapping[str, object], *address: str | int) 
 
 
 def split_metric(name: str, signals: Mapping[str, object], goals: Container[str]) -> tuple[str, Measure]:
+    """Split a metric's name, such as "temperature.overshoot", into its signal and its measure.
+
+    Args:
+        name: The metric's name.
+        signals: The signals that may be measured, by name.
+        goals: The names of the signals that have a goal.
+    """
     signal, dot, word = name.rpartition(".")
     if not dot:
         raise FuzzyctlError(f"'{name}' is not a metric", "Write signal.measure, such as temperature.overshoot.")

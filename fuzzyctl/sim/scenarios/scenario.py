@@ -29,7 +29,13 @@ AnyChannel = TypeVar("AnyChannel", bound=Channel)
 
 
 class Scenario:
-    """A checked scenario; `load_scenario` makes one. It pickles whole, the user's plant included."""
+    """A checked scenario. `load_scenario` makes one. Pickling it includes the user's plant.
+
+    Args:
+        name: What results call the scenario.
+        document: The scenario's file.
+        plant: The plant, if it has been loaded already. By default it is read from the [plant] table.
+    """
 
     def __init__(self, name: str, document: Document, plant: PlantSignals | None = None) -> None:
         self.name = name
@@ -105,6 +111,7 @@ class Scenario:
         return name in self.actuators or name.endswith(".command") or is_inner(name)
 
     def sensor_unit(self, name: str) -> str:
+        """The unit of what the sensor with this `name` reads."""
         sensor = self.sensors[name]
         if sensor.counts:
             return "counts"
@@ -113,17 +120,17 @@ class Scenario:
         return self.sensor_unit(sensor.error_of) if sensor.error_of else self.units[sensor.signal or name]
 
     def sensor_for(self, name: str) -> Sensor | None:
-        """The sensor of this name; for a set point, one that measures the signal which follows it."""
+        """The sensor with this `name`. For a set point's name, it is a sensor of the signal that follows it."""
         followers = {signal for signal, goal in self.goals.items() if goal.setpoint == name}
         measuring = (sensor for own, sensor in self.sensors.items() if (sensor.signal or own) in followers)
         return self.sensors.get(name) or next((sensor for sensor in measuring if not sensor.counts), None)
 
     def wired(self, name: str) -> str:
-        """The scenario's name for an input or output of a controller."""
+        """The scenario's name for the controller's input or output with this `name`."""
         return self.settings.wiring.get(name, name)
 
     def open_controller(self, controller: ControllerLike | None = None) -> Controller:
-        """The given controller, by default the scenario's own."""
+        """Open the given `controller`, or by default the scenario's own."""
         if controller is not None:
             return open_controller(controller)
         if self.settings.controller is None:
@@ -142,7 +149,11 @@ class Scenario:
             return load(self.folder / name if Path(name).suffix else name)
 
     def changed(self, changes: Mapping[str, Any]) -> "Scenario":
-        """A checked copy with other values, by dotted key: `{"actuators.force.gain": 1.5}`. None removes a key."""
+        """Make a checked copy with other values.
+
+        Args:
+            changes: The new values by dotted key, such as `{"actuators.force.gain": 1.5}`. None removes a key.
+        """
         document = copy.copy(self.document)
         spelt = {plain_key(key): key for key in document.data}
         for key, value in changes.items():
@@ -158,7 +169,10 @@ class Scenario:
         return self.changed({"cost": cost | free}) if free else self
 
     def step_window(self, signal: str) -> tuple[Draw, Draw]:
-        """When a goal's step response is judged: as stated, else from its set point's first change to the next."""
+        """The start and the end of the time in which the step response of `signal` is judged.
+
+        Unless the goal states them, they are its set point's first change and the next one.
+        """
         goal, last = self.goals[signal], constant(self.duration + self.sample_time / 2)
         if goal.step:
             address = "goals", signal, "step"
@@ -172,7 +186,10 @@ class Scenario:
         return start, last if end.bounds[0] > self.duration else end
 
     def has_step(self, signal: str) -> bool:
-        """A goal that follows ramps, pulses or a sine has no step response, unless it states when."""
+        """Whether the goal on `signal` has a step response.
+
+        One that follows ramps, pulses or a sine has none, unless the goal states when its step is.
+        """
         profile = self._followed(signal)
         glides = isinstance(profile, Pulses | Sine) or (isinstance(profile, Points) and profile.ramps)
         return bool(self.goals[signal].step) or not glides
@@ -317,7 +334,12 @@ ScenarioLike = Scenario | PathLike | Mapping[str, Any]
 
 
 def load_scenario(scenario: ScenarioLike) -> Scenario:
-    """Read a scenario. If it names a Python file, that file is run."""
+    """Read a scenario. If it names a Python file as its plant, that file is run.
+
+    Args:
+        scenario: A file's path, a built-in name, or a scenario file's tables as a dict. A `Scenario` is returned as it
+            is.
+    """
     if isinstance(scenario, Scenario):
         return scenario
     if isinstance(scenario, Mapping):

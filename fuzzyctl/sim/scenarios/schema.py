@@ -73,7 +73,23 @@ class PlantTable(Section):
 
 
 class Channel(Section):
-    """What lies between a plant's signal and the controller's. Times are in seconds."""
+    """What lies between a plant's signal and the controller's. Times are in seconds.
+
+    Attributes:
+        delay: Delays the value.
+        dead_band: A value of a smaller magnitude becomes 0.
+        rate: The greatest change in a second.
+        lag: The time constant of a first-order filter.
+        gain: Multiplies the value.
+        offset: Is added to the value after the gain.
+        noise: The standard deviation of white Gaussian noise.
+        range: Clamps the value.
+        bits: Rounds the value as a converter with this many bits does.
+        steps: Rounds the value to this many equal steps across the range, as PWM does.
+        stuck: The probability in each sample that the value freezes.
+        stuck_time: How long it then stays frozen.
+        dropped: The probability that a sample is lost.
+    """
 
     delay: Any = 0.0
     dead_band: NotNegative = 0.0

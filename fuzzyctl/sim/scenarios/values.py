@@ -17,10 +17,13 @@ NORMAL_CUT = 4.0
 class Draw:
     """A number that is drawn once for each episode. A constant is a choice among one."""
 
+    #: The distribution.
     kind: Literal["choice", "uniform", "normal"]
+    #: The choices, the two ends of a uniform draw, or the mean and deviation of a normal one.
     numbers: tuple[float, ...]
     #: Draws with the same source use the same random number.
     source: str = ""
+    #: Whether its sign is drawn at random too.
     either_sign: bool = False
 
     @property
@@ -96,7 +99,13 @@ _PROFILES = {"steps": (), "ramps": (), "pulses": ("width", "gap", "after", "base
 
 
 def read_value(written: Any, address: Address, nominal: float = 0.0) -> Value:
-    """A number, a draw or a profile as a scenario writes it. A `spread` lies around `nominal`, as pulses do."""
+    """Read a number, a draw or a profile, as a scenario writes it.
+
+    Args:
+        written: The value in the file.
+        address: The path of keys to it, for error messages.
+        nominal: The value that a `spread` and pulses lie around.
+    """
     form = _form(written, _DRAWS | _PROFILES, address)
     if form not in _PROFILES:
         return read_draw(written, address, nominal)

@@ -10,7 +10,7 @@ from fuzzyctl.sim.scenarios.scenario import Scenario
 
 
 def connections(scenario: Scenario, controller: Controller | None) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The scenario's name for each input and each output of a controller, which has to fit.
+    """The name in the `scenario` of each input and each output of a `controller`, which has to fit it.
 
     Without a controller: all sensors and set points, and all actions that have no manual value.
     """

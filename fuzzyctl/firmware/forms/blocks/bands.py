@@ -18,7 +18,9 @@ Signals = Mapping[str, Floats]
 class Band:
     """The band around the jumps of one block, along one signal."""
 
+    #: The block's name.
     block: str
+    #: The signal, or the expression of signals, along which the block jumps.
     signal: str
     #: The distance from a jump, in the signal's units.
     width: float

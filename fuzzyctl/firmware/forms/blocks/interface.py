@@ -29,12 +29,15 @@ class Gain:
 class Interface:
     """What is fixed about the C's inputs, outputs and gains before any block is written."""
 
+    #: The coding of each input.
     inputs: tuple[Field, ...]
     #: The outputs that drive a converter of the scenario.
     converters: Mapping[str, Coding]
     #: The ranges of the scenario's actuators, to which the outputs are clamped.
     actuator_ranges: Mapping[str, Range]
+    #: The bits that the user has asked for in each output, if any.
     output_bits: int | None
+    #: The gains that the C's caller may change.
     gains: Mapping[str, Gain]
 
 

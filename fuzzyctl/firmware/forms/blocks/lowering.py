@@ -43,13 +43,17 @@ _LOOP_FROM = 4
 class LoweredController:
     """A controller's integer program, with the scale and the error of each of its signals."""
 
+    #: The functions `init`, `step` and `track`.
     program: IntegerProgram
+    #: The controller's outputs, in order.
     outputs: tuple[LoweredOutput, ...]
+    #: Every signal, by name.
     signals: dict[str, FixedSignal]
     #: The table or engine of each fuzzy output.
     realisations: dict[str, Realisation]
     #: Further entries of each signal in the JSON, such as its drift.
     notes: dict[str, dict[str, Any]]
+    #: The regions around jumps, in which the stated errors do not hold.
     bands: list[Band]
 
     def error_method(self, sources: frozenset[str]) -> str:

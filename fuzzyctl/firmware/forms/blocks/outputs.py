@@ -14,17 +14,21 @@ from fuzzyctl.model import Range, Status
 class LoweredOutput:
     """An output of the integer program, with its error."""
 
+    #: Its name and coding in the C.
     field: Field
+    #: The variable that holds it.
     slot: Slot
     #: The range of values that it takes.
     range: Range
+    #: Its greatest difference from the floating-point controller's output, in the signal's units.
     error: float
     #: The part of the error that writing the signal has added.
     rounding: float
     #: As in `FixedSignal`.
     sources: frozenset[str]
-    #: The code for an invalid input, and how far that is from the model's fallback.
+    #: The code for an invalid input.
     fallback: Value
+    #: How far that is from the model's fallback.
     fallback_error: float
 
 
