@@ -26,6 +26,7 @@ nav:
   - Reference:
       - commands.md
       - controller-file.md
+      - blocks.md
       - scenarios.md
       - plants.md
       - reference.md

@@ -9,9 +9,9 @@ from fuzzyctl.engine.evaluator import Evaluator
 from fuzzyctl.engine.policy import Policy
 from fuzzyctl.engine.probing import Probed, probe
 from fuzzyctl.engine.program import WORTH_COMPILING, Probe, Program, lower
-from fuzzyctl.engine.ranges import ANY_VALUE, written_ranges
 from fuzzyctl.engine.stepper import Stepper
 from fuzzyctl.engine.underflow import LOGARITHMIC_NORMS, has_endless_tail, may_underflow
+from fuzzyctl.model import ANY_VALUE, written_ranges
 
 # These import Gymnasium, which is slow to load, and so are imported on first use.
 if TYPE_CHECKING:

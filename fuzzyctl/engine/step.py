@@ -22,7 +22,7 @@ from fuzzyctl.model import (
     Range,
     Status,
     can_be_pending,
-    tracking_path,
+    tracking_steps,
 )
 
 _STARTED = ("", "started")
@@ -151,19 +151,26 @@ class Step:
         signal = self._clamped(select(found, signal, fallback), limits, Status.SATURATED)
         return self.remember(output.name, "result", signal) if output.fallback.hold else signal
 
-    def _follow(self, name: str, applied: Value, when: Value) -> None:
-        """Where `when` holds, set the memories on an output's tracking path to continue from the applied value."""
+    def _follow(self, name: str, applied: Value, when: Value) -> dict[str, Value]:
+        """Where `when` holds, set the memories on an output's tracking path to continue from the applied value.
+
+        Gives the signals on that path as they would have had to be.
+        """
 
         def store(owner: str, role: str, value: Value) -> None:
             self.remember(owner, role, select(when, value, self._cell(owner, role).following))
 
         if (name, "result") in self.cells:
             store(name, "result", applied)
-        path, target = tracking_path(self._controller, name), applied
-        for block, behind in zip(path, [*(block.name for block in path[1:]), ""], strict=False):
-            memories, target = block.follow(self, target, behind)
-            for role, value in memories.items():
-                store(block.name, role, value)
+        target, needed = applied, {}
+        for block, behind in tracking_steps(self._controller, name):
+            target = np.clip(target, *block.held_to) if block.held_to else target
+            needed[block.name] = select(when, target, self.signals[block.name])
+            if behind is not None or block.has_memory:
+                memories, target = block.follow(self, target, behind or "")
+                for role, value in memories.items():
+                    store(block.name, role, value)
+        return needed
 
     def _finish(self) -> dict[int, Value]:
         controller, results = self._controller, {}
@@ -179,11 +186,11 @@ class Step:
             stored = self.stored(name, "applied") if self._can_be_pending else None
             if self._tracking:
                 result = np.clip(applied[k], *signal.range) if signal.range else applied[k]
-                self._follow(name, result, True)
+                given = self._follow(name, result, True) | given
                 without_inputs |= {(name, role): result for role in ("applied", "output", "result")}
                 without_inputs |= dict.fromkeys([(name, "has output"), (name, "has result"), _PENDING], 1.0)
             elif self._can_be_pending:
-                self._follow(name, stored, self.stale)
+                given = self._follow(name, stored, self.stale) | given
                 result = select(self.stale, stored, result)
             given[name] = result
             fallback, hold = controller.fallback(name)

@@ -14,6 +14,7 @@ from fuzzyctl.model.blocks import (
     Sample,
     Sum,
 )
+from fuzzyctl.model.calculation import Calculation
 from fuzzyctl.model.checks import (
     MAX_DEPTH,
     MAX_RULES,
@@ -28,6 +29,7 @@ from fuzzyctl.model.checks import (
     settle,
 )
 from fuzzyctl.model.controller import Block, Controller, Signal, Status, as_controller
+from fuzzyctl.model.curves import Hysteresis, Lookup
 from fuzzyctl.model.formula import TOKEN, Formula
 from fuzzyctl.model.modes import Guard, Mode, Modes, Transition
 from fuzzyctl.model.operators import (
@@ -41,6 +43,8 @@ from fuzzyctl.model.operators import (
     weighted_sum,
 )
 from fuzzyctl.model.parameters import concluded_output, unchecked, value_at, with_placeholders, with_values
+from fuzzyctl.model.pid import Pid
+from fuzzyctl.model.ranges import ANY_VALUE, signal_ranges, written_ranges
 from fuzzyctl.model.rules import (
     And,
     Conclusion,
@@ -56,11 +60,12 @@ from fuzzyctl.model.rules import (
 from fuzzyctl.model.sentences import grid, parse_rule, phrase, sentence
 from fuzzyctl.model.shapes import SHAPES, gaussian, positions, triangle
 from fuzzyctl.model.system import FuzzySystem
-from fuzzyctl.model.tracking import can_be_pending, looking_back_at, tracking_path
+from fuzzyctl.model.tracking import can_be_pending, looking_back_at, tracking_path, tracking_steps
 from fuzzyctl.model.variables import VALUE_SHAPES, Fallback, Output, Term, Variable, partition
 
 __all__ = [
     "ACTIVATIONS",
+    "ANY_VALUE",
     "DEFUZZIFIERS",
     "MAX_DEPTH",
     "MAX_RULES",
@@ -73,6 +78,7 @@ __all__ = [
     "And",
     "Angle",
     "Block",
+    "Calculation",
     "Conclusion",
     "Condition",
     "Controller",
@@ -81,9 +87,11 @@ __all__ = [
     "Formula",
     "FuzzySystem",
     "Guard",
+    "Hysteresis",
     "Integrator",
     "Is",
     "Limit",
+    "Lookup",
     "LowPass",
     "Magnitude",
     "Mode",
@@ -93,6 +101,7 @@ __all__ = [
     "Operator",
     "Or",
     "Output",
+    "Pid",
     "Previous",
     "Product",
     "Range",
@@ -126,7 +135,9 @@ __all__ = [
     "respelled",
     "sentence",
     "settle",
+    "signal_ranges",
     "tracking_path",
+    "tracking_steps",
     "triangle",
     "unchecked",
     "value_at",
@@ -135,4 +146,5 @@ __all__ = [
     "with_placeholders",
     "with_propositions",
     "with_values",
+    "written_ranges",
 ]

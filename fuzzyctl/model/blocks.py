@@ -51,7 +51,7 @@ class TunableField(NamedTuple):
     """A number of a block that tuning may change."""
 
     field: str
-    #: The group by which a user can select it: "gains" or "filters".
+    #: The group by which a user can select it: "gains", "filters" or "thresholds".
     kind: str
     #: Whether it is tuned unless the user says otherwise.
     usual: bool
@@ -115,6 +115,10 @@ class Operation:
     def finish(self, sample: Sample) -> None:
         """Whatever it does once every signal of the `sample` is known."""
 
+    def gain_on(self, signal: str) -> float:
+        """The factor by which its result follows a `signal` that it reads, or 0 if `follow` cannot solve for that."""
+        return 0.0
+
     def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
         """For a bumpless transfer: how to give `target` as the result in this `sample`.
 
@@ -128,7 +132,9 @@ class Operation:
 
 
 @dataclass(frozen=True)
-class _OneInput(Operation):
+class OneInput(Operation):
+    """A block that reads the one signal `input`."""
+
     input: str
 
     @property
@@ -179,6 +185,9 @@ class Sum(Operation):
     def step(self, sample: Sample) -> Any:
         return sum((gain * sample.signals[signal] for signal, gain in self.gains), self.bias)
 
+    def gain_on(self, signal: str) -> float:
+        return dict(self.gains)[signal]
+
     def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
         rest = sum((gain * sample.signals[signal] for signal, gain in self.gains if signal != behind), self.bias)
         return {}, (target - rest) / dict(self.gains)[behind]
@@ -212,7 +221,7 @@ class Product(Operation):
 
 
 @dataclass(frozen=True)
-class Magnitude(_OneInput):
+class Magnitude(OneInput):
     """The absolute value of the `input`."""
 
     key = "magnitude"
@@ -252,7 +261,7 @@ class Angle(Operation):
 
 
 @dataclass(frozen=True)
-class _Filter(_OneInput):
+class _Filter(OneInput):
     time_constant: float = 0.0
 
     has_memory = True
@@ -269,13 +278,22 @@ class _Filter(_OneInput):
     def _lag_in_words(self) -> str:
         return f", through a lag of {self.time_constant:g} s" if self.time_constant else ""
 
-    def _filtered(self, sample: Sample) -> tuple[Any, Any]:
-        """The lagging copy of the input, and its change per second."""
-        x = sample.signals[self.input]
-        before = np.where(sample.stale, x, sample.recall(self.name, "lagging", x))
-        change = (x - before) * (1 / (self.time_constant + sample.dt))
-        has_lag = not isinstance(self.time_constant, float) or self.time_constant > 0
-        return sample.remember(self.name, "lagging", before + change * sample.dt if has_lag else x), change
+
+def lagged(sample: Sample, owner: str, x: Any, time_constant: Any) -> tuple[Any, Any]:
+    """In a `sample`, an `owner`'s copy of `x` that lags by this `time_constant`, and that copy's change per second."""
+    before = np.where(sample.stale, x, sample.recall(owner, "lagging", x))
+    change = (x - before) * (1 / (time_constant + sample.dt))
+    has_lag = not isinstance(time_constant, float) or time_constant > 0
+    return sample.remember(owner, "lagging", before + change * sample.dt if has_lag else x), change
+
+
+def integrated(sample: Sample, owner: str, rise: Any, plus: Any, initial: Any, limits: Range) -> Any:
+    """Add `rise` to an `owner`'s total, at first `initial`, in a `sample`. Gives it and `plus`, within `limits`."""
+    low, high = limits
+    before = sample.recall(owner, "total", initial)
+    free = before + rise
+    sample.remember(owner, "total", np.clip(free, np.minimum(before, low - plus), np.maximum(before, high - plus)))
+    return sample.saturated(free + plus, low, high)
 
 
 @dataclass(frozen=True)
@@ -295,7 +313,10 @@ class LowPass(_Filter):
         return self.input + self._lag_in_words
 
     def step(self, sample: Sample) -> Any:
-        return self._filtered(sample)[0]
+        return lagged(sample, self.name, sample.signals[self.input], self.time_constant)[0]
+
+    def gain_on(self, signal: str) -> float:
+        return 1.0
 
     def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
         return {"lagging": target}, target
@@ -312,20 +333,41 @@ class Difference(_Filter):
         name: The name of the block and of its signal.
         input: The name of the signal x.
         time_constant: The filter's time constant in seconds. With 0, the change is not filtered.
+        wrap: For a counter or an angle, the span after which it starts again. Its change in one sample is then taken
+            the short way round, from −wrap/2 to just under wrap/2.
     """
+
+    wrap: float | None = None
 
     key = "difference"
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.wrap is not None:
+            settle(self, wrap=positive(self.wrap, f"the wrap of '{self.name}'", "wrap"))
+
     @property
     def description(self) -> str:
-        return f"the change per second of {self.input}{self._lag_in_words}"
+        wraps = f", which wraps at {self.wrap:.10g}" if self.wrap else ""
+        return f"the change per second of {self.input}{wraps}{self._lag_in_words}"
 
     def step(self, sample: Sample) -> Any:
-        return self._filtered(sample)[1]
+        x = sample.signals[self.input]
+        if self.wrap is None:
+            return lagged(sample, self.name, x, self.time_constant)[1]
+        moved = x - np.where(sample.stale, x, sample.recall(self.name, "last", x))
+        sample.remember(self.name, "last", x)
+        moved = moved - self.wrap * np.floor(moved / self.wrap + 0.5)
+        if isinstance(self.time_constant, float) and not self.time_constant:
+            return moved / sample.dt
+        # A lagging copy of the input could fall behind by more than half a turn, so the lag acts on the rate.
+        before = np.where(sample.stale, 0.0, sample.stored(self.name, "lagging"))
+        rate = (moved + self.time_constant * before) / (self.time_constant + sample.dt)
+        return sample.remember(self.name, "lagging", rate)
 
 
 @dataclass(frozen=True)
-class Integrator(_OneInput):
+class Integrator(OneInput):
     """Each step adds `gain` × dt × `input` to a total. The output is total + `plus`, held to the `limits`.
 
     Against wind-up, the total never moves further into a limit than makes the output touch it.
@@ -363,19 +405,15 @@ class Integrator(_OneInput):
         return (TunableField("gain", "gains", abs(self.gain) not in (0, 1)),)
 
     def step(self, sample: Sample) -> Any:
-        plus, (low, high) = sample.signals[self.plus] if self.plus else 0.0, self.limits
-        before = sample.recall(self.name, "total", self.initial)
-        free = before + self.gain * sample.dt * sample.signals[self.input]
-        total = np.clip(free, np.minimum(before, low - plus), np.maximum(before, high - plus))
-        sample.remember(self.name, "total", total)
-        return sample.saturated(free + plus, low, high)
+        rise, plus = self.gain * sample.dt * sample.signals[self.input], sample.signals[self.plus] if self.plus else 0.0
+        return integrated(sample, self.name, rise, plus, self.initial, self.limits)
 
     def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
         return {"total": np.clip(target, *self.limits) - (sample.signals[self.plus] if self.plus else 0.0)}, None
 
 
 @dataclass(frozen=True)
-class Limit(_OneInput):
+class Limit(OneInput):
     """Clamp the `input` to the `limits`, then move by at most `rate` a second. The first step has no rate limit."""
 
     limits: Range
@@ -404,13 +442,16 @@ class Limit(_OneInput):
         last, reach = sample.recall(self.name, "last", inside), self.rate * sample.dt
         return sample.remember(self.name, "last", sample.saturated(inside, last - reach, last + reach))
 
+    def gain_on(self, signal: str) -> float:
+        return 1.0
+
     def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
         inside = np.clip(target, *self.limits)
         return {} if self.rate is None else {"last": inside}, inside
 
 
 @dataclass(frozen=True)
-class Previous(_OneInput):
+class Previous(OneInput):
     """The `input` as it was so many `samples` ago, and `initial` until then. It may be a later block's signal."""
 
     initial: float = 0.0

@@ -12,6 +12,7 @@ from fuzzyctl.display import Displayed
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model.blocks import Operation
 from fuzzyctl.model.checks import Range, distinct, look_up, ordered, positive, settle
+from fuzzyctl.model.ranges import check_formulas
 from fuzzyctl.model.system import FuzzySystem
 from fuzzyctl.model.variables import Fallback, Output
 
@@ -103,6 +104,7 @@ class Controller(Displayed):
             sample_time=None if sample_time is None else positive(sample_time, "the sample time", "sample_time"),
         )
         self._check_wiring()
+        check_formulas(self)
 
     def _check_wiring(self) -> None:
         for field in ("inputs", "outputs"):

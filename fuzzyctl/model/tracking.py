@@ -6,34 +6,54 @@ next call with valid inputs completes it: that call primes the filters again, si
 tracks. If it is a step, it tracks the stored outputs and gives them once more.
 """
 
-from fuzzyctl.model.blocks import Integrator, Limit, LowPass, Previous, Sum
+from fuzzyctl.model.blocks import Integrator, Limit, Operation, Previous
 from fuzzyctl.model.controller import Controller
+from fuzzyctl.model.curves import Hysteresis
+from fuzzyctl.model.pid import Pid
 
-TrackingPath = list[Integrator | Limit | LowPass | Sum]
+TrackingPath = list[Operation]
 
 
 def tracking_path(controller: Controller, signal: str) -> TrackingPath:
-    """The blocks of a `controller` from a `signal` back to an integrator, or else to a rate limit.
+    """The blocks of a `controller` from a `signal` back to the memory that decides where it continues.
 
-    The path leads through limits, filters and sums.
-    Tracking walks it with a target, at first the applied value. A limit clamps the target and
-    remembers it; a filter remembers it; a sum solves for its input that is next on the path; an integrator
-    clamps the target and sets its total to the target less `plus`. The path is empty if it would reach neither.
+    That is an integrator or a PID; else a `previous` that closes a loop; else a rate limit or a switch. The path is
+    empty if it would reach none. Tracking walks it with a target, at first the applied value. A limit clamps the target
+    and remembers it; a filter remembers it; a sum, a linear formula or a lookup curve solves for its input that is next
+    on the path; an integrator clamps the target and sets its total to the target less `plus`.
     """
     paths: dict[str, TrackingPath] = {}
+    #: For each signal, the `previous` blocks that it is computed from.
+    delays: dict[str, list[Previous]] = {}
     for block in controller.blocks:
-        if isinstance(block, Integrator):
+        own = [block] if isinstance(block, Previous) else [d for name in block.reads for d in delays.get(name, ())]
+        own = list(dict.fromkeys(own))
+        delays |= dict.fromkeys(block.writes, own)
+        if not isinstance(block, Operation) or block.looks_back:
+            continue
+        options: list[TrackingPath] = [paths[name] for name in block.reads if name in paths and block.gain_on(name)]
+        options += [[delay] for delay in own if delay.input == block.name]
+        if isinstance(block, Integrator | Pid):
             paths[block.name] = [block]
-        elif isinstance(block, Limit | LowPass) and block.input in paths:
-            paths[block.name] = [block, *paths[block.input]]
-        elif isinstance(block, Limit) and block.has_memory:
+        elif options:
+            paths[block.name] = [block, *min(options, key=_rank)]
+        elif isinstance(block, Hysteresis | Limit) and block.has_memory:
             paths[block.name] = [block]
-        elif isinstance(block, Sum):
-            behind = [paths[name] for name, gain in block.gains if name in paths and gain != 0]
-            integrating = [path for path in behind if isinstance(path[-1], Integrator)]
-            if behind:
-                paths[block.name] = [block, *(integrating or behind)[0]]
     return paths.get(signal, [])
+
+
+def _rank(path: TrackingPath) -> int:
+    return 0 if isinstance(path[-1], Integrator | Pid) else 1 if path[-1].looks_back else 2
+
+
+def tracking_steps(controller: Controller, signal: str) -> list[tuple[Operation, str | None]]:
+    """The blocks on the `tracking_path` of a `controller`'s `signal`, each with the input that it solves for.
+
+    That is "" for the block that ends the path with its own memory, and None for one whose result a `previous` keeps.
+    """
+    path = tracking_path(controller, signal)
+    behind = [*(None if block.looks_back else block.name for block in path[1:]), ""]
+    return [(block, name) for block, name in zip(path, behind, strict=False) if not block.looks_back]
 
 
 def can_be_pending(controller: Controller) -> bool:

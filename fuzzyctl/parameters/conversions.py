@@ -5,7 +5,7 @@ A factor from counts to rad/s belongs to the sensor. Changing it would move the 
 
 from collections.abc import Iterable
 
-from fuzzyctl.model import Block, Controller, FuzzySystem, Integrator, Modes, Sum
+from fuzzyctl.model import Block, Controller, FuzzySystem, Integrator, Modes, Pid, Sum
 
 
 def conversions(controller: Controller, setpoints: Iterable[str] = ()) -> set[str]:
@@ -39,11 +39,15 @@ class _Wiring:
                     self._interpreted.add(signal)
                 if block.name in self._compared or (isinstance(block, Sum) and self._setpoints & set(block.reads)):
                     self._compared.add(signal)
+            if isinstance(block, Pid):
+                self._compared.add(block.measurement)
 
     def _interprets(self, reader: Block, signal: str) -> bool:
         """Whether the reader does more with the signal than pass it on towards an actuator."""
         if isinstance(reader, Integrator):
             return signal == reader.input
+        if isinstance(reader, Pid):
+            return signal in (reader.measurement, reader.setpoint)
         if isinstance(reader, Modes):
             guards = [guard for mode in reader.modes for transition in mode.transitions for guard in transition.when]
             return any(signal in (guard.signal, guard.threshold) for guard in guards)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fuzzyctl.model import Address, Modes, Operation, Range, Sum
+from fuzzyctl.model import Address, Calculation, Lookup, Modes, Operation, Range, Sum
 from fuzzyctl.parameters.parameter import Collector, Member, significant
 
 WIDEST_RATIO = 6.0
@@ -27,6 +27,15 @@ def add_gains(
         _add_sum(found, block, address, converts)
     elif isinstance(block, Modes):
         _add_modes(found, block, address, physical)
+    elif isinstance(block, Calculation):
+        for k, (name, value) in enumerate(block.constants):
+            tunable = found.offer(f"{block.name}.{name}", "gains", value, usual=value != 0)
+            _add_same_size(found, [Member(tunable, [(*address, "constants", k, 1)])])
+    elif isinstance(block, Lookup):
+        # A curve usually describes a sensor or a valve, so its results must be asked for by name.
+        for k, (_, value) in enumerate(block.points):
+            tunable = found.offer(f"{block.name}.points.{k + 1}", "gains", value, usual=False)
+            _add_same_size(found, [Member(tunable, [(*address, "points", k, 1)])])
     for field, kind, usual, valid in block.tunable:
         tunable = found.offer(f"{block.name}.{field}", kind, getattr(block, field), usual=usual and not converts)
         _add_same_size(found, [Member(tunable, [(*address, field)])], valid)

@@ -151,6 +151,9 @@ _OWN_TABLES: dict[str, type[Section]] = {"angle": AngleTable, "modes": ModesTabl
 # How a file writes the fields of these types.
 _WRITTEN_AS: dict[Any, Any] = {
     model.Range: list[float],
+    model.Range | None: list[float] | None,
+    float | str: SourceKey,
+    tuple[tuple[float, float], ...]: list[list[float]],
     tuple[str, ...]: list[str],
     tuple[tuple[str, float], ...]: dict[str, float],
 }

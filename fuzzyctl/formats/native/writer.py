@@ -107,6 +107,8 @@ def _block(block: model.Block) -> Table:
         return {"sum": dict(block.gains), "bias": _unless(block.bias, 0)}
     _, source, *settings = dataclasses.fields(block)
     keys = {field.name: _unless(getattr(block, field.name), field.default) for field in settings}
+    if isinstance(block, model.Calculation):
+        keys["constants"] = _unless(dict(block.constants), {})
     return {block.key: getattr(block, source.name), **keys}
 
 

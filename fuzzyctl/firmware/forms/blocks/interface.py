@@ -9,7 +9,7 @@ from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import I16, I32, Slot
 from fuzzyctl.firmware.identifiers import Identifiers
-from fuzzyctl.model import Controller, Integrator, Range, Sum, ordered, tracking_path
+from fuzzyctl.model import Controller, Difference, Integrator, Pid, Range, Sum, ordered, tracking_path
 from fuzzyctl.sim import Channel, Scenario, connections
 
 DEFAULT_INPUT_BITS = 12
@@ -96,6 +96,15 @@ def _input_coding(controller: Controller, name: str, sensor: Channel | None, bit
     if (bits is None or getattr(sensor, "counts", None)) and (converter := _converter(name, sensor)):
         return converter
     span = controller.limits(name) or (sensor.limits if sensor else None)
+    wraps = [b.wrap for b in controller.blocks if isinstance(b, Difference) and b.input == name and b.wrap]
+    if wraps and bits is None and wraps[0] % 1 == 0:
+        # A counter's codes are its counts.
+        low, high = span or (0, wraps[0] - 1)
+        if low % 1 == 0 and high - low == wraps[0] - 1:
+            if wraps[0] > 2**MAX_BITS:
+                fix = f"Pass only its low {MAX_BITS} or 16 bits, with wrap = {2**MAX_BITS} or 65536."
+                raise FuzzyctlError(f"the counter '{name}' has {wraps[0]:,.0f} codes", fix)
+            return Coding(1.0, 0.0, int(low), int(high))
     if span is None:
         fix = "State its range in the controller file, or give a --scenario whose sensor has one."
         raise FuzzyctlError(f"the input '{name}' has no range, so it has no codes", fix)
@@ -105,6 +114,7 @@ def _input_coding(controller: Controller, name: str, sensor: Channel | None, bit
 def _gains(controller: Controller, tunable: Mapping[str, Range] | Iterable[str]) -> dict[str, Gain]:
     known = {block.name: block.gain for block in controller.blocks if isinstance(block, Integrator)}
     known |= {f"{b.name}.{name}": gain for b in controller.blocks if isinstance(b, Sum) for name, gain in b.gains}
+    known |= {f"{b.name}.{k}": g for b in controller.blocks if isinstance(b, Pid) for k, g in b.fixed_gains.items()}
     paths = [tracking_path(controller, name) for name in controller.output_names]
     divisors = {f"{block.name}.{behind.name}" for path in paths for block, behind in pairwise(path)}
     entries = [tunable] if isinstance(tunable, str) else tunable
@@ -112,7 +122,9 @@ def _gains(controller: Controller, tunable: Mapping[str, Range] | Iterable[str])
     gains, names = {}, Identifiers()
     for name, bounds in wanted:
         if name not in known:
-            raise FuzzyctlError(f"'{name}' is not the gain of an integrator or of a sum's term", suggest(name, known))
+            raise FuzzyctlError(
+                f"'{name}' is not the gain of a PID, of an integrator or of a sum's term", suggest(name, known)
+            )
         if name in divisors:
             raise FuzzyctlError(
                 f"the gain '{name}' cannot be tunable, because bumpless transfer divides by it",

@@ -23,7 +23,7 @@ from fuzzyctl.firmware.fixed_point import (
 )
 from fuzzyctl.firmware.forms.blocks.bands import Band, Signals
 from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter, counter_type
-from fuzzyctl.model import Guard, Modes, Transition
+from fuzzyctl.model import Guard, Modes, Operation, Transition
 
 _LONGEST = 2**31 - 1
 """The most samples that the timer can count."""
@@ -82,39 +82,52 @@ def _is_open(step: StepWriter, block: Modes, transition: Transition, samples: Va
     wait, half_sample = transition.after, step.dt / 2
     left = step.sum([(1.0, step.signals[wait]), (-step.dt, FixedSignal(samples, 1.0))])
     # The export tries first steps, in which no time has passed.
-    _add_band(step, block, f"{wait} (the time to wait)", left, half_sample, lambda signals: signals[wait])
-    return all_of([*guards, _compared(left, "<=", half_sample)])
+    add_band(step, block, f"{wait} (the time to wait)", left, half_sample, lambda signals: signals[wait])
+    return all_of([*guards, compared(left, "<=", half_sample)])
 
 
 def _holds(step: StepWriter, block: Modes, guard: Guard) -> Value:
     name, threshold = guard.signal, guard.threshold
     signal, text = step.signals[name], f"{name} {guard.comparison} {threshold}"
     if not isinstance(threshold, str):
-        _add_band(step, block, text, signal, threshold, lambda signals: signals[name])
-        return _compared(signal, guard.comparison, threshold)
+        add_band(step, block, text, signal, threshold, lambda signals: signals[name])
+        return compared(signal, guard.comparison, threshold)
     gap = step.sum([(1.0, signal), (-1.0, step.signals[threshold])])
-    _add_band(step, block, text, gap, 0.0, lambda signals: signals[name] - signals[threshold])
-    return _compared(gap, guard.comparison, 0.0)
+    add_band(step, block, text, gap, 0.0, lambda signals: signals[name] - signals[threshold])
+    return compared(gap, guard.comparison, 0.0)
 
 
-def _add_band(
+def add_band(
     step: StepWriter,
-    block: Modes,
+    block: Operation,
     text: str,
     signal: FixedSignal,
     threshold: float,
     in_model: Callable[[Signals], Floats],
 ) -> None:
-    """State the band around a threshold. `in_model` gives the signal's values in floating point."""
+    """State the band in which a comparison may come out differently.
+
+    Args:
+        step: The function that is being written.
+        block: The block that compares.
+        text: The comparison in words.
+        signal: What is compared.
+        threshold: What it is compared with.
+        in_model: Gives the signal's values in floating point.
+    """
     # On a threshold that has a code, the model's own rounding decides a tie.
     width = signal.error + (0.0 if signal.constant(threshold).error else SNAP * signal.scale)
     step.bands.append(Band(block.name, text, width, lambda signals: np.abs(in_model(signals) - threshold) <= width))
 
 
-def _compared(signal: FixedSignal, comparison: str, threshold: float) -> Value:
-    """Compare a signal with a threshold that may lie between two of its codes."""
+def compared(signal: FixedSignal, comparison: str, threshold: float) -> Value:
+    """A `comparison`, such as "<", of a `signal` with a `threshold` that may lie between two of its codes."""
     code, position = signal.code, signal.position(threshold)
     below, above = math.floor(position), math.ceil(position)
+    if comparison in ("==", "!="):
+        if below != above:
+            return Constant(int(comparison == "!="))
+        return code.equals(below) if comparison == "==" else code.differs(below)
     return {"<": code < above, "<=": code <= below, ">": code > below, ">=": code >= above}[comparison]
 
 
@@ -124,7 +137,7 @@ def _output(step: StepWriter, block: Modes, now: Value, name: str) -> FixedSigna
     keeps = None in sources.values()
     numbers = [source for source in sources.values() if isinstance(source, float)] + ([0.0] if keeps else [])
     signals = [step.signals[source] for source in sources.values() if isinstance(source, str)]
-    like = _common_codes(numbers, signals)
+    like = common_codes(numbers, signals)
     choices = {
         position: step.rescaled(step.signals[source], like.scale) if isinstance(source, str) else like.constant(source)
         for position, source in sources.items()
@@ -152,8 +165,8 @@ def _output(step: StepWriter, block: Modes, now: Value, name: str) -> FixedSigna
     )
 
 
-def _common_codes(numbers: list[float], signals: list[FixedSignal]) -> FixedSignal:
-    """Codes that suit all these numbers and signals, exactly if possible."""
+def common_codes(numbers: list[float], signals: list[FixedSignal]) -> FixedSignal:
+    """Codes that suit all these `numbers` and `signals`, exactly if possible."""
     if not signals:
         return FixedSignal(Constant(0), Coding.of_values(numbers).scale)
     size = max([*map(abs, numbers), *(signal.size for signal in signals)])

@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from fuzzyctl.arrays import Mask
-from fuzzyctl.engine import ANY_VALUE, written_ranges
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import (
@@ -25,26 +24,36 @@ from fuzzyctl.firmware.fixed_point import (
     known,
     maximum,
     minimum,
+    select,
     sources_of,
 )
 from fuzzyctl.firmware.forms.blocks.bands import Band, Signals
+from fuzzyctl.firmware.forms.blocks.curves import write_lookup
+from fuzzyctl.firmware.forms.blocks.formulas import unlimited_formula, write_formula
+from fuzzyctl.firmware.forms.blocks.modes import add_band, common_codes, compared
 from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter, counter_type
 from fuzzyctl.model import (
+    ANY_VALUE,
     Angle,
+    Calculation,
     Controller,
     Difference,
+    Hysteresis,
     Integrator,
     Limit,
+    Lookup,
     LowPass,
     Magnitude,
     Operation,
+    Pid,
     Previous,
     Product,
     Range,
     Status,
     Sum,
     looking_back_at,
-    tracking_path,
+    signal_ranges,
+    tracking_steps,
 )
 
 _CARRY_BELOW_BITS = 12
@@ -67,10 +76,20 @@ def write_operation(step: StepWriter, block: Operation) -> FixedSignal:
             return replace(centred, code=absolute(centred.code))
         case Angle():
             return _angle(step, block, *inputs)
+        case Difference(wrap=float(wrap)):
+            return _wrapping_difference(step, block, wrap, inputs[0])
         case LowPass() | Difference():
             return _filter(step, block, inputs[0])
         case Integrator():
-            return _integrate(step, block, *inputs)
+            return _integrate(step, block, *_scaled(step, block.name, block.gain, inputs[0]), *inputs[1:])
+        case Pid():
+            return _pid(step, block)
+        case Calculation():
+            return write_formula(step, block)
+        case Lookup():
+            return write_lookup(step, block.name, block.rising, inputs[0])
+        case Hysteresis():
+            return _hysteresis(step, block, inputs[0])
         case Limit():
             return _limit(step, block, inputs[0])
     raise NotImplementedError(f"there is no integer form of a {type(block).__name__} block")
@@ -154,9 +173,72 @@ def _filter(step: StepWriter, block: LowPass | Difference, x: FixedSignal) -> Fi
     return FixedSignal(gap, x.scale / period, 0.0, x.error / period, x.sources)
 
 
-def _integrate(step: StepWriter, block: Integrator, x: FixedSignal, plus: FixedSignal | None = None) -> FixedSignal:
+def _wrapping_difference(step: StepWriter, block: Difference, wrap: float, x: FixedSignal) -> FixedSignal:
     body = step.body
-    gain, x = _scaled(step, block.name, block.gain, x)
+    if x.constant(x.offset + wrap).error:
+        x = step.named(f"{block.name}_input", x.widened(wrap))
+    whole = x.constant(x.offset + wrap)
+    turn, member = whole.code.low, step.state.member(block.name, "last", x, x.code.low)
+    moved = body.let(f"{block.name}_moved", x.code - step.primed(member, x.code, goes_stale=True))
+    body.assign(member.slot, x.code)
+    # Take off whole turns, in powers of two from the most that the input's range allows.
+    half, turns = turn // 2, (moved.magnitude + turn // 2) // turn
+    for count in (1 << bit for bit in reversed(range(turns.bit_length()))):
+        edge, back = (count - 1) * turn, count * turn
+        moved = select(moved >= edge + turn - half, moved - back, select(moved < -edge - half, moved + back, moved))
+        moved = body.let(f"{block.name}_short", known(moved, -edge - half, edge + turn - half - 1))
+    error = x.error + turns * whole.error
+    if error:
+        # The export tries first steps, in which nothing has moved.
+        text = f"a change of {block.input} by half a turn"
+        step.bands.append(Band(block.name, text, error + x.scale, lambda s: np.zeros(len(s[block.input]), bool)))
+    rate = FixedSignal(moved, x.scale / step.dt, 0.0, error / step.dt, x.sources)
+    return _filter(step, LowPass(block.name, block.input, block.time_constant), rate)
+
+
+def _hysteresis(step: StepWriter, block: Hysteresis, x: FixedSignal) -> FixedSignal:
+    state = step.state.member(block.name, "above", counter_type(1), meaning=f"1 once {block.input} was high").slot
+    for threshold in (block.low, block.high):
+        add_band(step, block, f"{block.input} at {threshold:g}", x, threshold, lambda signals: signals[block.input])
+    falls = select(compared(x, "<", block.low), 0, state.value)
+    is_above = step.body.let(f"{block.name}_is_above", select(compared(x, ">", block.high), 1, falls))
+    step.body.assign(state, is_above)
+    like = common_codes([block.below, block.above], [])
+    below, above = like.constant(block.below), like.constant(block.above)
+    return replace(like, code=select(is_above.differs(0), above.code, below.code), error=max(below.error, above.error))
+
+
+def _pid(step: StepWriter, block: Pid) -> FixedSignal:
+    measured = step.signals[block.measurement]
+
+    def total(label: str, terms: list[tuple[float, FixedSignal]], weight: float, source: float | str) -> FixedSignal:
+        """The terms and weight × source."""
+        if isinstance(source, str):
+            return step.named(f"{block.name}_{label}", step.sum([(weight, step.signals[source]), *terms]))
+        return step.named(f"{block.name}_{label}", step.sum(terms, weight * source))
+
+    def times(key: str, x: FixedSignal) -> tuple[float, FixedSignal]:
+        gain = getattr(block, key)
+        if isinstance(gain, str):
+            return 1.0, step.named(f"{block.name}_{key}", step.product(step.signals[gain], x))
+        return _scaled(step, f"{block.name}.{key}", gain, x)
+
+    error = weighted = total("error", [(-1.0, measured)], 1.0, block.setpoint)
+    if block.setpoint_weight != 1:
+        weighted = total("weighted_error", [(-1.0, measured)], block.setpoint_weight, block.setpoint)
+    terms = [times("kp", weighted)]
+    if block.kd or f"{block.name}.kd" in step.gains:
+        gain, slope = times(
+            "kd", _filter(step, Difference(block.name, block.measurement, block.time_constant), measured)
+        )
+        terms.append((-gain, slope))
+    return _integrate(step, block, *times("ki", error), total("direct", terms, 1.0, block.plus))
+
+
+def _integrate(
+    step: StepWriter, block: Integrator | Pid, gain: float, x: FixedSignal, plus: FixedSignal | None = None
+) -> FixedSignal:
+    body, step.direct[block.name] = step.body, plus
     size = max(*map(abs, block.limits), abs(block.initial)) + abs(gain) * step.dt * x.size
     if plus:
         wide = plus.centred().widened(size + plus.size)
@@ -177,7 +259,7 @@ def _integrate(step: StepWriter, block: Integrator, x: FixedSignal, plus: FixedS
     error = rise.error + plus.error + max(low.error, high.error) + initial.error
     result = step.clamped_code(block.name, free + plus.code, low.code, high.code, step.flag(Status.SATURATED))
     # Anti-wind-up: a total that lies beyond the limits may move back, but not farther out.
-    within_limits = not block.plus and (before.low, before.high) == (floor.low, ceiling.high)
+    within_limits = not step.direct[block.name] and (before.low, before.high) == (floor.low, ceiling.high)
     body.assign(member.slot, result if within_limits else clamp(free, minimum(before, floor), maximum(before, ceiling)))
     return FixedSignal(result, plus.scale, 0.0, error, sources_of([rise, plus]))
 
@@ -231,17 +313,7 @@ def _previous(step: StepWriter, block: Previous) -> FixedSignal:
 
 def _later_range(controller: Controller, block: Previous) -> Range:
     """A range that holds the later signal which a block remembers."""
-    stated = {signal.name: signal.range for signal in (*controller.inputs, *controller.outputs) if signal.range}
-    ranges = dict(stated)
-    for each in controller.blocks:
-        if isinstance(each, Operation):
-            ranges |= written_ranges(each, ranges, controller.sample_time)
-        else:
-            bounded = [output for output in each.outputs if output.clamp or output.reads == "area"]
-            ends = {output.name: (*output.limits, output.fallback_value) for output in bounded}
-            ranges |= {name: (min(own), max(own)) for name, own in ends.items()}
-        ranges |= stated
-    low, high = ranges.get(block.input, ANY_VALUE)
+    low, high = signal_ranges(controller).get(block.input, ANY_VALUE)
     if not math.isfinite(high - low):
         fix = "Pass it through a `limit` block, or state its range if it is an output."
         raise FuzzyctlError(f"'{block.name}' remembers '{block.input}', which has no limits", fix)
@@ -261,20 +333,37 @@ def follow(step: StepWriter, name: str, applied: FixedSignal) -> None:
     hold(step, name, applied)
     for previous in looking_back_at(step.controller, name):
         step.store(previous.name, "1 ago", applied)
-    path, target = tracking_path(step.controller, name), applied
-    for block, behind in zip(path, [*path[1:], None], strict=False):
-        if isinstance(block, Sum):
-            assert behind is not None
-            gain = dict(block.gains)[behind.name]
-            rest = [(-own / gain, signal) for own, signal in _terms(step, block, without=behind.name)]
-            target = step.named("target", step.sum([(1 / gain, target), *rest], -block.bias / gain))
-            continue
-        if isinstance(block, LowPass):
+    target = applied
+    for block, behind in tracking_steps(step.controller, name):
+        if block.held_to:
+            target = step.clamped("target", target, block.held_to, Constant(0))
+        for previous in looking_back_at(step.controller, block.name) if block.name != name else ():
+            step.store(previous.name, "1 ago", target)
+        if behind is not None or block.has_memory:
+            target = step.named("target", _followed(step, block, target, behind or ""))
+
+
+def _followed(step: StepWriter, block: Operation, target: FixedSignal, behind: str) -> FixedSignal:
+    """Make a block's memory give the target, and give the target for its input `behind`."""
+    match block:
+        case Sum():
+            gain = block.gain_on(behind)
+            rest = [(-own / gain, signal) for own, signal in _terms(step, block, without=behind)]
+            return step.sum([(1 / gain, target), *rest], -block.bias / gain)
+        case Calculation():
+            gain = block.gain_on(behind)
+            others = unlimited_formula(step, block, target.size + abs(gain) * step.signals[behind].size, behind)
+            return step.sum([(1 / gain, target), (-1 / gain, others)])
+        case Lookup() if behind:
+            return write_lookup(step, f"{block.name}_inverse", block.inverse, target)
+        case Integrator() | Pid():
+            direct = step.direct[block.name]
+            step.store(block.name, "total", step.sum([(1.0, target), *([(-1.0, direct)] if direct else [])]))
+        case Hysteresis() if block.above != block.below:
+            nearer = compared(target, ">" if block.above > block.below else "<", (block.above + block.below) / 2)
+            step.body.assign(step.state.members[block.name, "above"].slot, select(nearer, 1, 0))
+        case LowPass():
             step.store(block.name, "lagging", target)
-            continue
-        target = step.clamped("target", target, block.limits, Constant(0))
-        if isinstance(block, Integrator):
-            rest = [(-1.0, step.signals[block.plus])] if block.plus else []
-            step.store(block.name, "total", step.sum([(1.0, target), *rest]))
-        else:
+        case Limit():
             step.store(block.name, "last", target)
+    return target
