@@ -30,6 +30,7 @@ nav:
       - scenarios.md
       - plants.md
       - reference.md
+      - glossary.md
       - architecture.md
   - Figures:
       - benchmarks.md
