@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from fuzzyctl.display import html_views
 from fuzzyctl.errors import FallbackWarning, FuzzyctlError
+from fuzzyctl.hooks import hooks
 from fuzzyctl.registration import register_environments
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ register_environments()
 
 # A notebook shows a controller with its control surface, which only a layer above the model can compute.
 html_views.append(lambda subject: import_module("fuzzyctl.analysis").design_html(subject))
+
+# The names of a controller's numbers are those of its parameter space, which lies above the model too.
+hooks["Controller.changed"] = lambda *arguments: import_module("fuzzyctl.parameters").changed(*arguments)
 
 # Imported on first use: NumPy, numba and Matplotlib would slow every command's start.
 _LAYERS = {

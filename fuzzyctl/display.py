@@ -3,11 +3,14 @@
 import html
 import math
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fuzzyctl.errors import FuzzyctlError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 html_views: list[Callable[[object], str | None]] = []
 """Functions that give the notebook's HTML for objects of a lower layer than their own, and None for other objects."""
@@ -46,6 +49,21 @@ def notebook_html(body: str, plot: Callable[[], Any] | None, description: str) -
         with suppress(FuzzyctlError):
             body += inline_image(plot(), description, compact=False)
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def data_frame(columns: Mapping[str, Any], *index: str) -> "DataFrame":
+    """Make a data frame of pandas, which is an optional library.
+
+    Args:
+        columns: The values of each column, by name.
+        *index: The columns that label the rows.
+    """
+    try:
+        import pandas
+    except ImportError:
+        raise FuzzyctlError("a data frame needs pandas", "pip install pandas") from None
+    frame = pandas.DataFrame(columns)
+    return frame.set_index(list(index)) if index else frame
 
 
 def plain_number(value: float, digits: int = 4, *, sign: str = "", thousands: str = "") -> str:

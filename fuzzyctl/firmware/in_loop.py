@@ -137,8 +137,8 @@ def compare_firmware(
     scenario = load_scenario(scenario)
     models = {}
     for label, one in contestants(scenario, controllers).items():
-        if isinstance(one, Stepper):
-            raise FuzzyctlError("a stepper cannot be quantised", "Give its controller.")
+        if isinstance(one, Stepper) or callable(one):
+            raise FuzzyctlError("a stepper or a function cannot be quantised", "Give a controller.")
         models[label] = open_controller(one)
 
     def report(position: int, label: str, share: float, _: str) -> None:

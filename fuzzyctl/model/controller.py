@@ -1,7 +1,7 @@
 """A controller: everything between sensors and actuators, as named blocks in order."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import IntFlag
 from functools import cached_property
@@ -10,6 +10,7 @@ import numpy as np
 
 from fuzzyctl.display import Displayed
 from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.hooks import hooks
 from fuzzyctl.model.blocks import Operation
 from fuzzyctl.model.checks import Range, distinct, look_up, ordered, positive, settle
 from fuzzyctl.model.ranges import check_formulas
@@ -153,6 +154,17 @@ class Controller(Displayed):
     @property
     def has_memory(self) -> bool:
         return any(block.has_memory for block in self.blocks)
+
+    def changed(self, changes: Mapping[str, float]) -> "Controller":
+        """Make a checked copy with other numbers, such as `{"push.error": 9}`.
+
+        Only the numbers named change, and not their mirror images. A set's peak takes along the feet that stand on it.
+
+        Args:
+            changes: The new values, by the names that `fuzzyctl tune --list` shows.
+        """
+        changed: Controller = hooks["Controller.changed"](self, changes)
+        return changed
 
     def _declared(self, name: str) -> Signal:
         return next((signal for signal in (*self.inputs, *self.outputs) if signal.name == name), Signal(name))

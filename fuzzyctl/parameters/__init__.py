@@ -1,6 +1,7 @@
 """A controller's free numbers, and what keeps them valid and readable. Tuners, learners and editors share them."""
 
 from fuzzyctl.parameters.consequents import LIGHTEST_WEIGHT, place_of, rule_addresses
+from fuzzyctl.parameters.editing import changed
 from fuzzyctl.parameters.monotonicity import Trends, find_trends
 from fuzzyctl.parameters.parameter import Parameter, significant
 from fuzzyctl.parameters.selection import Selection, Tunable, tuned_together
@@ -16,6 +17,7 @@ __all__ = [
     "Symmetry",
     "Trends",
     "Tunable",
+    "changed",
     "find_trends",
     "is_centred",
     "is_partition",

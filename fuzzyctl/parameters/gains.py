@@ -81,6 +81,7 @@ def _add_modes(found: Collector, block: Modes, address: Address, physical: Mappi
 def _add_same_size(found: Collector, members: list[Member], valid: Range | None = None) -> None:
     """One parameter for numbers that are equal but for their signs."""
     value = members[0].tunable.value
+    found.locate(members)
     if value or any(member.tunable.bounds for member in members):
         signed = [member._replace(mirrored=member.tunable.value != value) for member in members]
         found.add(signed, usual=ratio_bounds(value), valid=valid)

@@ -69,11 +69,19 @@ class Collector:
         self.tunables: list[Tunable] = []
         self.parameters: list[Parameter] = []
         self.orders: list[Order] = []
+        self.targets_by_name: dict[str, tuple[Sequence[Target], Mapping[float, int]]] = {}
 
     def offer(self, name: str, kind: str, value: float, *, usual: bool = True) -> Tunable:
         """List a number under its name, and look up what the selection asks for it."""
         self.tunables.append(tunable := self.selection.look_up(name, kind, value, usual=usual))
         return tunable
+
+    def locate(
+        self, members: Sequence[Member], followers: Sequence[Target] = (), choices: Mapping[float, int] | None = None
+    ) -> None:
+        """Note what each of the `members` sets, with its `followers` and `choices`, whether or not it is tuned."""
+        for member in members:
+            self.targets_by_name[member.tunable.name] = [*map(Target, member.addresses), *followers], choices or {}
 
     def add(
         self,
@@ -99,6 +107,7 @@ class Collector:
             followers: Further numbers that depend on the parameter.
             choices: See `Parameter`.
         """
+        self.locate(members, followers, choices)
         first = members[0].tunable
         given = overlap(_mirror(m.tunable.bounds, centre) if m.mirrored else m.tunable.bounds for m in members)
         bounds = overlap([given or usual, valid])

@@ -72,6 +72,8 @@ class ParameterSpace:
 
         #: Every number that could be free, by name, and whether it is.
         self.tunables = found.tunables
+        #: What each named number sets on its own, and its choices if it is a rule's conclusion.
+        self.targets_by_name = found.targets_by_name
         self.parameters = found.parameters
         self.values = np.array([parameter.value for parameter in self.parameters])
         targets = [(k, target) for k, parameter in enumerate(self.parameters) for target in parameter.targets]

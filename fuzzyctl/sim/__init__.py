@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import lazy_loader
 from numpy import cos, exp, log, sin, tanh
 
-from fuzzyctl.sim.comparison import Comparison, Contestant, Difference, compare, contestants, paired_difference
+from fuzzyctl.sim.comparison import Comparison, Difference, compare, contestants, paired_difference
 from fuzzyctl.sim.loop.channels import MAX_DELAY
 from fuzzyctl.sim.loop.experiment import Experiment, Outcome, Progress
 from fuzzyctl.sim.loop.loop import Loop
@@ -24,7 +24,15 @@ from fuzzyctl.sim.scenarios.schema import Chance, Channel, NotNegative, Number, 
 from fuzzyctl.sim.scenarios.values import Draw, read_value
 from fuzzyctl.sim.scenarios.variants import channel_tables, delayed, rescaled
 from fuzzyctl.sim.scenarios.wiring import connections
-from fuzzyctl.sim.simulation import DEFAULT_EPISODES, Runner, Simulation, mean_of_finite, metric_statistics, simulate
+from fuzzyctl.sim.simulation import (
+    DEFAULT_EPISODES,
+    Contestant,
+    Runner,
+    Simulation,
+    mean_of_finite,
+    metric_statistics,
+    simulate,
+)
 
 # These import Gymnasium, which is slow to load, and so are imported on first use.
 if TYPE_CHECKING:

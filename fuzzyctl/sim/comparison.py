@@ -15,18 +15,26 @@ from fuzzyctl.display import Displayed, aligned, number
 from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
-from fuzzyctl.formats import ControllerLike, write_table
+from fuzzyctl.formats import write_table
 from fuzzyctl.model import look_up
 from fuzzyctl.sim.loop.experiment import Progress
+from fuzzyctl.sim.loop.python_controllers import function_name
 from fuzzyctl.sim.scenarios.panels import shares_of
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.scenarios.wiring import connections
-from fuzzyctl.sim.simulation import DEFAULT_EPISODES, Runner, Simulation, mean_of_finite, open_stepper, simulate
+from fuzzyctl.sim.simulation import (
+    DEFAULT_EPISODES,
+    Contestant,
+    Runner,
+    Simulation,
+    mean_of_finite,
+    open_stepper,
+    simulate,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-Contestant = ControllerLike | Stepper
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True)
@@ -207,6 +215,17 @@ class Comparison(Displayed):
             columns |= {f"cost of {label}": result.costs, f"failure of {label}": result.failed}
         write_table(path, list(columns), np.column_stack(list(columns.values())))
 
+    def to_frame(self, rows: str = "episodes") -> "DataFrame":
+        """Give the results as one data frame of pandas, with the controller's label as the first level of its index.
+
+        Args:
+            rows: As for `Simulation.to_frame`.
+        """
+        frames = {label: result.to_frame(rows) for label, result in self.results.items()}
+        import pandas
+
+        return pandas.concat(frames, names=["controller"])
+
     def plot(self, *panels: str) -> "Figure":
         """Draw the first episode under each controller, and how their costs are distributed.
 
@@ -286,7 +305,7 @@ def contestants(
         listed: Any = controllers if isinstance(controllers, list | tuple) else [controllers]
         pairs = [(_label(one), one) for one in listed]
     if len(pairs) < 2:
-        given = [scenario.open_controller(one) for _, one in pairs if not isinstance(one, Stepper)]
+        given = [scenario.open_controller(one) for _, one in pairs if not (isinstance(one, Stepper) or callable(one))]
         pairs = [*((label, one) for label, one in _own_controllers(scenario) if one not in given), *pairs]
     if len(pairs) < 2:
         fix = "Give two or more, or name a controller and a baseline in the scenario."
@@ -307,4 +326,6 @@ def _own_controllers(scenario: Scenario) -> Iterator[tuple[str, Any]]:
 def _label(controller: Any) -> str:
     if isinstance(controller, str | os.PathLike):
         return str(controller)
+    if callable(controller):
+        return function_name(controller)
     return str(getattr(controller.controller if isinstance(controller, Stepper) else controller, "name", controller))

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzyctl.arrays import Floats, Integers, Mask
-from fuzzyctl.display import Displayed, aligned, counted, number
+from fuzzyctl.display import Displayed, aligned, counted, data_frame, number
 from fuzzyctl.engine import Stepper, lower
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, write_table
 from fuzzyctl.model import Controller, look_up
 from fuzzyctl.sim.loop.experiment import Experiment, Outcome, Progress
+from fuzzyctl.sim.loop.python_controllers import function_stepper
 from fuzzyctl.sim.loop.randomness import episode_seeds
 from fuzzyctl.sim.metrics.oscillation import Oscillation, find_oscillations
 from fuzzyctl.sim.scenarios.inner_signals import INNER, inner_groups, inner_signals, is_inner, recorded_for
@@ -28,10 +29,14 @@ from fuzzyctl.sim.scenarios.wiring import connections
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 DEFAULT_EPISODES = 100
 MAX_TRACE_VALUES = 250_000_000
 _DEFAULT_TRACES, _DEFAULT_TRACE_VALUES = 32, 20_000_000
+
+Contestant = ControllerLike | Stepper | Callable[..., Any]
+"""Anything that can be the controller in a simulation."""
 
 Runner = Callable[[Experiment, Stepper, Integers], Outcome]
 """Runs one stepper on the episodes with these seeds, somewhere else than in this process."""
@@ -255,6 +260,26 @@ class Simulation(Displayed):
         names = ["time", *self._traces()]
         write_table(path, names, np.column_stack([self.until_end(name) for name in names]))
 
+    def to_frame(self, rows: str = "samples") -> "DataFrame":
+        """Give the result as a data frame of pandas.
+
+        Args:
+            rows: "samples" gives the first episode's signals by time, and "traces" those of every recorded episode by
+                seed and time. "episodes" gives each episode's cost, failure and metrics by seed.
+        """
+        look_up(rows, dict.fromkeys(("samples", "traces", "episodes")), "a kind of row")
+        if rows == "episodes":
+            columns = {"seed": self.seeds, "cost": self.costs, "failed": self.failed, "failure": self.causes}
+            columns |= {"duration": self.ends, "fallbacks": self.fallbacks}
+            return data_frame(columns | self.metrics, "seed")
+        signals = self._traces()
+        if rows == "samples":
+            return data_frame({name: self.until_end(name) for name in ("time", *signals)}, "time")
+        ends = self.ends[: len(next(iter(signals.values()))), None]
+        episode, sample = np.nonzero(self.time < ends + self.scenario.sample_time / 2)
+        frame = data_frame({name: values[episode, sample] for name, values in signals.items()})
+        return frame.set_index([self.seeds[episode], self.time[sample]]).rename_axis(["seed", "time"])
+
     def plot(self, *panels: str) -> "Figure":
         """Draw the first episode, over the spread of the recorded ones.
 
@@ -326,19 +351,21 @@ _MOST_RULES_KEPT = 2_000
 _lowered = lru_cache(maxsize=16)(lower)
 
 
-def open_stepper(scenario: Scenario, controller: ControllerLike | Stepper | None) -> Stepper:
+def open_stepper(scenario: Scenario, controller: Contestant | None) -> Stepper:
     """Compile a controller for the closed loop.
 
     Args:
         scenario: The scenario.
-        controller: A controller in any form, or a stepper, which is used as it is. None is the scenario's own.
+        controller: A controller in any form, a function or a stepper. None is the scenario's own.
     """
+    if callable(controller):
+        return function_stepper(controller, scenario)
     return controller if isinstance(controller, Stepper) else _stepper(scenario.open_controller(controller))
 
 
 def simulate(
     scenario: ScenarioLike,
-    controller: ControllerLike | Stepper | None = None,
+    controller: Contestant | None = None,
     *,
     episodes: int = DEFAULT_EPISODES,
     seed: int = 0,
@@ -353,7 +380,8 @@ def simulate(
 
     Args:
         scenario: A scenario, a file's path, a built-in name, or a scenario's tables as a dictionary.
-        controller: A controller, a file's path, a built-in name or a stepper. By default, the scenario's own.
+        controller: A controller, a file's path, a built-in name, a stepper, or a function whose arguments are named
+            after sensors and set points. By default, the scenario's own.
         episodes: The number of episodes.
         seed: Decides the episodes. It is also the seed of the first.
         stream: Each stream has episodes of its own for the same seed. No tuner or learner sees those of stream 0.

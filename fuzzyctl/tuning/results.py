@@ -16,6 +16,7 @@ from fuzzyctl.tuning.settings import Settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,6 +135,10 @@ class Tuning(Displayed):
         if cost and difference.verdict in ("better", "worse"):
             verdict += f" by {abs(difference.mean / cost):.1%}"
         return verdict
+
+    def to_frame(self) -> "DataFrame":
+        """The test episodes of each controller, as a data frame of pandas."""
+        return self.test.to_frame()
 
     def plot(self) -> "Figure":
         """How the search converged, any front, and the sets before and after."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from fuzzyctl.arrays import plain_numbers
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import Document, OneOrMore, Section
 from fuzzyctl.model import Controller, Range
@@ -103,7 +104,7 @@ class Settings(Parts):
 
 def _checked(options: Mapping[str, Any]) -> Settings:
     arguments = Document("", text="")
-    arguments.data = {key: value for key, value in options.items() if value is not None}
+    arguments.data = {key: plain_numbers(value) for key, value in options.items() if value is not None}
     try:
         return arguments.validate(Settings)
     except FuzzyctlError as error:

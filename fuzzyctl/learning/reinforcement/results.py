@@ -11,6 +11,7 @@ from fuzzyctl.sim import Comparison, Simulation
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,6 +93,10 @@ class Learning(Displayed):
         if ERROR_LAW in self.references:
             lines.append("The error law drives the output with your fuzzy error itself, and learns nothing.")
         return "\n".join(lines)
+
+    def to_frame(self) -> "DataFrame":
+        """The test episodes of each controller, as a data frame of pandas."""
+        return self.comparison.to_frame()
 
     def plot(self) -> "Figure":
         """The learning curve, and the sets before and after."""

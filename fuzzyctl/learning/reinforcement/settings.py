@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
+from fuzzyctl.arrays import plain_numbers
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import Document, Section, plain_key
 from fuzzyctl.sim import Chance, NotNegative, Number, Positive, Scenario
@@ -59,7 +60,7 @@ def read_settings(scenario: Scenario, method: str, kind: type[AnySettings], opti
     """The method's table, with the options that are not None in place of its keys."""
     table = scenario.document.validate(_LearningTable, "learning") if scenario.settings.learning else _LearningTable()
     given = Document("", text="")
-    given.data = {key: value for key, value in options.items() if value is not None}
+    given.data = {key: plain_numbers(value) for key, value in options.items() if value is not None}
     try:
         checked = given.validate(kind)
     except FuzzyctlError as error:

@@ -21,7 +21,7 @@ from fuzzyctl.sim.gym.stepping import TERMINATED, TRUNCATED, stepping
 from fuzzyctl.sim.loop.loop import Loop
 from fuzzyctl.sim.loop.machine import machine_for, width_for
 from fuzzyctl.sim.loop.randomness import SEEDS, later_seed
-from fuzzyctl.sim.loop.rows import CAUSE, LANES, RUNNING, STEP, TIME
+from fuzzyctl.sim.loop.rows import CAUSE, LANES, RUNNING, STARTING, STEP, TIME
 from fuzzyctl.sim.scenarios.scenario import ScenarioLike, load_scenario
 
 Options = dict[str, Any] | None
@@ -66,17 +66,40 @@ class _Episodes:
         return low - margin, high + margin
 
     def reset(self, seeds: Sequence[int | None], options: Options, generator: np.random.Generator) -> Floats:
-        """A lane without a seed goes on to its next episode."""
+        """A lane without a seed goes on to its next episode, and one outside the `reset_mask` stays as it is."""
+        options = dict(options or {})
+        mask = self._mask(options.pop("reset_mask")) if self._restarts and "reset_mask" in options else None
         if options:
             fix = "Leave it out. The scenario's [start] and [parameters] set an episode's values."
             raise FuzzyctlError(f"reset() has no option '{next(iter(options))}'", fix)
         following = later_seed(self.seeds, 1) if self.has_started else generator.integers(2**40, size=self.count)
-        self.seeds[:] = [later if seed is None else seed % SEEDS for seed, later in zip(seeds, following, strict=True)]
+        chosen = [later if seed is None else int(seed) % SEEDS for seed, later in zip(seeds, following, strict=True)]
+        self.seeds[:] = chosen if mask is None else np.where(mask, chosen, self.seeds)
+        # Sensing a lane again would charge it twice, so those that go on are put back afterwards.
+        kept = {} if mask is None else {k: self._episode_rows(k).copy() for k in np.flatnonzero(~mask).tolist()}
+        starting = np.zeros(len(self.rows) * LANES)
+        starting[: self.count] = 1.0 if mask is None else mask
+        self.rows[:, STARTING : STARTING + LANES] = starting.reshape(-1, LANES)
         self.has_started = True
         observations = np.empty((self.count, len(self.loop.inputs)))
         self.start(observations)
+        for index, rows in kept.items():
+            self._episode_rows(index)[:] = rows
+            observations[index] = self.column(index)[self.loop.inputs]
         self.machine.check()
         return observations
+
+    def _mask(self, given: ArrayLike) -> np.ndarray:
+        mask = np.asarray(given)
+        if mask.shape != (self.count,) or mask.dtype != bool:
+            cause = f"reset_mask has shape {mask.shape} and type {mask.dtype}"
+            raise FuzzyctlError(cause, f"Give True or False for each of {self.count} environments.")
+        if not self.has_started and not mask.all():
+            raise gymnasium.error.ResetNeeded("Reset all environments once before resetting only some.")
+        return mask
+
+    def _episode_rows(self, index: int) -> Floats:
+        return self.column(index)[: self.loop.layout.size : LANES]
 
     def actions(self, actions: ArrayLike) -> Floats:
         if not self.has_started:
@@ -196,7 +219,10 @@ class ScenarioVectorEnv(VectorEnv[Floats, Floats, Any]):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: Options = None
     ) -> tuple[Floats, dict[str, Any]]:
-        """One seed s stands for s, s + 1, … as in Gymnasium's own vector environments."""
+        """One seed s stands for s, s + 1, … as in Gymnasium's own vector environments.
+
+        With `options={"reset_mask": mask}`, only the environments where the mask is true start again.
+        """
         if isinstance(seed, int | np.integer):
             seed = range(seed, seed + self.num_envs)
         seeds = [None] * self.num_envs if seed is None else seed

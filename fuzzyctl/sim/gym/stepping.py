@@ -31,6 +31,7 @@ TERMINATED, TRUNCATED = 1, 2
 def stepping(loop: Halves, groups: Floats, seeds: Integers, restarts: bool) -> tuple[Callable[..., int], ...]:
     """`start(observations)` and `step(actions, observations, rewards)` for a `loop` with memory for its `groups`.
 
+    `start` begins an episode in the lanes where `STARTING` is 1, and senses all lanes.
     `seeds` holds each lane's episode. If `restarts`, an episode that has ended is followed by the next one, and `step`
     also fills two arrays that tell which lanes have terminated and which are truncated. It returns the flags
     `TERMINATED` and `TRUNCATED` of all lanes together.
@@ -76,7 +77,7 @@ def _start(loop: Any, groups: Any, seeds: Any, observations: Pointer) -> Value:
     for first in range(0, len(seeds), LANES):
         rows, lanes = groups.start[first // LANES * len(groups) :], min(LANES, len(seeds) - first)
         for lane in range(lanes):
-            rows[SEED + lane], rows[STARTING + lane] = seeds[first + lane], 1.0
+            rows[SEED + lane] = seeds[first + lane]
         restart(loop, rows, lanes)
         _observe(loop, rows, lanes, observations[first * len(loop.inputs) :])
     return 0

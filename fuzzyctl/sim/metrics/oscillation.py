@@ -141,7 +141,7 @@ class _Search:
         self.stepper, self.full_duration = stepper, scenario.duration
         self.experiment = Experiment(scenario, stepper.controller)
         loop = self.experiment.loop
-        self.budget = _PYTHON_BUDGET if loop.calls_python else _COMPILED_BUDGET
+        self.budget = _PYTHON_BUDGET if loop.calls_python or stepper.routine.calls_python else _COMPILED_BUDGET
         self.most_samples = max(self.budget.values // len(loop.signals), 5000)
         if scenario.steps > self.most_samples:
             scenario = shortened(scenario, self.most_samples)

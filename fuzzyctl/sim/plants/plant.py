@@ -8,6 +8,7 @@ from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 from fuzzyctl.compiler import Function
@@ -63,6 +64,7 @@ class State(Quantity):
     def __post_init__(self) -> None:
         super().__post_init__()
         settle(self, initial=finite(self.initial, f"the initial value of '{self.name}'"))
+        settle(self, bounds=(float(self.bounds[0]), float(self.bounds[1])))
         if not self.bounds[0] <= self.initial <= self.bounds[1]:
             raise FuzzyctlError(f"'{self.name}' starts outside its bounds", "Change the initial value or the bounds.")
 
@@ -196,7 +198,7 @@ class Plant(PlantSignals):
             raise FuzzyctlError("the plant needs one way to move", "Give either derivative= or step=.")
         if bool(self.outputs) != (self.observe is not None):
             raise FuzzyctlError("the plant has only one of outputs and observe", "Give both or neither.")
-        if not isinstance(self.randoms, int) or not 0 <= self.randoms <= MAX_SIGNALS:
+        if not isinstance(self.randoms, Integral) or not 0 <= self.randoms <= MAX_SIGNALS:
             raise FuzzyctlError(f"randoms is {self.randoms!r}", "Give how many random numbers after_step needs.")
         if self.integration_step is not None:
             settle(self, integration_step=positive(self.integration_step, "the integration step"))

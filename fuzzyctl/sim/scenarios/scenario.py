@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+from fuzzyctl.arrays import plain_numbers
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, Document, builtin_scenarios, load, open_controller, plain_key
@@ -41,6 +42,7 @@ class Scenario:
         self.name = name
         #: The file. Other layers check their own tables with `document.validate(Schema, "tuning")`.
         self.document = document
+        document.data = _plain_tables(document.data)
         self.settings = settings = document.validate(ScenarioTable)
         self.description = settings.description
         self.folder = Path(document.path).parent.absolute()
@@ -359,6 +361,15 @@ def load_scenario(scenario: ScenarioLike) -> Scenario:
         raise FuzzyctlError("this is not a scenario: it has no plant", "Give a scenario, or add [plant].", file=path)
     # A file called just that is known by its folder.
     return Scenario(path.absolute().parent.name if path.stem == "scenario" else path.stem, document)
+
+
+def _plain_tables(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Machine code is shared by the `repr` of the settings, and NumPy's leaves out digits and items."""
+    tables: dict[str, Any] = plain_numbers(data)
+    # An environment gets its options as they were given.
+    if isinstance(data.get("plant"), Mapping) and "options" in data["plant"]:
+        tables["plant"]["options"] = data["plant"]["options"]
+    return tables
 
 
 def _unpickled(parts: bytes) -> Scenario:

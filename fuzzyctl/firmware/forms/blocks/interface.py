@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 
+from fuzzyctl.arrays import plain_numbers
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import I16, I32, Slot
@@ -59,6 +60,7 @@ def interface_of(
     tunable: Mapping[str, Range] | Iterable[str],
 ) -> Interface:
     """The interface of a `controller`. `scenario`, `input_bits`, `output_bits` and `tunable` are as for `export`."""
+    input_bits, output_bits = plain_numbers([input_bits, output_bits])
     for option, bits in (("--input-bits", input_bits), ("--output-bits", output_bits)):
         if bits is not None and not (isinstance(bits, int) and 2 <= bits <= MAX_BITS):
             raise FuzzyctlError(f"{option} is {bits}", f"Give a whole number from 2 to {MAX_BITS}.")
