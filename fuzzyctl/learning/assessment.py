@@ -12,7 +12,7 @@ from fuzzyctl.learning.data.rows import scaled
 from fuzzyctl.learning.data.samples import Samples
 from fuzzyctl.learning.data.task import Fitted, Task
 from fuzzyctl.learning.default_rule import with_default_rule
-from fuzzyctl.learning.methods.registry import Method
+from fuzzyctl.learning.methods.registry import FitMethod
 from fuzzyctl.learning.results import Score, TargetFit
 from fuzzyctl.model import FuzzySystem, Status
 
@@ -36,7 +36,7 @@ def covered(fitted: Fitted, task: Task, wanted: bool) -> tuple[FuzzySystem, dict
 
 
 def assessed(
-    train: Callable[[Task], Fitted], task: Task, parts: Mapping[str, Samples], method: Method, default_rule: bool
+    train: Callable[[Task], Fitted], task: Task, parts: Mapping[str, Samples], method: FitMethod, default_rule: bool
 ) -> TargetFit:
     fitted = train(task)
     task.progress(1.0, "scoring")

@@ -12,7 +12,7 @@ from fuzzyctl.engine import Evaluator
 from fuzzyctl.learning.data.rows import unscaled
 from fuzzyctl.learning.data.samples import Samples
 from fuzzyctl.learning.data.task import Task
-from fuzzyctl.learning.methods.registry import Method
+from fuzzyctl.learning.methods.registry import FitMethod
 from fuzzyctl.model import FuzzySystem
 
 Refit = Callable[[Task], FuzzySystem]
@@ -33,7 +33,7 @@ class _Fold(Task):
 
 
 def rows_without_gain(
-    system: FuzzySystem, task: Task, parts: Mapping[str, Samples], method: Method, refit: Refit
+    system: FuzzySystem, task: Task, parts: Mapping[str, Samples], method: FitMethod, refit: Refit
 ) -> str | None:
     """Names the rows on which the rules do no better than the training rows' mean or commonest class, if any."""
     targets = parts["training"].column(task.output.name)
@@ -97,7 +97,7 @@ def _in_doubt(system: FuzzySystem, task: Task, training: Floats) -> bool:
     ):
         return False
     # A lookup table with a rule for each entry is meant to be memorised, and leaves nothing unseen.
-    entries = math.prod(len(np.unique(line)) for line in task.training.x)
+    entries = math.prod(len(np.unique(column)) for column in task.training.x)
     return not (entries == rows and entries <= len(system.rules))
 
 

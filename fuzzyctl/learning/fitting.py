@@ -19,7 +19,7 @@ from fuzzyctl.learning.data.ranges import axis_for, out_of_range_note, stated_ra
 from fuzzyctl.learning.data.samples import Samples, naming_file_in_errors, read_samples
 from fuzzyctl.learning.data.task import SUBSET, Fitted, Task
 from fuzzyctl.learning.methods import online
-from fuzzyctl.learning.methods.registry import METHODS, Method, find_method, share, whole
+from fuzzyctl.learning.methods.registry import METHODS, FitMethod, find_method, share, whole
 from fuzzyctl.learning.methods.starts import system_for, with_systems
 from fuzzyctl.learning.results import Fit, TargetFit
 from fuzzyctl.model import Controller, Range
@@ -117,7 +117,7 @@ def fit(
 
 
 def _starting_controller(
-    method: Method, controller: ControllerLike | None, ranges: Mapping[str, Range] | None
+    method: FitMethod, controller: ControllerLike | None, ranges: Mapping[str, Range] | None
 ) -> Controller | None:
     if controller is None:
         return None
@@ -129,7 +129,7 @@ def _starting_controller(
     return open_controller(controller)
 
 
-def _parts(samples: Samples, validation: Any, method: Method, random: np.random.Generator) -> dict[str, Samples]:
+def _parts(samples: Samples, validation: Any, method: FitMethod, random: np.random.Generator) -> dict[str, Samples]:
     """The training rows, in their order, and any validation rows."""
     if validation is None:
         count = min(int(len(samples) * _HELD_OUT_SHARE), _HELD_OUT_ROWS[1])
@@ -155,7 +155,7 @@ def _part_of(progress: Progress | None, part: int, parts: int) -> Progress:
     return lambda done, remark: progress((part + done) / parts, remark) if progress else None
 
 
-def _description(method: Method, fits: Sequence[TargetFit]) -> str:
+def _description(method: FitMethod, fits: Sequence[TargetFit]) -> str:
     """The saved file states its own score, on the rows that had the least say in it."""
     last = [(one.name, *list(one.scores.items())[-1]) for one in fits]
     return f"Fitted by {method.name}. " + " ".join(f"{name}, {rows}: {score}." for name, rows, score in last)

@@ -93,7 +93,7 @@ def add_consequents(
         for c, conclusion in enumerate(rule.conclusions)
         if conclusion.variable == output.name
     }
-    if split or _has_own_values(system, output):
+    if split or _has_own_values(found, system, output):
         _add_values(found, mirrors, output, address, "values" if split else "consequents")
         constants = {r: output.index[term.name] for r, (_, term) in conclusions.items() if term.shape == "constant"}
         return {r: (*address, "terms", t, "parameters", 0) for r, t in constants.items()}
@@ -102,7 +102,7 @@ def add_consequents(
     return {r: (*rules[r], "conclusions", c, "term") for r, (c, term) in conclusions.items() if term.extent}
 
 
-def _has_own_values(system: FuzzySystem, output: Output) -> bool:
+def _has_own_values(found: Collector, system: FuzzySystem, output: Output) -> bool:
     """Whether the terms are the rules' own Sugeno consequents, rather than labelled sets that rules share."""
     if any(term.shape == "linear" for term in output.terms):
         return True
@@ -111,6 +111,8 @@ def _has_own_values(system: FuzzySystem, output: Output) -> bool:
     in_order = len({a.parameters < b.parameters for a, b in pairwise(output.terms)}) <= 1
     distinct = len({term.parameters for term in output.terms}) == len(output.terms)
     rules = sum(conclusion.variable == output.name for rule in system.rules for conclusion in rule.conclusions)
+    if found.free_conclusions or found.stretch:
+        return found.free_conclusions and len(output.terms) >= rules
     return not (in_order and distinct) and 2 * len(output.terms) > rules
 
 
@@ -122,7 +124,7 @@ def _add_labels(found: Collector, mirrors: Symmetry, output: Output, rules: list
     counts = Counter(places.values())
     choices = {place: output.index[name] for name, place in places.items() if counts[place] == 1}
     ladder = sorted(choices)
-    reach = len(ladder) if mirrors.blank else max(_LABEL_REACH, len(ladder) // 3)
+    reach = len(ladder) if mirrors.blank or found.free_conclusions else max(_LABEL_REACH, len(ladder) // 3)
     sets_per_step = len(ladder) / 5 if mirrors.blank else max(_LABEL_STEP, len(ladder) / 20)
     for orbit in mirrors.orbits():
         sides = sorted({(rule, output.name in reflection.mirrored) for rule, reflection in orbit})

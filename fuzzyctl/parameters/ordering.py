@@ -21,7 +21,8 @@ class Ordering:
     def __init__(self, low: Floats, high: Floats, constraints: Iterable[tuple[Node, Node, float]]) -> None:
         count = self._count = len(low)
         below: defaultdict[int, dict[int, float]] = defaultdict(dict)
-        for (a, a_sign), (b, b_sign), gap in constraints:
+        self._constraints = list(constraints)
+        for (a, a_sign), (b, b_sign), gap in self._constraints:
             lower, upper = a + count * (a_sign < 0), b + count * (b_sign < 0)
             for first, second in ((lower, upper), ((upper + count) % (2 * count), (lower + count) % (2 * count))):
                 if first != second:
@@ -36,6 +37,15 @@ class Ordering:
         least = self._raised(np.concatenate([low, -high]))
         #: The bounds, narrowed by the room that the other values need.
         self.low, self.high = least[:count], 0.0 - least[count:]
+
+    def inequalities(self) -> tuple[Floats, Floats]:
+        """The matrix A and the vector b for which the valid values are those with A·values ≥ b."""
+        orders = np.zeros((len(self._constraints), self._count))
+        for row, ((a, a_sign), (b, b_sign), _) in zip(orders, self._constraints, strict=True):
+            row[a] -= a_sign
+            row[b] += b_sign
+        identity, gaps = np.eye(self._count), [gap for *_, gap in self._constraints]
+        return np.vstack([identity, -identity, orders]), np.concatenate([self.low, -self.high, gaps])
 
     def _floors(self, nodes: Floats) -> Floats:
         return np.asarray((nodes[..., self._below] + self._gaps).max(axis=-1))

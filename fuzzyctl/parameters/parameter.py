@@ -53,7 +53,7 @@ class Member(NamedTuple):
 class Order(NamedTuple):
     """The number at `lower` stays at least `gap` below the one at `upper`, or as far as at the start if that is less.
 
-    An order that does not hold at the start is ignored.
+    An order that does not hold at the start is ignored. A negative gap limits how far `lower` may lie above `upper`.
     """
 
     lower: Address
@@ -64,8 +64,9 @@ class Order(NamedTuple):
 class Collector:
     """Gathers the named numbers, the parameters and the orders of one controller."""
 
-    def __init__(self, selection: Selection, readable: bool) -> None:
+    def __init__(self, selection: Selection, readable: bool, stretch: Range | None, free_conclusions: bool) -> None:
         self.selection, self.readable = selection, readable
+        self.stretch, self.free_conclusions = stretch, free_conclusions
         self.tunables: list[Tunable] = []
         self.parameters: list[Parameter] = []
         self.orders: list[Order] = []

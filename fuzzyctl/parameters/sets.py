@@ -13,6 +13,7 @@ import numpy as np
 
 from fuzzyctl.model import SHAPES, Address, Controller, FuzzySystem, Output, Term, Variable, partition
 from fuzzyctl.parameters.parameter import Collector, Member, Order, Target, round_down
+from fuzzyctl.parameters.separate_sets import add_separate_sets
 from fuzzyctl.parameters.symmetry import Symmetry, middle
 
 PEAK_DISTANCE = 0.4
@@ -57,6 +58,9 @@ class _Corner:
 
 def add_sets(found: Collector, mirrors: Symmetry, variable: Variable, address: Address, may_narrow: bool) -> None:
     """Add the parameters of a variable's sets. Unless `may_narrow`, a foot stays beyond every corner that it covers."""
+    if found.stretch:
+        add_separate_sets(found, mirrors.system.name, variable, address, found.stretch)
+        return
     sets = _Sets(found, mirrors, variable, address)
     free_feet = sets.add_feet(may_narrow)
     sets.add_knots([corner for corner in sets.corners if corner not in free_feet])

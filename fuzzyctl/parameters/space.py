@@ -14,6 +14,7 @@ from fuzzyctl.parameters.consequents import add_consequents, add_weights, is_ful
 from fuzzyctl.parameters.conversions import conversions
 from fuzzyctl.parameters.gains import add_gains
 from fuzzyctl.parameters.monotonicity import SurfaceCheck, Trends, find_trends, is_monotone_by_table, table_orders
+from fuzzyctl.parameters.operators import add_operators
 from fuzzyctl.parameters.ordering import Node, Ordering
 from fuzzyctl.parameters.parameter import Collector, Order, Target, significant
 from fuzzyctl.parameters.rule_constants import can_split, with_own_constants, with_shared_constants
@@ -41,6 +42,10 @@ class ParameterSpace:
         setpoints: Those of the controller's inputs that are set points rather than measurements.
         ranges: The physical ranges of inputs for which the controller states none.
         only_full_mirror: Keep only the symmetry of mirroring all inputs and outputs at once.
+        stretch: If given, each set moves on its own, whatever the symmetry, and its edges and widths stay within
+            these two factors of their start. By default, corners that coincide move together.
+        free_conclusions: Let a rule conclude any set, however far from its own. Where each rule has a constant of its
+            own, the constants keep no order.
     """
 
     def __init__(
@@ -54,9 +59,11 @@ class ParameterSpace:
         setpoints: Iterable[str] = (),
         ranges: Mapping[str, Range] | None = None,
         only_full_mirror: bool = False,
+        stretch: Range | None = None,
+        free_conclusions: bool = False,
     ) -> None:
         controller = as_controller(controller)
-        found = Collector(selection or Selection(), readable)
+        found = Collector(selection or Selection(), readable, stretch, free_conclusions)
         self.trends: Trends = {} if not readable else find_trends(controller) if trends is None else trends
         physical = physical_ranges(controller, ranges or {}) if readable else {}
         blocks, converting = list(controller.blocks), conversions(controller, setpoints)
@@ -111,6 +118,7 @@ class ParameterSpace:
             concluded = add_consequents(found, mirrors, output, (*address, "outputs", v), output.name in self._split)
             found.orders += table_orders(system, output, concluded, self.trends)
         add_weights(found, mirrors, address)
+        add_operators(found, system, address)
 
     def _ordered(self, orders: Iterable[Order]) -> Ordering:
         """Orders between numbers of the model, restated between values. One with a fixed number is a bound."""
@@ -120,7 +128,7 @@ class ParameterSpace:
             if order.lower not in self._targets and order.upper not in self._targets:
                 continue
             start_gap = place_at(self.start, order.upper) - place_at(self.start, order.lower)
-            if start_gap < 0:
+            if start_gap < min(order.gap, 0.0):
                 continue
             # Targets in orders have factors of ±1, so the gap may close by as much as the values move.
             slack = max(start_gap - order.gap, 0.0)
@@ -162,6 +170,22 @@ class ParameterSpace:
             values: One valid vector, which the bounds surround.
         """
         return self._ordering.safe_bounds(values)
+
+    def inequalities(self) -> tuple[Floats, Floats]:
+        """The matrix A and the vector b for which valid values have A·values ≥ b. Compiled code can test those."""
+        return self._ordering.inequalities()
+
+    def direction(self, changes: Mapping[Address, float]) -> Floats:
+        """The change of the values that changes some numbers of the model.
+
+        Args:
+            changes: How much each number changes, by its address. Those that are not free are left out.
+        """
+        direction = np.zeros(len(self))
+        for address in changes.keys() & self._targets.keys():
+            k, target = self._targets[address]
+            direction[k] = changes[address] / target.factor
+        return direction
 
     def moved(self, values: Floats, number: str | Address, to: float) -> Floats:
         """The values after dragging one number as far as it may go, which pushes its neighbours along.

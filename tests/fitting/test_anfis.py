@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fuzzyctl
-from fuzzyctl import Evaluator, FuzzyctlError, fit
+from fuzzyctl import Evaluator, FuzzyctlError, Output, Term, Variable, fit
 from fuzzyctl.learning.methods import anfis, sugeno
 from fuzzyctl.model import Controller, Fallback, Integrator, parse_rule
 
@@ -104,6 +104,43 @@ def test_a_warm_start_begins_as_the_same_map(hill, shape):
     assert again.predict(hill[:, :2]) == pytest.approx(first.predict(hill[:, :2]), abs=1e-3)
     further = fit("anfis", hill, controller=first.controller, epochs=0, refine=30)
     assert further.scores["training"].rmse < further.targets[0].start_scores["training"].rmse * 0.8
+
+
+@pytest.mark.parametrize("shape", ["triangle", "trapezoid", "pi-shape", "sigmoid-product", "cosine"])
+def test_sets_of_any_shape_move_to_a_step_and_leave_no_hole(shape):
+    x = np.linspace(0, 1, 201)
+    step, options = np.tanh(20 * (x - 0.3)), {"sets": 3, "order": 0, "shape": shape}
+    fixed, moved = (fit("anfis", x, step, epochs=epochs, refine=epochs - 1, **options) for epochs in (1, 30))
+    (variable,) = moved.controller.systems[0].inputs
+    assert [(term.name, term.shape) for term in variable.terms] == [(name, shape) for name in ("low", "medium", "high")]
+    assert moved.scores["training"].rmse < fixed.scores["training"].rmse / (1 if shape == "cosine" else 4)
+    assert moved.targets[0].hole is None
+
+
+def test_a_controller_can_keep_its_own_shapes():
+    """The rows come from the same rules with a sigmoid and a corner moved."""
+
+    def system(centre, top):
+        sets = [Term("cold", "sigmoid", (centre, -0.4)), Term("hot", "trapezoid", (20, top, 70, 80))]
+        heat = Output("heat", (0, 100), [Term("off", "constant", (10,)), Term("on", "constant", (90,))])
+        rules = ["if t is cold then heat is on", "if t is hot then heat is off"]
+        return fuzzyctl.FuzzySystem.from_rules("s", [Variable("t", (10, 60), sets)], [heat], rules)
+
+    t = np.linspace(10, 60, 200)
+    rows = {"t": t, "heat": Evaluator(system(36, 40))(t[:, None])[:, 0]}
+    untrained = fit("anfis", rows, controller=system(30, 45), shape="keep", epochs=0, refine=0)
+    assert untrained.predict(t[:, None]) == pytest.approx(Evaluator(system(30, 45))(t[:, None]), abs=1e-4)
+    result = fit("anfis", rows, controller=system(30, 45), shape="keep", epochs=20)
+    (variable,) = result.controller.systems[0].inputs
+    assert [term.shape for term in variable.terms] == ["sigmoid", "trapezoid"]
+    assert result.scores["training"].ndei < untrained.scores["training"].ndei / 50
+
+
+def test_shapes_that_cannot_be_used(hill):
+    with pytest.raises(FuzzyctlError, match="no sets to keep"):
+        fit("anfis", hill, shape="keep")
+    with pytest.raises(FuzzyctlError, match="would not cover"):
+        fit("anfis", hill, shape="triangle", layout="clusters")
 
 
 def test_rules_that_no_row_fires_keep_what_the_expert_said(expert, log_of):

@@ -9,10 +9,13 @@ from fuzzyctl import Evaluator
 from fuzzyctl.learning.data.rows import Rows, axis
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods import falcon, finest, five_layer, sonfin
-from fuzzyctl.learning.methods.knobs import Setting, set_knobs
+from fuzzyctl.learning.methods.anfis_starts import starting_network
+from fuzzyctl.learning.methods.any_shape import AnyShapeNetwork
+from fuzzyctl.learning.methods.grid_shapes import GRID_SHAPES
 from fuzzyctl.learning.methods.optimisers import Prior
 from fuzzyctl.learning.methods.rule_table import ANY, RuleTable
-from fuzzyctl.learning.methods.sugeno import Network
+from fuzzyctl.learning.methods.sugeno import BellNetwork
+from fuzzyctl.learning.methods.variants import OpenSystem, Variant
 
 SEEDS = pytest.mark.parametrize("seed", range(3))
 
@@ -37,7 +40,7 @@ def engine_errors(system, rows):
 def random_sugeno(random, shape, order):
     table = RuleTable((2, 3), np.vstack([RuleTable.full((2, 3)).cells, [[ANY, 1]]]))
     sets = random.uniform([-1, 0.3, 1], [1, 1, 3], (5, 3))[:, : 3 if shape == "bell" else 2]
-    return Network(shape, table, sets, random.uniform(-0.3, 0.3, (7, 1 + 2 * order)), random.uniform(0.3, 1, 7))
+    return BellNetwork(table, sets, random.uniform(-0.3, 0.3, (7, 1 + 2 * order)), random.uniform(0.3, 1, 7), shape)
 
 
 @SEEDS
@@ -63,14 +66,34 @@ def test_anfis(seed, shape, order):
     assert gradient.ravel() == pytest.approx(expected, rel=1e-4, abs=1e-6)
 
 
+@pytest.mark.parametrize("shape", ["bell", "gaussian"])
+def test_the_compiler_agrees_with_the_derivatives_by_hand(shape):
+    task = random_task(0)
+    by_hand = random_sugeno(task.random, shape, 1)
+    traced = AnyShapeNetwork.of(task, by_hand.inputs(task), by_hand.table, by_hand.consequents, by_hand.weights)
+    for ours, theirs in zip(*(one.normal_equations(task.training) for one in (traced, by_hand)), strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-4)
+
+
+@pytest.mark.parametrize("shape", [shape for shape in GRID_SHAPES if shape not in ("bell", "gaussian")])
+def test_anfis_with_other_shapes(shape):
+    task = random_task(0, rows=80)
+    rows, first = task.training, starting_network(task, 3, None, None, shape, 1)
+    network = first.with_values(first.values + task.random.uniform(0, 0.03, first.size))
+    assert network.errors(rows) == pytest.approx(engine_errors(network.system(task), rows), abs=1e-5)
+    jacobian = differences(lambda values: network.open_system.outputs(values, rows.x), network.values, 1e-7)
+    assert network.normal_equations(rows)[0] == pytest.approx(jacobian @ jacobian.T, abs=1e-6)
+
+
 @SEEDS
 def test_falcon(seed):
     task = random_task(seed)
-    sets = task.random.uniform([-1, 0.3], [1, 0.9], (9, 2))
-    rows, network = task.training, falcon.Network(RuleTable.full((3, 3)), task.random.integers(3, size=9), sets)
-    assert network.errors(rows) == pytest.approx(engine_errors(falcon._fitted(task, network).system, rows), abs=1e-6)
-    expected = differences(lambda sets: np.sum(replace(network, sets=sets).errors(rows) ** 2), sets)
-    assert network.gradient(rows)[1].ravel() == pytest.approx(expected, abs=1e-6)
+    sets = task.random.uniform([-1, 0.3], [1, 0.9], (3, 3, 2))
+    network = falcon.Network(task, RuleTable.full((3, 3)), task.random.integers(3, size=9), sets)
+    rows, first = task.training, Variant.at_start(network)
+    assert first.errors(rows) == pytest.approx(engine_errors(network.fitted(first.values).system, rows), abs=1e-6)
+    expected = differences(lambda values: np.mean(replace(first, values=values).errors(rows) ** 2), first.values)
+    assert first.gradient(rows)[1] == pytest.approx(expected, abs=1e-7)
 
 
 @SEEDS
@@ -89,13 +112,17 @@ def test_five_layer(seed):
     assert gradient == pytest.approx(expected, abs=1e-6)
 
 
-def test_finest():
-    task = random_task(0, rows=40)
-    system = finest._grid(task, 3, None)
-    knobs = [*finest._operator_knobs(system), *set_knobs(system)]
-    setting, rows = Setting.at_rest(task, system, knobs), task.training
-    rebuilt = differences(lambda turns: engine_errors(replace(setting, turns=turns).system, rows), setting.turns, 1e-5)
-    assert finest.normal_equations(setting, rows)[0] == pytest.approx(rebuilt @ rebuilt.T, rel=1e-3, abs=1e-5)
+@pytest.mark.parametrize("mamdani", [False, True])
+def test_finest(mamdani, expert):
+    task = replace(random_task(0, rows=40), inputs=tuple(axis(name, (-1, 1)) for name in expert.reads))
+    space = finest._space(finest._with_blends(expert) if mamdani else finest._grid(task, 3, None))
+    rows, values = task.training, 0.98 * space.values + 0.01
+    rebuilt = differences(lambda values: engine_errors(space.controller(values), rows), values, 1e-5)
+    matrix, _ = Variant(OpenSystem(task, space), values).normal_equations(rows)
+    assert {"operators", "input-sets", "output-sets" if mamdani else "consequents"} == {
+        p.kind for p in space.parameters
+    }
+    assert matrix == pytest.approx(rebuilt @ rebuilt.T, rel=1e-3, abs=1e-4)
 
 
 @SEEDS

@@ -13,10 +13,10 @@ import fuzzyctl
 from fuzzyctl import Evaluator, FuzzySystem, Output, Term, Variable, fit, partition
 from fuzzyctl.analysis import find_hole
 from fuzzyctl.learning.data.rows import axis
-from fuzzyctl.learning.methods.knobs import Console, set_knobs
+from fuzzyctl.learning.methods.fun import RandomSearch
 from fuzzyctl.learning.methods.rule_table import RuleTable
-from fuzzyctl.learning.methods.triangles import Triangles
-from fuzzyctl.model import Operator, as_controller, parse_rule, sentence, with_values
+from fuzzyctl.learning.methods.shared_sets import SharedSets
+from fuzzyctl.model import Operator, parse_rule, sentence, with_values
 
 FALSE_RULE = parse_rule("if e is t3 and de is t3 then u is t6")
 
@@ -140,23 +140,23 @@ def test_nefclass_keeps_numbered_classes():
 
 @given(st.integers(2, 7), st.integers(0, 1000))
 def test_no_shift_disorders_the_triangles_or_opens_a_gap(count, seed):
-    random, triangles = np.random.default_rng(seed), Triangles.even(RuleTable.full([count]))
-    wishes = random.normal(0, 0.1, (count, 2))
+    random, sets = np.random.default_rng(seed), SharedSets.even([axis("x", (-1, 1))], RuleTable.full([count]))
+    updates = random.normal(0, 0.1, (count, 2))
     for _ in range(20):
-        triangles = triangles.moved(wishes)
-    assert (np.diff(triangles.corners, axis=1) > 0).all()
-    assert (np.diff(triangles.corners, axis=0) >= 0).all()
-    x = np.linspace(-1, 1, 201)
-    (variable,) = triangles.variables([axis("x", (-1, 1))])
-    assert triangles.degrees(x[None]) == pytest.approx(np.array([term.degree(x) for term in variable.terms]), abs=1e-4)
-    assert triangles.degrees(x[None]).max(axis=0).min() > 0
+        sets = sets.updated(updates)
+    x, (variable,) = np.linspace(-1, 1, 201), sets.variables()
+    degrees = np.array([term.degree(x) for term in variable.terms])
+    assert (np.diff([term.parameters[1] for term in variable.terms]) > 0).all()
+    assert (np.diff([term.parameters for term in variable.terms[1:-1]] or [[]], axis=0) > -1e-6).all()
+    assert sets.degrees(x[None]) == pytest.approx(degrees, abs=1e-4)
+    assert degrees.max(axis=0).min() > 0
 
 
 @pytest.mark.parametrize("name", ["pd3x3", "uneven7x7", "overlap5x5", "gauss5x5"])
-def test_no_setting_of_the_knobs_opens_a_hole(reference, name):
-    (system,) = fuzzyctl.load(reference / f"{name}.fis").systems
-    console, random = Console(as_controller(system), set_knobs(system)), np.random.default_rng(0)
+def test_no_change_that_fun_can_make_opens_a_hole(reference, name):
+    (system,), random = fuzzyctl.load(reference / f"{name}.fis").systems, np.random.default_rng(0)
+    space = RandomSearch(system, random).space
     for _ in range(5):
-        turned = console.controller(np.where(random.random(len(console.bounds[0])) < 0.5, *console.bounds))
-        assert turned.systems[0] != system
-        assert find_hole(turned.systems[0]) is None
+        (changed,) = space.controller(space.project(np.where(random.random(len(space)) < 0.5, *space.bounds))).systems
+        assert changed != system
+        assert find_hole(changed) is None

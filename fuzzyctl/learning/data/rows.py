@@ -139,7 +139,7 @@ def unscaled(axes: Sequence[Variable], x: Floats) -> Floats:
         axes: The variables.
         x: Values on the universes, as (variables, rows).
     """
-    return np.column_stack([a.offset + a.scale * line for a, line in zip(axes, x, strict=True)])
+    return np.column_stack([a.offset + a.scale * column for a, column in zip(axes, x, strict=True)])
 
 
 def change(old: Variable, new: Variable) -> tuple[float, float]:

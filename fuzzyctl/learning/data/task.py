@@ -152,13 +152,13 @@ class Task:
         """
         return math.sqrt(mean_square) * self.output.scale
 
-    def within_levels(self, count: int) -> tuple[int, ...]:
+    def sets_up_to(self, count: int) -> tuple[int, ...]:
         """The number of sets for each input. One that takes only a few values, such as a switch, gets no more sets.
 
         Args:
             count: The number of sets that is wanted.
         """
-        return tuple(min(count, max(len(np.unique(line)), 2)) for line in self.sample.x)
+        return tuple(min(count, max(len(np.unique(column)), 2)) for column in self.sample.x)
 
     def refuse_with_start(self, **options: Any) -> None:
         """Raise an error if there is a controller to start from, and an option asks for new sets or rules.
@@ -180,7 +180,7 @@ class Task:
             cause = f"there are {len(self.training):,} rows to train on, but {parameters:,} parameters to fit"
             raise FuzzyctlError(cause, f"Give more rows, or {fix}.")
 
-    def concluding(self, terms: Iterable[Term], **options: Any) -> Output:
+    def output_variable(self, terms: Iterable[Term], **options: Any) -> Output:
         """The output variable. Its fallback is that of the starting controller, or else the targets' mean.
 
         Args:

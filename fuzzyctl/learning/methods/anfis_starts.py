@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -11,17 +12,17 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.outputs import centre_and_area
 from fuzzyctl.learning.data.rows import change
 from fuzzyctl.learning.data.task import Task
+from fuzzyctl.learning.methods.any_shape import AnyShapeNetwork
+from fuzzyctl.learning.methods.grid_shapes import GRID_SHAPES
 from fuzzyctl.learning.methods.registry import MAX_SETS
-from fuzzyctl.learning.methods.rule_table import RuleTable, sets_per_input
-from fuzzyctl.learning.methods.sugeno import SET_BOUNDS, Network
-from fuzzyctl.model import FuzzySystem, Term, Variable
+from fuzzyctl.learning.methods.rule_table import RuleTable, labelled, sets_per_input
+from fuzzyctl.learning.methods.sugeno import SET_BOUNDS, BellNetwork, Network
+from fuzzyctl.model import SHAPES, FuzzySystem, Term, Variable
 
 MAX_PARAMETERS = 3_000
 """The normal equations are square in this, and solving them is cubic."""
 
 _DEFAULT_RULES = 16
-_HALF_HEIGHT = 1.1774
-"""Where a Gaussian is 0.5, in sigmas."""
 
 
 def starting_network(
@@ -32,14 +33,30 @@ def starting_network(
     shape: str | None,
     order: int | None,
 ) -> Network:
-    """A network that is small enough for the rows. Its consequents are where training pulls those that no row fixes."""
+    """The first network, which is small enough for the rows. Its consequents are also the centre of their prior.
+
+    Args:
+        task: What to fit.
+        sets: The number of sets for every input, or for each.
+        rules: The most rules.
+        layout: "grid" or "clusters".
+        shape: The shape of the input sets, or "keep".
+        order: 0 for constant consequents, and 1 for linear ones.
+    """
     task.refuse_with_start(sets=sets, rules=rules, layout=layout)
     if task.start:
         network = _converted(task, task.start, shape, order)
         _check_size(task, network.size)
         return network
     shape, inputs = shape or "bell", len(task.inputs)
-    per_set, per_rule = len(SET_BOUNDS[shape][0]), 1 if order == 0 else inputs + 1
+    if shape == "keep":
+        raise FuzzyctlError("there are no sets to keep", "Give a controller to start from, or name a shape.")
+    if shape not in SET_BOUNDS:
+        if layout == "clusters":
+            fix = "Give the layout grid, or the shape bell or gaussian."
+            raise FuzzyctlError(f"clusters with the shape {shape} would not cover the inputs' ranges", fix)
+        layout = "grid"
+    per_set, per_rule = len(SHAPES[shape].parameters), 1 if order == 0 else inputs + 1
     if sets and layout == "clusters":
         raise FuzzyctlError("clusters have one set of each input for each rule", "Give rules instead of sets.")
 
@@ -48,14 +65,16 @@ def starting_network(
 
     most = rules or _DEFAULT_RULES
     if sets or layout == "grid" or (not layout and 2**inputs <= most and size([2] * inputs) <= len(task.training)):
-        # The finest even grid within the rules allowed. Unasked, it leaves two rows for each parameter.
-        grids = map(task.within_levels, range(3, min(most, MAX_SETS) + 1 if rules else 8))
+        # The finest even grid within the rules allowed. By default it has at least two rows for each parameter.
+        grids = map(task.sets_up_to, range(3, min(most, MAX_SETS) + 1 if rules else 8))
         fitting = [c for c in grids if prod(c) <= most and (rules or 2 * size(c) <= len(task.training))]
         counts = sets_per_input(sets, inputs) if sets else fitting[-1] if fitting else (2,) * inputs
         table = _grid(counts, rules or MAX_PARAMETERS // per_rule)
         _check_size(task, size(counts))
-        centres = np.concatenate([np.linspace(-1, 1, count) for count in counts])
-        widths = np.repeat([1 / (count - 1) for count in counts], counts)
+        # A set that ends must reach over the margin that an input has beyond the rows.
+        ends = [1.0 if shape in SET_BOUNDS else axis.range[1] for axis in task.inputs]
+        centres = np.concatenate([np.linspace(-end, end, count) for end, count in zip(ends, counts, strict=True)])
+        widths = np.repeat(np.divide(ends, np.subtract(counts, 1)), counts)
     else:
         per_cluster = inputs * per_set + per_rule
         room = min(len(task.training) // 2, MAX_PARAMETERS // 5)
@@ -63,7 +82,18 @@ def starting_network(
         _check_size(task, count * per_cluster)
         table, centres, widths = _clusters(task, count)
     consequents = np.tile(task.sample.plane(per_rule), (len(table), 1))
-    return Network(shape, table, _sets(shape, centres, widths), consequents, np.ones(len(table)))
+    return _network(task, shape, table, _sets(shape, centres, widths), consequents, np.ones(len(table)))
+
+
+def _network(task: Task, shape: str, table: RuleTable, sets: Floats, consequents: Floats, weights: Floats) -> Network:
+    if shape in SET_BOUNDS:
+        return BellNetwork(table, np.clip(sets, *SET_BOUNDS[shape]), consequents, weights, shape)
+    inputs = []
+    for k, (axis, own) in enumerate(zip(task.inputs, table.by_input(sets), strict=True)):
+        terms = labelled(shape, own, np.arange(len(own), dtype=float))
+        names = [term.name for term in (task.start.inputs[k].terms if task.start else terms)]
+        inputs.append(replace(axis, terms=tuple(replace(t, name=n) for t, n in zip(terms, names, strict=True))))
+    return AnyShapeNetwork.of(task, inputs, table, consequents, weights)
 
 
 def _grid(counts: Sequence[int], limit: int) -> RuleTable:
@@ -71,7 +101,7 @@ def _grid(counts: Sequence[int], limit: int) -> RuleTable:
         size = f"{counts[0]}^{len(counts)}" if len(set(counts)) == 1 else " × ".join(map(str, counts))
         raise FuzzyctlError(
             f"a grid of {size} rules is beyond the limit of {limit:,}",
-            "Give fewer sets or inputs. Or leave out the sets, and give a number of rules to start from clusters.",
+            "Give fewer sets or inputs. Or leave out the sets, and give a number of rules for clusters of bells.",
         )
     return RuleTable.full(counts)
 
@@ -103,32 +133,46 @@ def _clusters(task: Task, count: int) -> tuple[RuleTable, Floats, Floats]:
 
 def _sets(shape: str, centres: Floats, widths: Floats) -> Floats:
     """Sets whose degree is 0.5 at `widths` from their centres."""
-    columns = [centres, widths, np.full(len(centres), 2.0)] if shape == "bell" else [centres, widths / _HALF_HEIGHT]
-    return np.clip(np.column_stack(columns), *SET_BOUNDS[shape])
+    return np.array([GRID_SHAPES[shape](centre, width) for centre, width in zip(centres, widths, strict=True)])
 
 
 def _converted(task: Task, start: FuzzySystem, shape: str | None, order: int | None) -> Network:
-    """The controller's rules, with the nearest curved sets and a consequent for each rule."""
+    """The controller's rules, with its own sets or the nearest of one shape, and a consequent for each rule."""
     start = FuzzySystem.from_rules(start.name, start.inputs, start.outputs, (r for r in start.rules if r.weight > 0))
     table, (output,) = RuleTable.of(start), start.outputs
     shapes = {term.shape for variable in start.inputs for term in variable.terms}
     shape = shape or ("gaussian" if shapes == {"gaussian"} else "bell")
-    if shapes != {shape}:
-        task.notes.append(f"The controller's sets were replaced by the nearest of the shape {shape}, with product AND.")
-    pairs = zip(start.inputs, task.inputs, strict=True)
-    sets = np.array([_nearest_set(term, old, new, shape) for old, new in pairs for term in old.terms])
     consequents = np.array([_consequent(task, start, output.term(r.conclusions[0].term)) for r in start.rules])
     if order == 0 or (order is None and all(term.shape == "constant" for term in output.terms)):
         consequents = consequents[:, -1:]
     weights = np.array([rule.weight for rule in start.rules])
-    return Network(shape, table, np.clip(sets, *SET_BOUNDS[shape]), consequents, weights)
+    pairs = list(zip(start.inputs, task.inputs, strict=True))
+    if shape == "keep":
+        inputs = [replace(new, terms=tuple(_rescaled(term, old, new) for term in old.terms)) for old, new in pairs]
+        return AnyShapeNetwork.of(task, inputs, table, consequents, weights)
+    if shapes != {shape}:
+        task.notes.append(f"The controller's sets were replaced by the nearest of the shape {shape}, with product AND.")
+    sets = np.array([_nearest_set(term, old, new, shape) for old, new in pairs for term in old.terms])
+    return _network(task, shape, table, sets, consequents, weights)
+
+
+def _rescaled(term: Term, old: Variable, new: Variable) -> Term:
+    """The same set of a signal, moved from the universe of `old` to that of `new`."""
+    if term.shape not in SHAPES:
+        cause = f"anfis cannot keep the {term.shape} '{term.name}' of '{old.name}', which has no parameters to fit"
+        raise FuzzyctlError(cause, "Name a shape to replace the sets with.")
+    gain, shift = change(old, new)
+    factors = {"position": gain, "width": gain, "slope": 1 / gain, "number": 1.0}
+    pairs = zip(term.parameters, SHAPES[term.shape].kinds(len(term.parameters)), strict=True)
+    return replace(
+        term, parameters=tuple(factors[kind] * p + (shift if kind == "position" else 0) for p, kind in pairs)
+    )
 
 
 def _nearest_set(term: Term, old: Variable, new: Variable, shape: str) -> Floats:
-    gain, shift = change(old, new)
     if term.shape == shape:
-        centre, width, *slope = term.parameters
-        return np.array([gain * centre + shift, gain * width, *slope])
+        return np.array(_rescaled(term, old, new).parameters)
+    gain, shift = change(old, new)
     x = np.linspace(*new.range, 801)
     degrees = term.degree((x - shift) / gain)
     upper = x[degrees >= degrees.max() / 2]
@@ -138,8 +182,7 @@ def _nearest_set(term: Term, old: Variable, new: Variable, shape: str) -> Floats
         low = 2 * low - high
     elif high == x[-1] and low > x[0]:
         high = 2 * high - low
-    nearest: Floats = _sets(shape, np.array([(low + high) / 2]), np.array([(high - low) / 2]))[0]
-    return nearest
+    return np.array(GRID_SHAPES[shape]((low + high) / 2, max(high - low, x[1] - x[0]) / 2))
 
 
 def _consequent(task: Task, start: FuzzySystem, term: Term) -> Floats:

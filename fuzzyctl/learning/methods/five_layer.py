@@ -1,4 +1,8 @@
-"""The five-layer Mamdani network: a weight on each rule is learned, and rules whose weight fades are dropped."""
+"""The five-layer Mamdani network: a weight on each rule is learned, and rules whose weight fades are dropped.
+
+The gradient is written out by hand, over only the rules that fire on each row. The compiler's derivative visits every
+rule on every row, which takes about three times as long with 380 candidate rules.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +15,9 @@ from fuzzyctl.engine import lower, probe
 from fuzzyctl.learning.data.outputs import centre_and_area
 from fuzzyctl.learning.data.rows import Rows, change, unscaled
 from fuzzyctl.learning.data.task import Fitted, Report, Task
-from fuzzyctl.learning.methods.cells import Cells, even_sets, nearest, partitioned, set_counts
 from fuzzyctl.learning.methods.optimisers import descend
 from fuzzyctl.learning.methods.registry import MAX_RULES
+from fuzzyctl.learning.methods.visited_cells import VisitedCells, even_sets, nearest, partitioned, set_counts
 from fuzzyctl.model import Conclusion, FuzzySystem, Operator, Output, Rule, sentence
 
 _DEFAULT_CELLS = 125
@@ -21,8 +25,8 @@ _FAINTEST, _STRONGEST = 1e-6, 0.9999
 """Just inside 0 and 1, where the mean and the probabilistic OR have derivatives."""
 _FAINTEST_KEPT = 0.02
 """A rule that stays must still count in fixed point."""
-_PULL = 1e-5
-"""Towards the first weights, so that a rule which hardly ever fires keeps its weight."""
+_RIDGE = 1e-5
+"""The penalty for leaving the first weights, so that a rule which hardly ever fires keeps its weight."""
 
 
 @dataclass(frozen=True)
@@ -49,24 +53,24 @@ class Network:
         gain, shift = change(output, task.output)
         self._centres = gain * centres + shift
         self._fallback = (output.fallback_value - task.output.offset) / task.output.scale
-        self._known: dict[int, tuple[Rows, list[Firings]]] = {}
+        self._cache: dict[int, tuple[Rows, list[Firings]]] = {}
 
     def firings(self, rows: Rows) -> Iterable[Firings]:
-        """By chunk. Every epoch needs the same, so they are kept, unless they would grow with the data."""
+        """The firings for each chunk of the `rows`. They are cached for the next epoch, unless the rows are many."""
         firings = map(self._firings, rows.chunks(len(self._labels) // 8 + 1))
         if len(rows) > self._task.subset:
             return firings
-        if id(rows) not in self._known:
-            self._known[id(rows)] = rows, list(firings)
-        return self._known[id(rows)][1]
+        if id(rows) not in self._cache:
+            self._cache[id(rows)] = rows, list(firings)
+        return self._cache[id(rows)][1]
 
     def _firings(self, rows: Rows) -> Firings:
         (strengths,) = probe(self._program, unscaled(self._task.inputs, rows.x)).strengths.values()
         fired, rules = np.nonzero((strengths > 1e-12)[:, self._conditions])
         return Firings(fired, rules, strengths[fired, self._conditions[rules]], rows.y)
 
-    def borne_out(self, rows: Rows) -> Mask:
-        """For each rule, whether the targets where it fires most lie nearer to its own set than to any other."""
+    def agrees_with(self, rows: Rows) -> Mask:
+        """For each rule, whether the targets of the `rows` where it fires most lie nearest to the set it concludes."""
         count = len(self._labels)
         masses, moments = np.zeros(count), np.zeros(count)
         for fired in self.firings(rows):
@@ -75,22 +79,22 @@ class Network:
         return np.asarray((masses == 0) | (nearest(self._centres, moments / masses) == self._labels))
 
     def errors_and_gradient(self, weights: Floats, fired: Firings) -> tuple[Floats, Floats]:
-        """The errors, and the gradient of their summed squares by the weights."""
+        """The errors on one chunk of rows (`fired`), and the gradient of their summed squares by the `weights`."""
         shape, slots = (len(fired.targets), len(self._areas)), fired.rows * len(self._areas) + self._labels[fired.rules]
-        misses = 1 - weights[fired.rules] * fired.strengths
-        # An output set's level is the probabilistic OR of its rules: 1 less the product of their misses.
-        logs = np.bincount(slots, np.log(misses), shape[0] * shape[1]).reshape(shape)
+        complements = 1 - weights[fired.rules] * fired.strengths
+        # An output set's level is the probabilistic OR of its rules: 1 − Π(1 − weight × strength).
+        logs = np.bincount(slots, np.log(complements), shape[0] * shape[1]).reshape(shape)
         masses = -np.expm1(logs) * self._areas
         totals = masses.sum(axis=1)
         outputs = np.where(totals > 0, masses @ self._centres / totals, self._fallback)
         errors = fired.targets - outputs
         by_level = (-2 * errors / totals)[:, None] * self._areas * (self._centres - outputs[:, None])
-        by_weight = (by_level * np.exp(logs)).ravel()[slots] * fired.strengths / misses
+        by_weight = (by_level * np.exp(logs)).ravel()[slots] * fired.strengths / complements
         return errors, np.bincount(fired.rules, by_weight, len(weights)).astype(float)
 
 
 @dataclass(frozen=True)
-class Weighted:
+class _Weighted:
     network: Network
     weights: Floats
 
@@ -108,24 +112,34 @@ def train(
     prune: float = 0.1,
     patience: int = 40,
 ) -> Fitted:
+    """Learn a weight for each rule, drop the weak rules, and learn the weights of the others again.
+
+    Args:
+        task: What to fit.
+        sets: The number of sets for every input, or for each.
+        rules: The most cells. Each starts with a rule for every output set.
+        epochs: The most epochs.
+        prune: Rules below this share of the strongest weight are dropped.
+        patience: Stop after this many epochs without a new best.
+    """
     task.refuse_with_start(sets=sets, rules=rules)
     system = _as_network(task, task.start) if task.start else _every_conclusion(task, sets, rules)
     network = Network(task, system)
-    model = Weighted(network, np.array([rule.weight for rule in system.rules]) / 2)
+    model = _Weighted(network, np.array([rule.weight for rule in system.rules]) / 2)
     weights = _learned(
         task, model, np.full(len(system.rules), _FAINTEST), "all rules", epochs // 2, patience, (0.0, 0.6)
     )
     # Only ratios matter, so a true rule's weight need not approach 1.
     if task.start:
-        # A true rule fades too if its neighbours can stand in for it, so fading alone does not convict.
-        kept = (weights >= prune * weights.max()) | network.borne_out(task.sample) | (model.weights < prune / 2)
+        # A true rule fades too if its neighbours can replace it, so a rule that agrees with the rows stays.
+        kept = (weights >= prune * weights.max()) | network.agrees_with(task.sample) | (model.weights < prune / 2)
     else:
         by_cell = weights.reshape(-1, len(system.outputs[0].terms))
         kept = (by_cell >= prune * by_cell.max(axis=1, keepdims=True)).ravel()
     dropped = [sentence(rule) for rule, keep in zip(system.rules, kept, strict=True) if not keep]
     system = _with_rules(system, [rule for rule, keep in zip(system.rules, kept, strict=True) if keep])
     least = np.clip(model.weights[kept], _FAINTEST, _FAINTEST_KEPT)
-    model = Weighted(Network(task, system), weights[kept])
+    model = _Weighted(Network(task, system), weights[kept])
     weights = _learned(task, model, least, "after pruning", epochs - epochs // 2, patience, (0.6, 1.0))
     pairs = zip(system.rules, weights / _STRONGEST, strict=True)
     system = _with_rules(system, [replace(rule, weight=float(f"{weight:.3g}")) for rule, weight in pairs])
@@ -144,10 +158,10 @@ def _every_conclusion(task: Task, sets: int | Sequence[int] | None, cells_kept: 
     """For each cell that the rows visit, a rule to each output set. The outer sets peak on the target's extremes."""
     counts = set_counts(task, sets, 5, cells_kept or _DEFAULT_CELLS)
     inputs, terms = partitioned(task.inputs, counts), even_sets(max(counts))
-    cells = Cells.visited(task, inputs, task.training)
+    cells = VisitedCells.of(task, inputs, task.training)
     conditions = cells.table[cells.kept(cells_kept, 2 * MAX_RULES // len(terms))].conditions(inputs)
     whole = terms[0].parameters[0], terms[-1].parameters[-1]
-    output = task.concluding(terms, range=whole, defuzzifier="centre-of-sums", aggregation="probabilistic-sum")
+    output = task.output_variable(terms, range=whole, defuzzifier="centre-of-sums", aggregation="probabilistic-sum")
     rules = [Rule(condition, (Conclusion(output.name, term.name),)) for condition in conditions for term in terms]
     return _with_rules(task.system(inputs, output, []), rules)
 
@@ -163,7 +177,7 @@ def _as_network(task: Task, start: FuzzySystem) -> FuzzySystem:
 
 
 def _learned(
-    task: Task, model: Weighted, least: Floats, phase: str, epochs: int, patience: int, share: tuple[float, float]
+    task: Task, model: _Weighted, least: Floats, phase: str, epochs: int, patience: int, share: tuple[float, float]
 ) -> Floats:
     model = replace(model, weights=np.clip(model.weights, least, _STRONGEST))
     improve = partial(_backpropagate, first=model.weights, least=least)
@@ -171,16 +185,16 @@ def _learned(
 
 
 def _backpropagate(
-    model: Weighted, rows: Rows, epochs: int, report: Report[Weighted], *, first: Floats, least: Floats
+    model: _Weighted, rows: Rows, epochs: int, report: Report[_Weighted], *, first: Floats, least: Floats
 ) -> None:
     def gradient(weights: Floats) -> tuple[float, Floats]:
-        cost, slope = _PULL * np.mean((weights - first) ** 2), 2 * _PULL * (weights - first) / len(first)
+        cost, slope = _RIDGE * np.mean((weights - first) ** 2), 2 * _RIDGE * (weights - first) / len(first)
         for fired in model.network.firings(rows):
             errors, part = model.network.errors_and_gradient(weights, fired)
             cost, slope = cost + errors @ errors / len(rows), slope + part / len(rows)
         return cost, slope
 
     def stepped(weights: Floats, cost: float) -> bool:
-        return report(replace(model, weights=weights), max(cost - _PULL * np.mean((weights - first) ** 2), 0.0))
+        return report(replace(model, weights=weights), max(cost - _RIDGE * np.mean((weights - first) ** 2), 0.0))
 
     descend(gradient, model.weights, (least, np.full(len(first), _STRONGEST)), epochs, stepped)

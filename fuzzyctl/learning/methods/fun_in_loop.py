@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fuzzyctl.arrays import Floats
 from fuzzyctl.display import Displayed
-from fuzzyctl.engine import Stepper
+from fuzzyctl.engine import lower
 from fuzzyctl.formats import ControllerLike
-from fuzzyctl.learning.methods.fun import Search, changed_rules, rule_notes
+from fuzzyctl.learning.methods.fun import RandomSearch, changed_rules, rule_notes
 from fuzzyctl.learning.methods.registry import whole
+from fuzzyctl.learning.methods.variants import tidy_controller
 from fuzzyctl.model import Controller
 from fuzzyctl.sim import Experiment, Progress, ScenarioLike, episode_seeds, load_scenario, simulate
 
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
 
 _SEARCH_STREAM, _VALIDATION_STREAM = 31, 32
 _UNSEEN_EPISODES = 200
-_LINK_GAIN = 0.02
+_LEAST_RULE_GAIN = 0.02
 """A few episodes are a noisier judge than rows of data, so a rule is rewritten only for a clear gain."""
 
 
@@ -86,21 +88,25 @@ def repair(
     epochs, scenario = whole(1)(epochs, "'epochs'"), load_scenario(scenario)
     start = scenario.open_controller(controller)
     own, others = episode_seeds(episodes, seed, _SEARCH_STREAM), episode_seeds(4 * episodes, seed, _VALIDATION_STREAM)
-    experiment, search = Experiment(scenario, start), Search(start, np.random.default_rng(seed), _LINK_GAIN)
+    experiment, search = Experiment(scenario, start), RandomSearch(start, np.random.default_rng(seed), _LEAST_RULE_GAIN)
 
-    def cost(stepper: Stepper, seeds: Any = own) -> float:
+    space = search.space
+    program = lower(space.start, space.addresses)
+
+    def cost(values: Floats, seeds: Any = own) -> float:
+        stepper = program.stepper(space.numbers(values))
         return float(experiment.run([stepper], seeds, threads).cost.mean())
 
-    best, first = search.rest, search.console.stepper(search.rest)
+    best = first = space.values
     history = [(cost(first), cost(first, others))]
-    for turns, searched in islice(search.climb(search.rest, cost, surveys=True), epochs):
-        validated = cost(search.console.stepper(turns), others)
+    for values, searched in islice(search.epochs(first, cost, survey=True), epochs):
+        validated = cost(values, others)
         if validated < min(earlier for _, earlier in history):
-            best = turns
+            best = values
         history.append((searched, validated))
         if progress:
             progress((len(history) - 1) / epochs, f"cost {searched:.4g}")
-    found = search.console.controller(best)
+    found = tidy_controller(space, best)
     before, after = (
         simulate(scenario, one, episodes=_UNSEEN_EPISODES, seed=seed, threads=threads) for one in (start, found)
     )

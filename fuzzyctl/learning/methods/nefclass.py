@@ -10,9 +10,9 @@ from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Fitted, Report, Task
-from fuzzyctl.learning.methods.cells import Cells, partitioned, set_counts
 from fuzzyctl.learning.methods.rule_table import ANY, RuleTable
-from fuzzyctl.learning.methods.triangles import Triangles
+from fuzzyctl.learning.methods.shared_sets import SharedSets
+from fuzzyctl.learning.methods.visited_cells import VisitedCells, partitioned, set_counts
 from fuzzyctl.model import Output, Term
 
 _RULES_PER_CLASS = 3
@@ -20,8 +20,8 @@ _CANDIDATES = 500
 
 
 @dataclass(frozen=True)
-class Classifier:
-    conditions: Triangles
+class _Classifier:
+    conditions: SharedSets
     #: Each rule's class.
     conclusions: Integers
     classes: int
@@ -34,23 +34,23 @@ class Classifier:
         parts = rows.chunks(len(self.conclusions))
         return np.concatenate([_losses(self.activations(self.conditions.strengths(part.x)), part.y) for part in parts])
 
-    def wishes(self, rows: Rows) -> tuple[float, Floats, Floats]:
-        """The squared error, and the sets' wishes and use."""
+    def sums(self, rows: Rows) -> tuple[float, Floats, Floats]:
+        """Summed over the rows: the squared loss, and each set's updates and its degree weighted by the loss."""
         degrees = self.conditions.degrees(rows.x)
         strengths = self.conditions.table.minimum(degrees)
         activations = self.activations(strengths)
         signals = ((np.arange(self.classes)[:, None] == rows.y) - activations)[self.conclusions]
         losses = _losses(activations, rows.y)
-        wishes = self.conditions.wishes(rows.x, degrees, strengths, signals * losses)
-        return float(losses @ losses), wishes, degrees @ losses
+        updates = self.conditions.updates(rows.x, degrees, strengths, signals * losses)
+        return float(losses @ losses), updates, degrees @ losses
 
-    def with_rules(self, cells: Integers, conclusions: Integers) -> "Classifier":
+    def with_rules(self, cells: Integers, conclusions: Integers) -> "_Classifier":
         conditions = replace(self.conditions, table=RuleTable(self.conditions.table.counts, cells))
         return replace(self, conditions=conditions, conclusions=conclusions)
 
 
 def _losses(activations: Floats, classes: Floats) -> Floats:
-    """1 for a wrong class. A right one has up to half of that, the less the clearer it wins."""
+    """Each row's loss: 1 if its class is wrong, and otherwise from 0.5 for a tie down to 0 for a clear win."""
     right = np.arange(len(activations))[:, None] == classes
     lead = (activations * right).sum(axis=0) - (activations * ~right).max(axis=0)
     return np.where(lead > 0, (1 - lead) / 2, 1.0)
@@ -65,6 +65,16 @@ def train(
     rate: float = 0.1,
     patience: int = 60,
 ) -> Fitted:
+    """Choose the best rules and shift the sets. Then prune the rules, and shift the sets again.
+
+    Args:
+        task: What to fit.
+        sets: The number of sets for every input, or for each.
+        rules: The most rules.
+        epochs: The most epochs.
+        rate: The learning rate.
+        patience: Stop after this many epochs without a new best.
+    """
     classes = len(task.classes)
     if rules and rules < classes:
         raise FuzzyctlError(f"{rules} rules cannot tell {classes} classes apart", f"Allow {classes} or more.")
@@ -81,15 +91,21 @@ def train(
         defuzzifier="winner-takes-all",
         fallback=numbers[np.bincount(task.training.y.astype(int)).argmax()],
     )
-    inputs = model.conditions.variables(task.inputs)
+    inputs = model.conditions.variables()
     learned = model.conditions.table.rules(inputs, output.name, (names[k] for k in model.conclusions))
     return Fitted(task.system(inputs, output, learned, conjunction="min"), {"classes": dict(task.classes)})
 
 
-def _first_rules(task: Task, counts: Sequence[int], rules: int) -> Classifier:
-    """The best rules of each class in turn. A rule is as good as its firing on its class exceeds that on the others."""
-    cells = Cells.visited(task, partitioned(task.inputs, counts), task.training)
-    conditions, classes = Triangles.even(cells.table[cells.kept(max(_CANDIDATES, rules))]), np.arange(len(task.classes))
+def _first_rules(task: Task, counts: Sequence[int], rules: int) -> _Classifier:
+    """The best rule of each class, then the second best of each, and so on.
+
+    A rule's score is its total strength on its own class minus that on the others.
+    """
+    cells = VisitedCells.of(task, partitioned(task.inputs, counts), task.training)
+    conditions, classes = (
+        SharedSets.even(task.inputs, cells.table[cells.kept(max(_CANDIDATES, rules))]),
+        np.arange(len(task.classes)),
+    )
 
     def firing(rows: Rows) -> tuple[Floats]:
         return (conditions.strengths(rows.x) @ (rows.y[:, None] == classes),)
@@ -97,21 +113,21 @@ def _first_rules(task: Task, counts: Sequence[int], rules: int) -> Classifier:
     (sums,) = task.training.total(firing, len(conditions.table))
     conclusions = sums.argmax(axis=1)
     best_first = np.argsort(sums.sum(axis=1) - 2 * sums.max(axis=1), kind="stable")
-    turns = [np.count_nonzero(conclusions[best_first[:k]] == conclusions[r]) for k, r in enumerate(best_first)]
-    chosen = best_first[np.argsort(turns, kind="stable")[:rules]]
+    ranks = [np.count_nonzero(conclusions[best_first[:k]] == conclusions[r]) for k, r in enumerate(best_first)]
+    chosen = best_first[np.argsort(ranks, kind="stable")[:rules]]
     chosen = chosen[np.argsort(conclusions[chosen], kind="stable")]
-    return Classifier(replace(conditions, table=conditions.table[chosen]), conclusions[chosen], len(classes))
+    return _Classifier(replace(conditions, table=conditions.table[chosen]), conclusions[chosen], len(classes))
 
 
-def _shift_sets(model: Classifier, rows: Rows, epochs: int, report: Report[Classifier], *, rate: float) -> None:
+def _shift_sets(model: _Classifier, rows: Rows, epochs: int, report: Report[_Classifier], *, rate: float) -> None:
     for _ in range(epochs):
-        squares, wishes, use = rows.total(model.wishes, len(model.conclusions))
+        squares, updates, weights = rows.total(model.sums, len(model.conclusions))
         if not report(model, squares / len(rows)):
             return
-        model = replace(model, conditions=model.conditions.moved(rate * wishes / (use[:, None] + 1)))
+        model = replace(model, conditions=model.conditions.updated(rate * updates / (weights[:, None] + 1)))
 
 
-def _pruned(model: Classifier, rows: Rows) -> Classifier:
+def _pruned(model: _Classifier, rows: Rows) -> _Classifier:
     """Drop conditions, and then rules, one at a time, wherever that does not raise the error."""
     least = np.mean(model.errors(rows) ** 2)
 

@@ -9,16 +9,18 @@ import numpy as np
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.learning.data.rows import Rows, tidy
 from fuzzyctl.learning.data.task import Fitted, Report, Task
-from fuzzyctl.learning.methods.cells import Cells, nearest, partitioned, set_counts
 from fuzzyctl.learning.methods.rule_table import labels
-from fuzzyctl.learning.methods.triangles import Triangles, in_order
-from fuzzyctl.model import partition
+from fuzzyctl.learning.methods.shared_sets import STRETCH, SharedSets
+from fuzzyctl.learning.methods.variants import learner_space
+from fuzzyctl.learning.methods.visited_cells import VisitedCells, nearest, partitioned, set_counts
+from fuzzyctl.model import Term, partition
+from fuzzyctl.parameters import ParameterSpace
 
 
 @dataclass(frozen=True)
-class Perceptron:
-    conditions: Triangles
-    #: The output sets' peaks, and each rule's one of them.
+class _Network:
+    conditions: SharedSets
+    #: The peak of each output set, and the index of the set that each rule concludes.
     peaks: Floats
     conclusions: Integers
     fallback: float
@@ -31,16 +33,16 @@ class Perceptron:
         parts = rows.chunks(len(self.conclusions))
         return np.concatenate([part.y - self.outputs(self.conditions.strengths(part.x)) for part in parts])
 
-    def wishes(self, rows: Rows) -> tuple[float, Floats, Floats, Floats, Floats]:
-        """The squared error; the input sets' wishes and use; and the rules' weighted errors and use."""
+    def sums(self, rows: Rows) -> tuple[float, Floats, Floats, Floats, Floats]:
+        """Summed over the rows: the squared error; each set's updates and degree; each rule's error and strength."""
         degrees = self.conditions.degrees(rows.x)
         strengths = self.conditions.table.minimum(degrees)
         outputs = self.outputs(strengths)
         errors = rows.y - outputs
         # A rule helps if its conclusion lies on the target's side of the output.
         signals = (self.peaks[self.conclusions, None] - outputs) * errors
-        wishes = self.conditions.wishes(rows.x, degrees, strengths, signals)
-        return float(errors @ errors), wishes, degrees.sum(axis=1), strengths @ errors, strengths.sum(axis=1)
+        updates = self.conditions.updates(rows.x, degrees, strengths, signals)
+        return float(errors @ errors), updates, degrees.sum(axis=1), strengths @ errors, strengths.sum(axis=1)
 
 
 def train(
@@ -52,26 +54,45 @@ def train(
     rate: float = 0.1,
     patience: int = 60,
 ) -> Fitted:
+    """Make a rule for each visited cell, and then shift the sets.
+
+    Args:
+        task: What to fit.
+        sets: The number of sets for every input, or for each.
+        rules: The most rules.
+        epochs: The most epochs.
+        rate: The learning rate.
+        patience: Stop after this many epochs without a new best.
+    """
     counts = set_counts(task, sets, rules=rules)
-    cells = Cells.visited(task, partitioned(task.inputs, counts), task.training)
-    kept, peaks = cells.kept(rules), np.linspace(-1, 1, max(counts))
+    cells = VisitedCells.of(task, partitioned(task.inputs, counts), task.training)
+    kept, peaks, names = cells.kept(rules), np.linspace(-1, 1, max(counts)), labels(max(counts))
     conclusions = nearest(peaks, cells.means(task.training.y)[kept])
-    model = Perceptron(Triangles.even(cells.table[kept]), peaks, conclusions, float(task.training.y.mean()))
-    model = task.train("set learning", model, partial(_shift_sets, rate=rate), epochs, patience=patience)
-    inputs, names = model.conditions.variables(task.inputs), labels(len(peaks))
-    output = task.concluding(partition(names, tidy(model.peaks)), defuzzifier="weighted-average")
-    learned = model.conditions.table.rules(inputs, output.name, (names[k] for k in model.conclusions))
+    network = _Network(SharedSets.even(task.inputs, cells.table[kept]), peaks, conclusions, task.training.y.mean())
+    # Only the peaks of the output sets count, so they are learned as singletons.
+    singletons = task.output_variable(Term(name, "constant", (peak,)) for name, peak in zip(names, peaks, strict=True))
+    peak_space = learner_space(
+        task.system(partitioned(task.inputs, counts), singletons, []), ["output-sets"], stretch=STRETCH
+    )
+    improve = partial(_shift_sets, rate=rate, peak_space=peak_space)
+    network = task.train("set learning", network, improve, epochs, patience=patience)
+    inputs = network.conditions.variables()
+    output = task.output_variable(partition(names, tidy(network.peaks)), defuzzifier="weighted-average")
+    learned = network.conditions.table.rules(inputs, output.name, (names[k] for k in network.conclusions))
     return Fitted(task.system(inputs, output, learned, conjunction="min"))
 
 
-def _shift_sets(model: Perceptron, rows: Rows, epochs: int, report: Report[Perceptron], *, rate: float) -> None:
-    count = len(model.peaks)
+def _shift_sets(
+    network: _Network, rows: Rows, epochs: int, report: Report[_Network], *, rate: float, peak_space: ParameterSpace
+) -> None:
+    count, conclusions = len(network.peaks), network.conclusions
     for _ in range(epochs):
-        squares, wishes, use, errors, strengths = rows.total(model.wishes, len(model.conclusions))
-        if not report(model, squares / len(rows)) or squares == 0:
+        squares, updates, degrees, errors, strengths = rows.total(network.sums, len(conclusions))
+        if not report(network, squares / len(rows)) or squares == 0:
             return
-        # Measuring the signals by the present error and the output sets' spacing keeps the steps useful as it falls.
+        # Dividing by the present error and by the output sets' spacing keeps the steps useful as the error falls.
         size = np.sqrt(squares / len(rows)) * 2 / (count - 1)
-        conditions = model.conditions.moved(rate * wishes / (size * (use[:, None] + 1)))
-        shifts = np.bincount(model.conclusions, errors, count) / (np.bincount(model.conclusions, strengths, count) + 1)
-        model = replace(model, conditions=conditions, peaks=in_order(model.peaks + min(5 * rate, 1) * shifts))
+        conditions = network.conditions.updated(rate * updates / (size * (degrees[:, None] + 1)))
+        shifts = np.bincount(conclusions, errors, count) / (np.bincount(conclusions, strengths, count) + 1)
+        peaks = peak_space.project(network.peaks + min(5 * rate, 1) * shifts)
+        network = replace(network, conditions=conditions, peaks=peaks)

@@ -8,7 +8,7 @@ import numpy as np
 from fuzzyctl.arrays import Floats
 from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Epoch, Fitted, Task
-from fuzzyctl.learning.methods.registry import Method
+from fuzzyctl.learning.methods.registry import FitMethod
 
 _CURVE_POINTS = 50
 MOST_ROWS_AT_ONCE = 20_000
@@ -16,17 +16,20 @@ MOST_ROWS_AT_ONCE = 20_000
 
 
 class Learner(Protocol):
+    """The state of an online method."""
+
     def learn(self, rows: Rows) -> Floats:
-        """Take the rows in order. Gives the error on each just before it was learned."""
+        """Learn the `rows` in order, and return the error on each just before it was learned."""
 
     def rescale(self, gains: Floats, shifts: Floats) -> None:
-        """Keep what was learned while each input, and last the target, moves to gain × place + shift."""
+        """Follow a change of scale. `gains` and `shifts` map each input, and then the target, to gain × x + shift."""
 
-    def fitted(self, task: Task) -> Fitted: ...
+    def fitted(self, task: Task) -> Fitted:
+        """The rules as they stand, with the names and scales of the `task`."""
 
 
-def trainer(method: Method) -> Callable[..., Fitted]:
-    """One pass over a task's rows, as a method's `train`."""
+def trainer(method: FitMethod) -> Callable[..., Fitted]:
+    """A `train` function for an online `method`, which makes one pass over a task's rows."""
 
     def train(task: Task, **options: Any) -> Fitted:
         learner: Learner = method.module.Learner(len(task.inputs), **options)

@@ -1,38 +1,59 @@
-"""The two minimisers that the methods share. Both keep each parameter within its bounds."""
+"""The two minimisers that the methods share: Levenberg-Marquardt, and L-BFGS-B."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from fuzzyctl.arrays import Floats
-
-Step = Callable[[Floats, float], bool]
-"""Takes the parameters after a step and their mean squared error, and says whether to go on."""
+from fuzzyctl.learning.data.rows import Rows
+from fuzzyctl.learning.data.task import Model, Report
 
 LEAST_NOISE = 1e-11
-"""The mean squared error below which the pull to the prior stops shrinking, so that the equations stay solvable."""
+"""The mean squared error below which the prior's penalty stops shrinking, so that the equations stay solvable."""
 
 
 @dataclass(frozen=True)
 class Prior:
-    """Where parameters stay when the rows say nothing about them, and how far they may be expected to stray.
+    """A Gaussian prior: where parameters stay when the rows say nothing about them, and how far they may stray.
 
-    The pull is the noise over the spread squared, as in Bayesian regression. It fades as the fit gets exact, and
-    on noisy rows it stops consequents from growing large and cancelling, which no fixed-point form could hold.
+    As in Bayesian regression, it adds a ridge penalty of the noise's variance over the spread squared. That fades as
+    the fit gets exact. On noisy rows it stops consequents from growing large and cancelling each other, which no
+    fixed-point form could hold.
     """
 
     centre: Floats
     spread: Floats
 
-    def pull(self, mean_square: float) -> Floats:
+    def ridge(self, mean_square: float) -> Floats:
+        """Each parameter's penalty for its squared distance from the centre, if the noise has this `mean_square`."""
         return max(mean_square, LEAST_NOISE) / self.spread**2
 
 
+class LeastSquaresModel(Model, Protocol):
+    """What Levenberg-Marquardt needs of a model. `variants.Variant` describes each member."""
+
+    @property
+    def values(self) -> Floats: ...
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]: ...
+
+    @property
+    def units(self) -> Floats: ...
+
+    def with_values(self, values: Floats) -> Self: ...
+
+    def normal_equations(self, rows: Rows) -> tuple[Floats, Floats]: ...
+
+
+M = TypeVar("M", bound=LeastSquaresModel)
+
+
 def solve(matrix: Floats, diagonal: Floats, right: Floats) -> Floats:
-    """Solve normal equations with `diagonal` added. Ones that rounding has made singular get a little more."""
+    """Solve (`matrix` + `diagonal`)·x = `right`. If rounding made that singular, the diagonal is raised a little."""
     for extra in (0.0, 1e-12, 1e-8):
         shifted = matrix.copy()
         shifted.flat[:: len(matrix) + 1] += diagonal + extra * matrix.trace()
@@ -44,37 +65,39 @@ def solve(matrix: Floats, diagonal: Floats, right: Floats) -> Floats:
     return np.full_like(right, np.nan)
 
 
-def levenberg_marquardt(
-    errors: Callable[[Floats], Floats],
-    normal_equations: Callable[[Floats], tuple[Floats, Floats]],
-    start: Floats,
-    bounds: tuple[Floats, Floats],
-    prior: Prior,
-    steps: int,
-    stepped: Step,
-) -> None:
-    """Minimise the squared `errors` and the pull. `normal_equations` gives JᵀJ and Jᵀe for the outputs' Jacobian J."""
-    values, residual, damping = start, errors(start), 1e-4
-    for _ in range(steps):
-        pull = prior.pull(float(np.mean(residual**2)))
-        cost = residual @ residual + pull @ (values - prior.centre) ** 2
-        matrix, downhill = normal_equations(values)
-        downhill = downhill - pull * (values - prior.centre)
-        free = ~np.where(downhill < 0, values <= bounds[0], values >= bounds[1])
-        matrix, size = matrix[np.ix_(free, free)], matrix.trace() / len(matrix)
+def levenberg_marquardt(model: M, rows: Rows, steps: int, report: Report[M], *, prior: Prior) -> None:
+    """Minimise the summed squared errors plus the prior's penalty.
+
+    Args:
+        model: The model to start from.
+        rows: The training rows.
+        steps: The most steps.
+        report: Is given the model after each step.
+        prior: Has a centre and a spread for each of the model's values.
+    """
+    errors, damping, (low, high) = model.errors(rows), 1e-4, model.bounds
+    for _ in range(steps if len(low) else 0):
+        values, ridge = model.values, prior.ridge(float(np.mean(errors**2)))
+        cost = errors @ errors + ridge @ (values - prior.centre) ** 2
+        matrix, downhill = model.normal_equations(rows)
+        downhill = downhill - ridge * (values - prior.centre)
+        free = ~np.where(downhill < 0, values <= low, values >= high)
+        # Measured in the model's units, the damping is the same for every value.
+        curvature = np.mean(matrix.diagonal() * model.units**2) / model.units[free] ** 2
+        matrix = matrix[np.ix_(free, free)]
         while True:
             if damping > 1e4 or not free.any():
                 return
-            trial = values.copy()
-            trial[free] += solve(matrix, pull[free] + damping * size, downhill[free])
-            trial = np.clip(trial, *bounds)
-            residual = errors(trial)
-            gain = cost - residual @ residual - pull @ (trial - prior.centre) ** 2
+            moved = values.copy()
+            moved[free] += solve(matrix, ridge[free] + damping * curvature, downhill[free])
+            trial = model.with_values(moved if np.isfinite(moved).all() else values)
+            errors = trial.errors(rows)
+            gain = cost - errors @ errors - ridge @ (trial.values - prior.centre) ** 2
             if gain > 0:
                 break
             damping *= 4
-        values, damping = trial, damping / 3
-        if not stepped(values, float(np.mean(residual**2))) or gain < 1e-7 * cost:
+        model, damping = trial, damping / 3
+        if not report(model, float(np.mean(errors**2))) or gain < 1e-7 * cost:
             return
 
 
@@ -83,14 +106,22 @@ def descend(
     start: Floats,
     bounds: tuple[Floats, Floats],
     steps: int,
-    stepped: Step,
+    report: Callable[[Floats, float], bool],
 ) -> None:
-    """Follow the `gradient` of a mean squared error. L-BFGS chooses the steps, so there is no rate to tune."""
+    """Minimise a cost by L-BFGS-B, which chooses its own step lengths.
+
+    Args:
+        gradient: Gives the cost and its gradient for some values.
+        start: The first values.
+        bounds: The least and the greatest of each value.
+        steps: The most steps.
+        report: Is given the values and their cost after each step, and says whether to go on.
+    """
     # Importing it takes a fifth of a second, which the other methods need not pay.
     from scipy.optimize import minimize
 
     def callback(intermediate_result: Any) -> None:
-        if not stepped(intermediate_result.x.copy(), intermediate_result.fun):
+        if not report(intermediate_result.x.copy(), intermediate_result.fun):
             raise StopIteration
 
     limits: Any = np.column_stack(bounds)

@@ -28,22 +28,23 @@ _LABELS = {
 
 
 def labels(count: int) -> list[str]:
-    """Names for sets from left to right."""
+    """Names for `count` sets, from left to right."""
     return _LABELS[count].split() if count in _LABELS else [f"level{k + 1}" for k in range(count)]
 
 
 def labelled(shape: str, sets: Floats, peaks: Floats) -> tuple[Term, ...]:
-    """Terms in the order given, each named after the rank of its peak."""
+    """Terms of one `shape`, with a row of parameters each in `sets`, named by the rank of their `peaks`."""
     names, ranks = labels(len(sets)), np.argsort(np.argsort(peaks, kind="stable"))
     return tuple(Term(names[rank], shape, tidy(parameters)) for rank, parameters in zip(ranks, sets, strict=True))
 
 
 def left_to_right(variable: Variable) -> Variable:
-    """The variable with its `labelled` sets in the order of their names."""
+    """The `variable` with its `labelled` sets sorted from the lowest to the highest."""
     return replace(variable, terms=tuple(variable.term(name) for name in labels(len(variable.terms))))
 
 
 def sets_per_input(sets: int | Sequence[int], inputs: int) -> tuple[int, ...]:
+    """The option `sets` as a number for each of so many `inputs`."""
     counts = (sets,) * inputs if isinstance(sets, int) else tuple(sets)
     if len(counts) != inputs:
         cause = f"'sets' has {len(counts)} numbers, but there are {inputs} inputs"
@@ -53,21 +54,24 @@ def sets_per_input(sets: int | Sequence[int], inputs: int) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class RuleTable:
-    """Conditions that AND one set of each input. Arrays over all sets hold the first input's, then the second's."""
+    """Conditions that AND one set of each input.
+
+    An array over all sets holds those of the first input, then those of the second, and so on.
+    """
 
     #: The number of sets of each input.
     counts: tuple[int, ...]
-    #: (rules, inputs): the position of a set among its input's, or ANY.
+    #: (rules, inputs): the index of a set among those of its input, or ANY.
     cells: Integers
 
     @classmethod
     def full(cls, counts: Sequence[int]) -> Self:
-        """A rule for every combination of sets."""
+        """A rule for every combination of sets, where `counts` has the number of sets of each input."""
         return cls(tuple(counts), np.array(list(product(*map(range, counts)))))
 
     @classmethod
     def of(cls, system: FuzzySystem) -> Self:
-        """The conditions of a system whose rules only AND plain sets."""
+        """The conditions of a `system` whose rules only AND plain sets."""
         cells = np.full((len(system.rules), len(system.inputs)), ANY)
         for cell, rule in zip(cells, system.rules, strict=True):
             for part in rule.condition.operands if isinstance(rule.condition, And) else [rule.condition]:
@@ -88,13 +92,13 @@ class RuleTable:
         return replace(self, cells=self.cells[rules])
 
     @cached_property
-    def owners(self) -> Integers:
+    def input_of_set(self) -> Integers:
         """The input of each set."""
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     @cached_property
-    def members(self) -> Integers:
-        """`cells` as positions among all sets; ANY is the position after the last."""
+    def sets_of_rule(self) -> Integers:
+        """The `cells` as indices among all sets. ANY becomes the index after the last."""
         firsts = np.cumsum((0, *self.counts[:-1]))
         return np.where(self.cells == ANY, sum(self.counts), self.cells + firsts)
 
@@ -102,37 +106,45 @@ class RuleTable:
     def uses(self) -> Floats:
         """(rules, sets): 1 where the rule names the set."""
         uses = np.zeros((len(self), sum(self.counts) + 1))
-        np.put_along_axis(uses, self.members, 1.0, axis=1)
+        np.put_along_axis(uses, self.sets_of_rule, 1.0, axis=1)
         return uses[:, :-1].copy()
 
     def by_input(self, sets: Floats) -> list[Floats]:
+        """An array over all `sets`, split into a part for each input."""
         return np.split(sets, np.cumsum(self.counts[:-1], dtype=int))
 
     def minimum(self, degrees: Floats) -> Floats:
-        """(sets, rows) degrees to (rules, rows) strengths under the minimum."""
+        """(rules, rows): the strengths under min AND, from `degrees` as (sets, rows)."""
         padded = np.vstack([degrees, np.ones(degrees.shape[1])])
-        strengths = padded[self.members[:, 0]]
-        for column in self.members.T[1:]:
+        strengths = padded[self.sets_of_rule[:, 0]]
+        for column in self.sets_of_rule.T[1:]:
             np.minimum(strengths, padded[column], out=strengths)
         return strengths
 
-    def blame(self, degrees: Floats, strengths: Floats, signals: Floats) -> Floats:
-        """Pass each rule's signal back to its weakest set, as the minimum's derivative does: (sets, rows)."""
-        blamed = np.zeros_like(degrees)
-        for position, rules in enumerate(self._users):
-            blamed[position] = np.einsum("rn,rn->n", signals[rules], strengths[rules] == degrees[position])
-        return blamed
+    def to_weakest_sets(self, degrees: Floats, strengths: Floats, signals: Floats) -> Floats:
+        """(sets, rows): for each set, the sum of the signals of the rules in which it is the weakest.
+
+        Args:
+            degrees: The sets' degrees, as (sets, rows).
+            strengths: Their `minimum`.
+            signals: An error signal for each rule and row.
+        """
+        sums = np.zeros_like(degrees)
+        for k, rules in enumerate(self._rules_of_set):
+            sums[k] = np.einsum("rn,rn->n", signals[rules], strengths[rules] == degrees[k])
+        return sums
 
     @cached_property
-    def _users(self) -> list[Integers]:
+    def _rules_of_set(self) -> list[Integers]:
         return [np.flatnonzero(column) for column in self.uses.T]
 
     def conditions(self, inputs: Sequence[Variable]) -> list[Condition]:
+        """The conditions in words, with the names of these `inputs` and of their sets."""
         named = [[Is(variable.name, term.name) for term in variable.terms] for variable in inputs]
         parts = ([sets[k] for sets, k in zip(named, cell, strict=True) if k != ANY] for cell in self.cells.tolist())
         return [part[0] if len(part) == 1 else And(tuple(part)) for part in parts]
 
     def rules(self, inputs: Sequence[Variable], output: str, terms: Iterable[str]) -> list[Rule]:
-        """The rules, each concluding its one of `terms`."""
+        """The rules over these `inputs`. `terms` names, for each, the set of the `output` that it concludes."""
         pairs = zip(self.conditions(inputs), terms, strict=True)
         return [Rule(condition, (Conclusion(output, term),)) for condition, term in pairs]
