@@ -4,6 +4,7 @@ site_dir: build/site
 # Links between plain files, so that the site can be opened from a folder, without a server.
 use_directory_urls: false
 strict: true
+exclude_docs: "*.py"
 
 nav:
   - Start: index.md

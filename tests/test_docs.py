@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w\- ]", "", h.lower()).replace(" ", "-") for h in headings], anchor
+
+
+def test_the_reference_lists_only_names_that_exist():
+    # mkdocstrings leaves out a member that it cannot find, without a warning.
+    text = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    lists = re.findall(r"^::: (\S+)\n +options:\n +members: \[(.*)\]", text, re.MULTILINE)
+    assert len(lists) == text.count("members:")
+    for package, members in lists:
+        assert set(members.split(", ")) <= set(import_module(package).__all__), package
