@@ -23,6 +23,7 @@ lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry fuzzyctl plants
 
 docs: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict

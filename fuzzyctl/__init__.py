@@ -1,6 +1,7 @@
 """Fuzzy control for embedded controllers: design, simulate, tune or learn, and export verified C."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fuzzyctl.display import html_views
@@ -57,6 +58,11 @@ __all__ = [
     "tune",
 ]
 
+# The built-in plants, controllers and scenarios install inside this package. In a checkout they lie beside it.
+_FOLDER = Path(__file__).parent
+if not (_FOLDER / "plants").is_dir():
+    __path__.append(str(_FOLDER.parent))
+
 register_environments()
 
 # A notebook shows a controller with its control surface, which only a layer above the model can compute.
@@ -65,7 +71,7 @@ html_views.append(lambda subject: import_module("fuzzyctl.analysis").design_html
 # The names of a controller's numbers are those of its parameter space, which lies above the model too.
 hooks["Controller.changed"] = lambda *arguments: import_module("fuzzyctl.parameters").changed(*arguments)
 
-# Imported on first use: NumPy, numba and Matplotlib would slow every command's start.
+# Imported on first use: NumPy, the compiler and Matplotlib would slow every command's start.
 _LAYERS = {
     "model": ("Controller", "FuzzySystem", "Output", "Signal", "Status", "Term", "Variable", "grid", "partition"),
     "formats": ("load", "save"),

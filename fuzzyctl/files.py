@@ -151,7 +151,12 @@ def file_version(path: PathLike) -> str:
     return f"{status.st_size} {status.st_mtime_ns}" if status else ""
 
 
-def _note(path: Path) -> Path:
+def cache_folder(kind: Literal["code", "results", "targets"]) -> Path:
+    """The folder for one `kind` of cached file: under FUZZYCTL_CACHE if that is set, and else in the user's cache."""
     from platformdirs import user_cache_path
 
-    return user_cache_path("fuzzyctl") / "results" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:24]
+    return Path(os.environ.get("FUZZYCTL_CACHE") or user_cache_path("fuzzyctl", appauthor=False)) / kind
+
+
+def _note(path: Path) -> Path:
+    return cache_folder("results") / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:24]

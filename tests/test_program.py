@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import fuzzyctl
+
 
 def python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
@@ -35,6 +37,24 @@ def test_a_command_loads_only_what_it_uses(command, also_unused, tmp_path):
     words = [word.format(folder=tmp_path, reference=Path(__file__).parent / "reference") for word in command.split()]
     run = f"import sys; from fuzzyctl.cli import app; app({words}, standalone_mode=False); print(*sys.modules)"
     assert {"gymnasium", "matplotlib", "numba", "scipy", *also_unused} & set(python(run).split()) == set()
+
+
+def test_the_version_is_printed():
+    done = subprocess.run([sys.executable, "-m", "fuzzyctl", "--version"], capture_output=True, text=True, check=True)
+    assert done.stdout == f"fuzzyctl {fuzzyctl.__version__}\n"
+
+
+def test_a_checkout_finds_its_own_built_ins_without_an_editable_install():
+    # An editable install adds an import hook, which would find them too. A plain one has only Python's own finders.
+    root = Path(__file__).parents[1]
+    code = (
+        "import sys; sys.meta_path[:] = [hook for hook in sys.meta_path if 'editable' not in repr(hook)];"
+        f"sys.path.insert(0, {str(root)!r}); import fuzzyctl; scenario = fuzzyctl.load_scenario('heater');"
+        "print(scenario.folder, scenario.plant.step.__code__.co_filename, sep='\\n');"
+        "print(fuzzyctl.formats.controller_path('heater/expert'))"
+    )
+    folders = [Path(line).relative_to(root).parts[0] for line in python(code).splitlines()]
+    assert folders == ["scenarios", "plants", "controllers"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

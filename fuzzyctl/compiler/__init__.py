@@ -21,7 +21,7 @@ from fuzzyctl.compiler.graph import (
 )
 from fuzzyctl.compiler.interval_arithmetic import Interval, intervals
 from fuzzyctl.compiler.kernels import Array, Kernel, kernel, quick_call
-from fuzzyctl.compiler.machine import Effort, cache_folder, counts, register_lanes
+from fuzzyctl.compiler.machine import Effort, counts, register_lanes
 from fuzzyctl.compiler.routine import SIGNATURE, Routine, address_of, aligned_zeros, padded
 from fuzzyctl.compiler.source import nested_codes, register_source
 from fuzzyctl.compiler.statements import (
@@ -73,7 +73,6 @@ __all__ = [
     "any_lane",
     "branch",
     "branching",
-    "cache_folder",
     "call",
     "call_routine",
     "compiled",

@@ -14,10 +14,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from platformdirs import user_cache_path
-
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.files import write_file
+from fuzzyctl.files import cache_folder, write_file
 
 _MOST_FILES = 4000
 _KEPT_LOADED = 128
@@ -39,11 +37,6 @@ class Effort(IntEnum):
     USUAL = 1
     #: LLVM's optimiser too, for kernels that work through arrays item by item.
     MOST = 2
-
-
-def cache_folder() -> Path:
-    """Where compiled code is kept: in FUZZYCTL_CACHE if that is set, and else in the user's cache folder."""
-    return Path(os.environ.get("FUZZYCTL_CACHE") or user_cache_path("fuzzyctl", appauthor=False)) / "code"
 
 
 @cache
@@ -104,7 +97,7 @@ def _checksum(key: str, image: bytes) -> bytes:
 
 def _read(key: str) -> bytes | None:
     with suppress(OSError):
-        content = (cache_folder() / key).read_bytes()
+        content = (cache_folder("code") / key).read_bytes()
         if content[:32] == _checksum(key, content[32:]):
             counts["read"] += 1
             return content[32:]
@@ -126,11 +119,11 @@ def _compile(text: str, effort: Effort, key: str) -> bytes:
     if effort == Effort.LEAST:
         return image
     with suppress(OSError, FuzzyctlError):
-        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_file(cache_folder() / key, _checksum(key, image) + image)
+        cache_folder("code").mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_file(cache_folder("code") / key, _checksum(key, image) + image)
         # Listing the folder takes time, so only one key in 256 does it.
         if key.startswith("00"):
-            files = sorted(filter(Path.is_file, cache_folder().iterdir()), key=lambda file: file.stat().st_atime)
+            files = sorted(filter(Path.is_file, cache_folder("code").iterdir()), key=lambda file: file.stat().st_atime)
             for file in files[:-_MOST_FILES]:
                 file.unlink()
     return image

@@ -215,8 +215,14 @@ def test_ziglang_stands_in_for_a_missing_compiler(monkeypatch):
 
 def test_a_cache_folder_that_cannot_be_written_is_no_obstacle(monkeypatch, tmp_path):
     (tmp_path / "file").touch()
-    monkeypatch.setattr(toolchains.platformdirs, "user_cache_path", lambda name: tmp_path / "file")
+    monkeypatch.setenv("FUZZYCTL_CACHE", str(tmp_path / "file"))
     assert build(sample(), need("host")).run([[1000, 7]]).outputs.tolist() == [[7]]
+
+
+def test_the_compiled_driver_is_kept_where_the_user_says(monkeypatch, tmp_path):
+    monkeypatch.setenv("FUZZYCTL_CACHE", str(tmp_path))
+    build(sample(), need("host"))
+    assert list((tmp_path / "targets").iterdir())
 
 
 def test_a_misspelt_target_gets_the_nearest_name():

@@ -12,10 +12,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-import platformdirs
-
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.files import replacing
+from fuzzyctl.files import cache_folder, replacing
 from fuzzyctl.firmware.targets.sources import TEMPLATES
 
 INSTALL_EXTRA = 'pip install "fuzzyctl[targets]"'
@@ -45,9 +43,9 @@ def _cache_of_this_run() -> tempfile.TemporaryDirectory[str]:
     return scratch_folder()
 
 
-def cache_folder() -> Path:
+def _writable_cache() -> Path:
     """The folder that keeps compiled drivers between runs. If it cannot be written, a temporary one stands in."""
-    folder = platformdirs.user_cache_path("fuzzyctl") / "targets"
+    folder = cache_folder("targets")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -82,7 +80,7 @@ def run_tool(command: Sequence[str | Path], folder: Path, failure: str, fix: str
 
     If it fails, the error begins with the text `failure` and ends with `fix`.
     """
-    settings = {"ZIG_GLOBAL_CACHE_DIR": str(cache_folder() / "zig"), "ZIG_LOCAL_CACHE_DIR": str(folder / "zig")}
+    settings = {"ZIG_GLOBAL_CACHE_DIR": str(_writable_cache() / "zig"), "ZIG_LOCAL_CACHE_DIR": str(folder / "zig")}
     # The leak checker fails under debuggers and in some containers, and a controller has no heap.
     settings |= {"ASAN_OPTIONS": "detect_leaks=0", "LC_ALL": "C"}
     try:
@@ -120,7 +118,7 @@ def driver_library(back_end: str, install: str, flags: Sequence[str] = (), emula
     files = filter(None, [*code, TEMPLATES / "driver.h", TEMPLATES / "record.h", emulator_header])
     recipe = repr([compiler, LIBRARY_FLAGS, flags, platform.machine()])
     digest = hashlib.sha256(recipe.encode() + b"".join(file.read_bytes() for file in files)).hexdigest()
-    library = cache_folder() / f"{Path(back_end).stem}-{digest[:16]}{LIBRARY_SUFFIX}"
+    library = _writable_cache() / f"{Path(back_end).stem}-{digest[:16]}{LIBRARY_SUFFIX}"
     if not library.exists():
         with scratch_folder() as folder:
             built = Path(folder, f"driver{LIBRARY_SUFFIX}")

@@ -16,8 +16,9 @@ from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from fuzzyctl.compiler import WIDTH, Routine, cache_folder
+from fuzzyctl.compiler import WIDTH, Routine
 from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.files import cache_folder
 from fuzzyctl.sim.plants.numba_copies import OPTIONS, Rebuilder
 
 _REASON = re.compile(
@@ -59,12 +60,12 @@ def _cached(key: str, in_one_lane: Any) -> Any:
         lifted = FunctionType(_over_lanes.__code__.replace(co_filename=file), globals() | {"_in_one_lane": in_one_lane})
         return numba.cfunc(_SIGNATURE, cache=cache, error_model="numpy")(lifted)
 
-    stand_in = cache_folder() / "numba" / key / "plant.py"
+    stand_in = cache_folder("code") / "numba" / key / "plant.py"
     # An unwritable or damaged cache costs a compilation, and nothing else.
     for _ in range(2):
         with suppress(Exception):
             if not stand_in.exists():
-                cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+                cache_folder("code").mkdir(mode=0o700, parents=True, exist_ok=True)
                 stand_in.parent.mkdir(parents=True, exist_ok=True)
                 stand_in.touch()
             return compiled(str(stand_in), cache=True)
