@@ -26,7 +26,7 @@ from fuzzyctl.tuning import Tuning
 OPTIONS = {
     "pendulum": "--test 4000",
     "swing-up": "--evaluations 12000 --test 4000",
-    "pendulum-v1": "--step 2 --population 96 --evaluations 40000",
+    "pendulum-v1": "--step 4 --population 96 --evaluations 40000",
     "heater": "--evaluations 6000",
     "boiler": "",
     "drum-boiler": "",

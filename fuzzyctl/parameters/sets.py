@@ -23,7 +23,7 @@ _CORNER_DISTANCE = 0.015
 _SAME_PLACE = 1.5e-4
 """Corners within this share of the range are meant to coincide, since files often hold only four digits."""
 _STEP = 0.25
-"""A first step, as a share of the distance to the neighbours."""
+"""A first step, as a share of the distance to the neighbours. Of two distances, the harmonic mean counts."""
 _SHORTEST_FOOT, _LONGEST_FOOT, _LEAST_OVERLAP = 0.3, 2.5, 0.2
 """In distances to the neighbouring set's peak."""
 _NARROWEST, _WIDEST = 0.6, 2.5
@@ -172,7 +172,7 @@ class _Sets:
                 members[k] + tied,
                 valid=(low + least, high - least),
                 centre=self.centre,
-                step=_STEP * (places[k + 2] - places[k]) / 2,
+                step=_STEP / float(np.mean(1 / np.diff(places[k : k + 3]))),
                 resolution=10.0 ** np.floor(np.log10(self.span / 500) + 1e-9),
                 followers=following,
             )

@@ -17,8 +17,8 @@ from fuzzyctl.tuning.switches import FLIPPED, Switches, without_rules
 
 _RATIO_STEP = 0.3
 """A first step of a gain or a scale, as the logarithm of a ratio."""
-_BEYOND_OUTER_SETS = 1.3
-"""In steps: how far a conclusion's gene may pass its outermost choices, so that those are as likely as the others."""
+_BEYOND_BOUNDS = 1.3
+"""How many steps a gene may pass its bounds. Otherwise a value that is best at its bound would be driven off it."""
 _RETREATS = (1.0, 0.9, 0.75, 0.5, 0.25)
 """The shares of a change that are tried in turn, until a surface is monotone again."""
 
@@ -84,12 +84,10 @@ class Genome:
         self._by_ratio = np.array([parameter.step is None for parameter in space.parameters], dtype=bool)
         self._steps = np.array([parameter.step or _RATIO_STEP for parameter in space.parameters])
         low, high = np.sort([self._genes_for(bound) for bound in space.bounds], axis=0)
-        # A parameter that its neighbours leave no room still needs a box with some width.
-        beyond = np.where([bool(p.choices) for p in space.parameters], _BEYOND_OUTER_SETS, 1.0 * (high - low < 1e-9))
         on = self._switches.on_at_start
         self.space = Space(
-            np.append(low - beyond, np.full(len(on), FLIPPED - 2)),
-            np.append(high + beyond, np.full(len(on), FLIPPED + 2)),
+            np.append(low - _BEYOND_BOUNDS, np.full(len(on), FLIPPED - 2)),
+            np.append(high + _BEYOND_BOUNDS, np.full(len(on), FLIPPED + 2)),
             np.append(np.zeros(len(space), np.int64), np.where(on, 1, -1)),
         )
 

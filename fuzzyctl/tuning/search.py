@@ -218,10 +218,24 @@ class Search:
 
     def undo_useless_changes(self) -> None:
         """Undo the changes that do no good, such as those to rules that never fire, which have only drifted."""
-        best, seeds = self.best, self.context.validation[: _UNDOING * self.context.sizes.episodes]
-        genes = self.genome.canonical(best.genes)
+        best, stages = self.best, self._undoing_stages(self.best.genes)
+        tolerated = best.score + min(2 * _HARMLESS * abs(best.score), (self.start.score - best.score) / 20)
+        # The validation episodes have the last word. Bisection finds how many changes they let go, trying all first.
+        accepted, refused, count = 0, len(stages) + 1, len(stages)
+        while count > accepted:
+            trial = self._validated(stages[count - 1])
+            if trial.score <= tolerated and trial.failures <= best.failures:
+                self._simplified, accepted = trial, count
+            else:
+                refused = count
+            count = (accepted + refused) // 2
+
+    def _undoing_stages(self, genes: Floats) -> list[Floats]:
+        """The genes with one change after another undone, the slightest first, for as long as that is harmless."""
+        genes, seeds = self.genome.canonical(genes), self.context.validation[: _UNDOING * self.context.sizes.episodes]
         (own,) = self._scores(genes[None], seeds)
         allowed, candidates = own + _HARMLESS * abs(own), self.genome.space.switches == 0
+        stages: list[Floats] = []
         # Order may hold a number back until its neighbour has returned, so this takes several rounds.
         for _ in range(_UNDOING_ROUNDS):
             changed = np.flatnonzero(genes * candidates)
@@ -231,17 +245,14 @@ class Search:
             undone = np.arange(len(genes)) == changed[:, None]
             singly = self._scores(genes * ~undone, seeds)
             candidates[changed[singly > allowed]] = False
-            order = [k for k in np.argsort(singly, kind="stable") if singly[k] <= allowed]
-            # The least harmful go first, for as long as they stay harmless together.
+            order = [k for k in np.argsort(abs(singly - own), kind="stable") if singly[k] <= allowed]
             trials = genes * ~np.logical_or.accumulate(undone[order])
             harmless = trials[self._scores(trials, seeds) <= allowed] if order else trials
             if not len(harmless):
                 break
+            stages += list(harmless)
             genes = self.genome.canonical(harmless[-1])
-        simplified = self._validated(genes)
-        tolerated = best.score + min(2 * _HARMLESS * abs(best.score), (self.start.score - best.score) / 20)
-        if simplified.score <= tolerated and simplified.failures <= best.failures:
-            self._simplified = simplified
+        return stages
 
     def result(self) -> Controller | None:
         """The best controller found, or None if nothing beat the start."""
