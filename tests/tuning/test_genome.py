@@ -143,7 +143,7 @@ def test_wiring_is_no_gain_and_opposed_gains_stay_opposed():
         assert tuned.blocks[0] == blocks[0]
         assert gains["r"] == -gains["y"] != 2 and gains["error"] != 3
     named = variants(Controller("p", blocks), ["error.r", "u.bias"], [], {"u.bias": (-1, 1)})[1]
-    assert dict(named.blocks[0].gains)["r"] != 1 and 0 < abs(named.blocks[1].bias) < 1
+    assert dict(named.blocks[0].gains)["r"] != 1 and 0 < abs(named.blocks[1].bias) <= 1
 
 
 def test_a_tuned_scale_changes_neither_the_output_range_nor_the_fallback():

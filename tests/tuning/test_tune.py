@@ -226,8 +226,8 @@ def test_only_out_may_replace_the_input_and_only_with_something_better(cli, tmp_
     source.write_text(text := f"# My notes\n{source.read_text()}")
     refused = cli("tune", "heater", "--controller", source, "--baseline-out", source)
     assert refused.code == 1 and "is an input" in refused.err
-    # With three digits, no other gain lies within these bounds.
-    narrow = "--parts", "heat.gain", "--bound", "heat.gain=0.04759:0.04761"
+    # The best gain lies above these bounds, and the start is the upper one.
+    narrow = "--parts", "heat.gain", "--bound", "heat.gain=0.04:0.0476"
     result = cli("tune", "heater", "--controller", source, "--out", source, *narrow, *QUICK_FLAGS)
     assert result.code == 0 and "Nothing beat the start" in result.out
     assert source.read_text() == text
