@@ -9,6 +9,7 @@ Each job takes some minutes.
 
 import argparse
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -20,7 +21,6 @@ import numpy as np
 from benchmarks.harness import table
 from fuzzyctl import check, load_scenario, tune
 from fuzzyctl.display import number
-from fuzzyctl.files import without_checksum
 from fuzzyctl.tuning import Tuning
 
 OPTIONS = {
@@ -45,7 +45,16 @@ _CONTROLLERS = Path(__file__).parent.parent / "controllers"
 
 
 def controllers(scenarios: list[str]) -> None:
-    header = ["scenario", "expert", "tuned", "baseline", "its cost", "tuned", "rules against it", "evaluations"]
+    header = [
+        "scenario",
+        "expert",
+        "tuned",
+        "baseline",
+        "its cost",
+        "tuned baseline",
+        "rules against it",
+        "evaluations",
+    ]
     rows = (row for scenario in scenarios or OPTIONS for row in _shipped(scenario))
     table("Mean cost of unseen episodes, and any failures", header, rows)
 
@@ -54,7 +63,8 @@ def _shipped(scenario: str) -> Iterator[list[object]]:
     """Writes the scenario's tuned controller, and gives a row for each of its baselines."""
     path, arguments = _CONTROLLERS / scenario / "tuned.toml", ["tune", scenario, *OPTIONS[scenario].split()]
     ours = _run(*arguments, "--out", str(path), "--force")
-    text = without_checksum(path.read_text(encoding="utf-8"))
+    # The expert's comments explain numbers that tuning has changed.
+    text = re.sub(r"(?m)^#.*\n", "", path.read_text(encoding="utf-8"))
     text = text.replace('description = "', 'description = "Tuned from the expert. ', 1)
     path.write_text(f"# Made by: fuzzyctl {' '.join(arguments)} --out tuned.toml\n{text}", encoding="utf-8")
     baselines = {load_scenario(scenario).settings.baseline: (ours["baseline"], ours["tuned_baseline"])}
