@@ -1,4 +1,4 @@
-"""Regenerate the tuned controllers and the tables of docs/tuning.md: python -m benchmarks.tuned [JOB] [SCENARIO…]
+"""Regenerate the tuned controllers and their tables in the manual: python -m benchmarks.tuned [JOB] [SCENARIO…]
 
     controllers  tune each scenario, write controllers/SCENARIO/tuned.toml, and compare it with the baseline
     seeds        the default run of each scenario with five seeds, and what keeping it readable costs
