@@ -20,6 +20,7 @@ nav:
       - which-method.md
       - fitting.md
       - learning.md
+      - stability.md
       - report.md
       - firmware.md
       - targets.md

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fuzzyctl.learning import distill, fit, learn
     from fuzzyctl.model import Controller, FuzzySystem, Output, Signal, Status, Term, Variable, grid, partition
     from fuzzyctl.reporting import report
+    from fuzzyctl.robustness import stability
     from fuzzyctl.sim import compare, load_scenario, simulate
     from fuzzyctl.tuning import tune
 
@@ -55,6 +56,7 @@ __all__ = [
     "save",
     "simplify",
     "simulate",
+    "stability",
     "tune",
 ]
 
@@ -83,6 +85,7 @@ _LAYERS = {
     "tuning": ("tune",),
     "learning": ("distill", "fit", "learn"),
     "analysis.figures": ("plot",),
+    "robustness": ("stability",),
     "reporting": ("report",),
 }
 

@@ -56,6 +56,8 @@ class Program:
     in_loop: Function
     #: The rows from the status up to this one are the memory.
     memory_end: int
+    #: The row of each number of the memory, by its owner and its role.
+    cells: dict[tuple[str, str], int]
     #: The row that holds each probe after a step.
     probes: dict[Probe, int]
     #: Derives the rest of a table from its parameters, except for curved Mamdani output sets. It takes one lane.
@@ -175,6 +177,7 @@ def lower(
             traced, results=tuple(traced.results[-1 if row == step.status_row else k] for k, row in enumerate(results))
         ),
         memory_end,
+        {key: cell.row for key, cell in step.cells.items()},
         {key: row for row, key in enumerate(probed, memory_end)},
         preparation or None,
         layout.size,

@@ -14,15 +14,17 @@ from fuzzyctl.sim.loop.python_controllers import python_stepper
 from fuzzyctl.sim.loop.randomness import episode_seeds, later_seed, normal, random_bits, source_key, uniform
 from fuzzyctl.sim.loop.rows import CAUSE, LANES, RUNNING, SEED, STARTING
 from fuzzyctl.sim.metrics.oscillation import Oscillation, find_oscillations
+from fuzzyctl.sim.plants.functions import plant_graphs
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
+from fuzzyctl.sim.plants.linear import LinearPlant
 from fuzzyctl.sim.plants.plant import Action, Parameter, Plant, Quantity, State
 from fuzzyctl.sim.plants.sources import load_plant, run_file
 from fuzzyctl.sim.plants.user_code import user_error
 from fuzzyctl.sim.scenarios.measures import split_metric
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.scenarios.schema import Chance, Channel, NotNegative, Number, Positive
-from fuzzyctl.sim.scenarios.values import Draw, read_value
-from fuzzyctl.sim.scenarios.variants import channel_tables, delayed, rescaled
+from fuzzyctl.sim.scenarios.values import Draw, Points, Pulses, Sine, read_value
+from fuzzyctl.sim.scenarios.variants import FINE_CODES, channel_tables, delayed, rescaled
 from fuzzyctl.sim.scenarios.wiring import connections
 from fuzzyctl.sim.simulation import (
     DEFAULT_EPISODES,
@@ -44,6 +46,7 @@ else:
 __all__ = [
     "CAUSE",
     "DEFAULT_EPISODES",
+    "FINE_CODES",
     "LANES",
     "MAX_DELAY",
     "RUNNING",
@@ -59,6 +62,7 @@ __all__ = [
     "Experiment",
     "GymnasiumPlant",
     "Halves",
+    "LinearPlant",
     "Loop",
     "NotNegative",
     "Number",
@@ -66,8 +70,10 @@ __all__ = [
     "Outcome",
     "Parameter",
     "Plant",
+    "Points",
     "Positive",
     "Progress",
+    "Pulses",
     "Quantity",
     "Runner",
     "Scenario",
@@ -75,6 +81,7 @@ __all__ = [
     "ScenarioLike",
     "ScenarioVectorEnv",
     "Simulation",
+    "Sine",
     "State",
     "act",
     "channel_tables",
@@ -95,6 +102,7 @@ __all__ = [
     "metric_statistics",
     "normal",
     "paired_difference",
+    "plant_graphs",
     "python_stepper",
     "random_bits",
     "read_value",

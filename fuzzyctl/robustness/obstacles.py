@@ -1,0 +1,34 @@
+"""Why a loop cannot be shown to be stable, in plain words."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fuzzyctl.errors import FuzzyctlError
+
+Kind = Literal["no smooth model", "too large", "no equilibrium", "weak actuator", "unseen state"]
+
+STILL_POSSIBLE = "Simulation still applies: see the oscillation and the worst episode here, and `fuzzyctl report`."
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A cause, and what can still be done."""
+
+    kind: Kind
+    cause: str
+    fix: str = STILL_POSSIBLE
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.fix}"
+
+
+class NoLinearModelError(FuzzyctlError):
+    """A plant or a loop cannot be linearised at all.
+
+    Args:
+        obstacle: The reason.
+    """
+
+    def __init__(self, obstacle: Obstacle) -> None:
+        super().__init__(obstacle.cause, obstacle.fix)
+        self.obstacle = obstacle
