@@ -110,15 +110,7 @@ def run(*groups: str) -> None:
         _run(pythons[0], folder, folder, "-m", "fuzzyctl", "new", "own")
         for group in groups or ("commands", "inference", "loop", "gymnasium", "tuning"):
             if group == "commands":
-                header = [
-                    "command",
-                    "first run of 0.1.0, s",
-                    "now, s",
-                    "ratio",
-                    "later run of 0.1.0, s",
-                    "now, s",
-                    "ratio",
-                ]
+                header = ["command", "0.1.0's first run, s", "now", "ratio", "its later runs, s", "now", "ratio"]
                 table("Commands beside the release", header, _commands(pythons, folder))
             else:
                 header = ["job", "0.1.0, ms", "now, ms", "ratio"]

@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 
 from fuzzyctl.compiler.function import Function, Instruction
-from fuzzyctl.compiler.graph import OPERATIONS, Value, select
+from fuzzyctl.compiler.graph import OPERATIONS, Value, minimum, select
 from fuzzyctl.compiler.kernels import Kernel
 from fuzzyctl.compiler.routine import SIGNATURE, Routine, address_of, aligned_zeros, padded
 from fuzzyctl.compiler.statements import WIDTH, Pointer, call, count_up, load, pointer_at, repeat, store, switch
@@ -32,7 +32,8 @@ def compiled(function: Function, sources: Sequence[int], targets: Sequence[int])
         def one_vector(first: Value) -> None:
             here = rows[first:]
             inputs = [load(here, row * stride) for row in sources]
-            for row, value in zip(targets, function.inline(inputs, table, rows[count * stride :], WIDTH), strict=True):
+            results = function.inline(inputs, table, rows[count * stride :], WIDTH, minimum(lanes - first, WIDTH))
+            for row, value in zip(targets, results, strict=True):
                 store(here, row * stride, value)
 
         count_up(0, lanes, WIDTH, one_vector)

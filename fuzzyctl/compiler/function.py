@@ -78,10 +78,13 @@ class Function:
         """Trace the function again on these `arguments`. Known numbers give known results, and routines expand."""
         return self.read(arguments, _AGAIN)
 
-    def inline(self, arguments: Sequence[Value], table: Pointer, work: Pointer = None, lanes: int = 0) -> list[Value]:
+    def inline(
+        self, arguments: Sequence[Value], table: Pointer, work: Pointer = None, lanes: int = 0, in_use: Value = None
+    ) -> list[Value]:
         """In a kernel: compute the results for these `arguments`, with the parameters in the `table`.
 
-        Its routines take so many `lanes`, and use `work_size(lanes)` floats at `work`.
+        Its routines take so many `lanes`, and use `work_size(lanes)` floats at `work`. If only the first few
+        lanes matter, `in_use` is their number.
         """
 
         def read_parameter(position: int) -> Value:
@@ -90,7 +93,7 @@ class Function:
         def call(routine: Routine, *operands: Value) -> Sequence[Value]:
             if routine.expansion:
                 return routine.expansion(*operands)
-            return routine.call(operands, table, work, lanes)
+            return routine.call(operands, table, work, lanes, in_use)
 
         return self.read(arguments, _AGAIN | {"parameter": read_parameter, "call": call})
 

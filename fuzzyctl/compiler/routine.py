@@ -102,13 +102,17 @@ class Routine:
         _PROTOTYPE(self.function)(address_of(self.code), address_of(table), address_of(memory), lanes)
         self.check()
 
-    def call(self, operands: Sequence[Value], table: Pointer, memory: Pointer, lanes: int) -> list[Value]:
+    def call(
+        self, operands: Sequence[Value], table: Pointer, memory: Pointer, lanes: int, in_use: Value = None
+    ) -> list[Value]:
         """In a kernel: put the `operands` in the first rows of the `memory`, call it, and give the other rows.
 
-        `table` holds the parameters, and the values have so many `lanes`.
+        `table` holds the parameters, and the values have so many `lanes`. If they fit one vector, `in_use` may say
+        how many of them matter, so that a routine which works lane by lane skips the others.
         """
         stride = padded(lanes)
         for row, operand in enumerate(operands):
             store(memory, row * stride, operand, lanes)
-        call(address(self.function), pointer_at(address(address_of(self.code)), INTEGERS), table, memory, lanes)
+        code = pointer_at(address(address_of(self.code)), INTEGERS)
+        call(address(self.function), code, table, memory, lanes if in_use is None else in_use)
         return [load(memory, row * stride, lanes) for row in range(len(operands), self.rows)]
