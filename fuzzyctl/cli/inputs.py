@@ -16,6 +16,7 @@ def refuse_options(words: Sequence[str], options: Sequence[str]) -> None:
 
 def number(word: str) -> float:
     try:
+        # Python would read 1_5 as 15, but here it is a typing mistake.
         return float(word.rstrip(",").replace("−", "-").replace("_", "?"))
     except ValueError:
         fix = "Write it like error=-1.5, with a decimal point and no spaces."
@@ -23,6 +24,7 @@ def number(word: str) -> float:
 
 
 def assigned(words: Sequence[str]) -> dict[str, float]:
+    """The values of `words` that are written as NAME=VALUE."""
     values = {}
     for word in words:
         name, _, value = word.rpartition("=")

@@ -1,4 +1,4 @@
-"""A command's outputs: the one check of its files before the work, and showing and saving its result afterwards."""
+"""A command's outputs. Their paths are checked before the work starts, and the result is shown and saved after it."""
 
 import os
 import warnings
@@ -161,7 +161,7 @@ def save_controller(controller: "ControllerLike", path: Path, tool: str | None =
         note(f"{path} changed while the command ran, and was left as it is.")
         path = unused_name(path)
     elif permission and permission.is_start and path.exists():
-        # Without force, a hand-written file stays marked as the user's own.
+        # Saving with force would mark a hand-written file as generated. Only a renamed controller needs it.
         with warnings.catch_warnings(action="ignore"):
             force = load(path).name != open_controller(controller).name
     save(controller, path, tool=tool, force=force)

@@ -46,7 +46,9 @@ def tune(
     readable: Annotated[
         bool | None, typer.Option(help="Keep surfaces monotone, and sets apart and in range; the default.")
     ] = None,
-    evaluations: Annotated[int | None, option("N", "The budget in candidates. Default: some seconds' worth.")] = None,
+    evaluations: Annotated[
+        int | None, option("N", "Candidates, in whole generations. Default: seconds' worth.")
+    ] = None,
     seconds: Annotated[float | None, option("S", "The budget in time.")] = None,
     population: Annotated[int | None, option("N", "Candidates in a generation.")] = None,
     step: Annotated[float | None, option("X", "The size of the first steps: above 1 explores, below polishes.")] = None,

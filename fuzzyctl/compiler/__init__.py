@@ -1,6 +1,6 @@
 """One expression graph, and its readings: machine code, derivatives and intervals. It knows nothing of fuzzy logic."""
 
-from fuzzyctl.compiler.batched import MAX_COMPILED, compiled, listed
+from fuzzyctl.compiler.batched import MAX_COMPILED, compiled, interpreted
 from fuzzyctl.compiler.derivatives import gradient, jacobian
 from fuzzyctl.compiler.elementary import cos_of_half_turns, log_of_normal
 from fuzzyctl.compiler.function import Function, call_routine
@@ -82,12 +82,12 @@ __all__ = [
     "counts",
     "gradient",
     "in_parallel",
+    "interpreted",
     "intervals",
     "is_traced",
     "jacobian",
     "kernel",
     "lane_numbers",
-    "listed",
     "load",
     "local",
     "log_of_normal",

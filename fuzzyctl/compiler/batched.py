@@ -1,7 +1,7 @@
 """A function as a routine over rows of lanes, in two ways that give the same bits.
 
 `compiled` makes machine code for the function itself. That is the quickest to run, but takes time to make, in
-proportion to its length. `listed` hands the instructions as data to one loop that all functions share. That suits
+proportion to its length. `interpreted` hands the instructions as data to one loop that all functions share. That suits
 a function which is used only briefly, or one as long as a base of ten thousand rules.
 """
 
@@ -96,7 +96,7 @@ def _shared_loop() -> Kernel:
         def one_instruction(at: Pointer) -> Pointer:
             out, references = rows[at[1] * stride :], [at[2 + k] for k in range(3)]
             starts = [select(r < 0, pointer_at(code)[r * WIDTH :], rows[r * stride :]) for r in references]
-            # A mask of 0 keeps a constant in place from vector to vector.
+            # A constant's mask is 0, so that every vector reads it at offset 0.
             masks = [~(reference >> 63) for reference in references]
 
             def compute(case: _Case) -> None:
@@ -118,27 +118,27 @@ def _shared_loop() -> Kernel:
     return Kernel(run, SIGNATURE)
 
 
-def listed(function: Function, sources: Sequence[int], targets: Sequence[int]) -> Routine:
+def interpreted(function: Function, sources: Sequence[int], targets: Sequence[int]) -> Routine:
     """The shared loop with a `function` as its data. It reads the rows `sources` and writes the rows `targets`."""
-    lister = _Lister(function, sources, targets)
+    assembler = _Assembler(function, sources, targets)
     work = max((routine.rows for routine in function.routines), default=0)
-    for position in lister.in_work_rows:
-        lister.words[position] += lister.rows
+    for position in assembler.in_work_rows:
+        assembler.words[position] += assembler.rows
     # The constants lie in front of the instructions, each as a whole vector.
-    constants = np.repeat(np.array(lister.constants[::-1], float), WIDTH)
-    data = aligned_zeros(len(constants) + len(lister.words) + 1).view(np.int64)
-    data[: len(constants)], data[len(constants) :] = constants.view(np.int64), [*lister.words, -1]
+    constants = np.repeat(np.array(assembler.constants[::-1], float), WIDTH)
+    data = aligned_zeros(len(constants) + len(assembler.words) + 1).view(np.int64)
+    data[: len(constants)], data[len(constants) :] = constants.view(np.int64), [*assembler.words, -1]
     scratch = max((routine.scratch for routine in function.routines), default=0)
-    return Routine(_shared_loop().address, data[len(constants) :], lister.rows + work, scratch, keep=function)
+    return Routine(_shared_loop().address, data[len(constants) :], assembler.rows + work, scratch, keep=function)
 
 
-class _Lister:
+class _Assembler:
     """Gives each value a row, which is free again after its last use."""
 
     def __init__(self, function: Function, sources: Sequence[int], targets: Sequence[int]) -> None:
         self.words: list[int] = []
         self.constants: list[float] = []
-        #: The words that count from the end of the rows, where a routine's rows lie.
+        #: Positions in `words` to which the final count of rows is added: a called routine uses the rows after ours.
         self.in_work_rows: list[int] = []
         self.rows = 1 + max([*sources, *targets])
         steps, results = _with_chains(function), function.results
@@ -159,6 +159,7 @@ class _Lister:
             references = [homes[operand] for operand in operands]
             if case == "call":
                 self._call(detail, references)
+                # A call has no row. Its count of operands is kept, complemented, so that its results can be found.
                 homes[position] = ~len(references)
             else:
                 if (home := direct.get(position)) is None:
@@ -190,7 +191,10 @@ class _Lister:
 
 
 def _with_chains(function: Function) -> dict[int, tuple[_Case, tuple[int, ...], Value]]:
-    """The instructions by position. One that serves only the next is chained to it, and a truth is its own number."""
+    """The instructions by position, with each min, max, product or sum joined to its only user.
+
+    A truth is stored as 0.0 or 1.0, so converting it to a number is only a copy.
+    """
     instructions: Sequence[Instruction] = function.instructions
     uses = Counter([*function.results, *(operand for each in instructions for operand in each.operands)])
     steps: dict[int, tuple[_Case, tuple[int, ...], Value]] = {}

@@ -14,9 +14,9 @@ class Instruction(NamedTuple):
 
     op: str
     operands: tuple[int, ...]
-    #: The number of a "constant", the position of an "input", a "parameter" or a "result", or the routine of a "call".
+    #: The value of a "constant", the position of an "input", a "parameter" or a "result", or the routine of a "call".
     detail: Any = None
-    is_truth: bool = False
+    is_boolean: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,19 @@ class Function:
 
     @classmethod
     def trace(cls, function: Callable[..., Sequence[Value]], inputs: int) -> Self:
-        """Record what a `function` of so many `inputs` computes. It returns a sequence of numbers."""
+        """Record what a `function` of this many `inputs` computes. It returns a sequence of numbers."""
         return cls.of(function(*map(placeholder, range(inputs))), inputs)
 
     @classmethod
     def of(cls, results: Sequence[Value], inputs: int) -> Self:
-        """The function that gives these `results` from placeholders for so many `inputs`. Nothing is computed twice."""
+        """The function from placeholders for this many `inputs` to these `results`. Nothing is computed twice."""
         known: dict[tuple[Any, ...], int] = {}
         positions: dict[int, int] = {}
 
         def position(value: Value) -> int:
             if isinstance(value, Node):
                 return positions[value.serial]
-            # As text, zeros of either sign and NaN keep their identity.
+            # The key is the text, so that 0.0 and -0.0 differ, and NaN matches NaN.
             return known.setdefault(("constant", (), repr(float(value)), isinstance(value, bool)), len(known))
 
         for node in in_order(results):
@@ -63,11 +63,11 @@ class Function:
         the routine and the operands, and gives a list.
         """
         values: list[Any] = []
-        for op, operands, detail, is_truth in self.instructions:
+        for op, operands, detail, is_boolean in self.instructions:
             if detail is None:
                 values.append(meanings[op](*[values[k] for k in operands]))
             elif op == "constant":
-                values.append(meanings[op](bool(float(detail)) if is_truth else float(detail)))
+                values.append(meanings[op](bool(float(detail)) if is_boolean else float(detail)))
             elif op in ("input", "result"):
                 values.append((arguments if op == "input" else values[operands[0]])[detail])
             else:
@@ -76,14 +76,14 @@ class Function:
 
     def __call__(self, *arguments: Value) -> list[Value]:
         """Trace the function again on these `arguments`. Known numbers give known results, and routines expand."""
-        return self.read(arguments, _AGAIN)
+        return self.read(arguments, _RETRACED)
 
     def inline(
         self, arguments: Sequence[Value], table: Pointer, work: Pointer = None, lanes: int = 0, in_use: Value = None
     ) -> list[Value]:
         """In a kernel: compute the results for these `arguments`, with the parameters in the `table`.
 
-        Its routines take so many `lanes`, and use `work_size(lanes)` floats at `work`. If only the first few
+        Its routines take this many `lanes`, and use `work_size(lanes)` floats at `work`. If only the first few
         lanes matter, `in_use` is their number.
         """
 
@@ -95,7 +95,7 @@ class Function:
                 return routine.expansion(*operands)
             return routine.call(operands, table, work, lanes, in_use)
 
-        return self.read(arguments, _AGAIN | {"parameter": read_parameter, "call": call})
+        return self.read(arguments, _RETRACED | {"parameter": read_parameter, "call": call})
 
     @property
     def routines(self) -> list[Routine]:
@@ -103,7 +103,7 @@ class Function:
         return [instruction.detail for instruction in self.instructions if instruction.op == "call"]
 
     def work_size(self, lanes: int) -> int:
-        """The floats that its routines need for so many `lanes`."""
+        """The floats that its routines need for this many `lanes`."""
         return max((routine.size(lanes) for routine in self.routines), default=0)
 
 
@@ -113,8 +113,8 @@ def call_routine(routine: Routine, *operands: Value) -> list[Value]:
     return [Node("result", (call,), float, 1, position) for position in range(routine.rows - len(operands))]
 
 
-def _call_again(routine: Routine, *operands: Value) -> Sequence[Value]:
+def _call_retraced(routine: Routine, *operands: Value) -> Sequence[Value]:
     return routine.expansion(*operands) if routine.expansion else call_routine(routine, *operands)
 
 
-_AGAIN = OPERATIONS | {"constant": lambda number: number, "parameter": parameter, "call": _call_again}
+_RETRACED = OPERATIONS | {"constant": lambda number: number, "parameter": parameter, "call": _call_retraced}

@@ -128,7 +128,7 @@ def convert(value: Value, kind: Kind) -> Value:
 
 
 def common_kind(a: Value, b: Value, lanes: int) -> Kind:
-    """The kind in which `a` and `b` are combined, for a result with so many `lanes`."""
+    """The kind in which `a` and `b` are combined, for a result with this many `lanes`."""
     first, second = kind_of(a), kind_of(b)
     if first is float or second is float:
         return float

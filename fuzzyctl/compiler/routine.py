@@ -18,12 +18,12 @@ _PROTOTYPE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_v
 
 
 def padded(lanes: Any) -> Any:
-    """The length of a row that holds so many `lanes`."""
+    """The length of a row that holds this many `lanes`."""
     return (lanes + (WIDTH - 1)) & -WIDTH
 
 
 def aligned_zeros(count: int) -> Floats:
-    """So many zeros (`count`), starting on a cache line, so that no vector straddles two."""
+    """An array of `count` zeros that starts on a cache line, so that no vector straddles two."""
     room = np.zeros(count + WIDTH)
     start = -address_of(room) // 8 % WIDTH
     return room[start : start + count]
@@ -39,8 +39,8 @@ def address_of(array: np.ndarray) -> int:
 class Routine:
     """A C function `routine(code, table, rows, lanes)` that works on a group of lanes.
 
-    Its memory is `rows` rows of `padded(lanes)` floats, and then `scratch` floats. `code` holds whatever else the
-    function needs to know, and `table` the parameters.
+    Its memory is `rows` rows of `padded(lanes)` floats, and then `scratch` floats. `code` is integer data for the
+    function, such as instructions or constants, and `table` holds the parameters.
     """
 
     #: The function's address.
@@ -48,7 +48,7 @@ class Routine:
     code: Integers
     rows: int
     scratch: int = 0
-    #: Whatever must live for as long as the address is in use.
+    #: The objects to keep alive for as long as the address is in use.
     keep: object = None
     #: Call it after a run: it raises what went wrong inside the function.
     check: Callable[[], None] = lambda: None
@@ -61,7 +61,7 @@ class Routine:
 
     @classmethod
     def in_python(cls, function: Callable[[Floats, int], None], rows: int) -> Self:
-        """A Python `function` of (memory as [row, lane], its address) as a routine with so many `rows`.
+        """Wrap `function(memory, address)` as a routine with this many `rows`. It gets the memory as [row, lane].
 
         An exception cannot cross compiled code. It is kept, later calls do nothing, and `check` raises it.
         """
@@ -84,19 +84,19 @@ class Routine:
         return cls(entry, np.zeros(1, np.int64), rows, keep=native, check=check, calls_python=True)
 
     def size(self, lanes: int) -> int:
-        """The floats of memory for so many `lanes`."""
+        """The floats of memory for this many `lanes`."""
         return int(self.rows * padded(lanes) + self.scratch)
 
     def memory(self, lanes: int) -> Floats:
-        """Fresh memory for so many `lanes`."""
+        """Fresh memory for this many `lanes`."""
         return aligned_zeros(self.size(lanes))
 
     def view(self, memory: Floats, lanes: int) -> Floats:
-        """The `memory` of so many `lanes` as [row, lane]."""
+        """The `memory` of this many `lanes` as [row, lane]."""
         return memory[: self.rows * padded(lanes)].reshape(self.rows, -1)[:, :lanes]
 
     def run(self, table: Floats, memory: Floats, lanes: int) -> None:
-        """Call it from Python, with the parameters in `table`, on the `memory` of so many `lanes`."""
+        """Call it from Python, with the parameters in `table`, on the `memory` of this many `lanes`."""
         if len(memory) < self.size(lanes):
             raise ValueError(f"{lanes} lanes need {self.size(lanes)} floats of memory, not {len(memory)}")
         _PROTOTYPE(self.function)(address_of(self.code), address_of(table), address_of(memory), lanes)
@@ -107,7 +107,7 @@ class Routine:
     ) -> list[Value]:
         """In a kernel: put the `operands` in the first rows of the `memory`, call it, and give the other rows.
 
-        `table` holds the parameters, and the values have so many `lanes`. If they fit one vector, `in_use` may say
+        `table` holds the parameters, and the values have this many `lanes`. If they fit one vector, `in_use` may say
         how many of them matter, so that a routine which works lane by lane skips the others.
         """
         stride = padded(lanes)

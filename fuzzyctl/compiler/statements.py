@@ -92,7 +92,7 @@ def _item_kind(pointer: Pointer) -> Kind:
 
 
 def load(pointer: Pointer, index: Value, lanes: int = WIDTH) -> Value:
-    """Read a vector of so many `lanes` at `pointer` + `index`. An index with lanes picks an item for each lane."""
+    """Read a vector of this many `lanes` at `pointer` + `index`. An index with lanes picks an item for each lane."""
     if lanes_of(index):
         return statement("gather", (pointer, index), _item_kind(pointer), index.lanes)
     base, offset = _split(pointer, index)
@@ -100,7 +100,7 @@ def load(pointer: Pointer, index: Value, lanes: int = WIDTH) -> Value:
 
 
 def store(pointer: Pointer, index: Value, value: Value, lanes: int = WIDTH) -> None:
-    """Write `value` as a vector of so many `lanes`, at `pointer` + `index`."""
+    """Write `value` as a vector of this many `lanes`, at `pointer` + `index`."""
     assert lanes_of(value) in (0, lanes) and not lanes_of(index)
     base, offset = _split(pointer, index)
     statement("store", (base, convert(value, _item_kind(pointer))), None, lanes, offset)
@@ -117,12 +117,12 @@ def address(number: int) -> Value:
 
 
 def spread(value: Value, lanes: int = WIDTH) -> Value:
-    """One `value` in each of so many `lanes`."""
+    """One `value` in each of this many `lanes`."""
     return value if lanes_of(value) else Node("spread", (value,), kind_of(value), lanes)
 
 
 def lane_numbers(lanes: int) -> Value:
-    """0, 1, 2 and so on, in so many `lanes`."""
+    """0, 1, 2 and so on, in this many `lanes`."""
     return Node("lane_numbers", (), int, lanes)
 
 

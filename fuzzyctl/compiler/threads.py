@@ -31,7 +31,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def in_parallel(function: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None = None) -> list[Result]:
-    """The results of a `function` on the `jobs`, in their order, from at most so many `threads`.
+    """The results of a `function` on the `jobs`, in their order, from at most `threads` threads.
 
     Keep each job well under a second: Ctrl-C waits for those that run.
     """

@@ -96,7 +96,7 @@ def run_rows(
 ) -> tuple[Floats, int]:
     """A first step on each of the `rows`: the `wanted` rows of the `stepper`'s memory, and how many fell back.
 
-    The status goes into `flags`, unless that is empty. At most so many `threads` share the work.
+    The status goes into `flags`, unless that is empty. `threads` limits the threads that share the work.
     """
     assert stepper.program is not None
     routine, memory_end = stepper.routine_for(len(rows)), stepper.program.memory_end

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, listed, parameter, select
+from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, interpreted, parameter, select
 from fuzzyctl.engine.step import Step
 from fuzzyctl.engine.stepper import Stepper
 from fuzzyctl.engine.table import TableLayout
@@ -79,7 +79,7 @@ class Program:
 
         The caller keeps the values valid: corners in order, and widths above 0.
         """
-        return Stepper(self.controller, self._listed, self.table(values), program=self)
+        return Stepper(self.controller, self._interpreted, self.table(values), program=self)
 
     def table(self, values: ArrayLike | None = None) -> Floats:
         """The table that `function` reads, for these `values` of the parameters."""
@@ -104,17 +104,17 @@ class Program:
         return len(self.function.instructions) <= MAX_COMPILED
 
     def note_steps(self, steps: int) -> int:
-        """Count so many more `steps` of work, and give the total."""
+        """Count this many more `steps` of work, and give the total."""
         self._steps += max(steps, LEAST_STEPS)
         return self._steps
 
     def routine_for(self, steps: int) -> Routine:
-        """The routine to use for so many more `steps`. It is compiled once that is worth the wait."""
-        return self._compiled if self.note_steps(steps) >= WORTH_COMPILING and self.is_short else self._listed
+        """The routine to use for this many more `steps`. It is compiled once that is worth the wait."""
+        return self._compiled if self.note_steps(steps) >= WORTH_COMPILING and self.is_short else self._interpreted
 
     @cached_property
-    def _listed(self) -> Routine:
-        return listed(self.function, range(self.function.inputs), self.targets)
+    def _interpreted(self) -> Routine:
+        return interpreted(self.function, range(self.function.inputs), self.targets)
 
     @cached_property
     def _compiled(self) -> Routine:
@@ -166,7 +166,9 @@ def lower(
             probed = {key: select(step.valid, probed.get(key, np.nan), np.nan) for key in watched}
     results = step.results | dict(enumerate(probed.values(), memory_end))
     traced = Function.of([*results.values(), step.fell_back], memory_end)
-    preparation = layout.preparation and listed(Function.of(layout.preparation, 0), (), range(len(layout.preparation)))
+    preparation = layout.preparation and interpreted(
+        Function.of(layout.preparation, 0), (), range(len(layout.preparation))
+    )
     return Program(
         controller,
         tuple(parameters),

@@ -36,21 +36,21 @@ class Stepper:
         return len(self.controller.inputs) + len(self.controller.outputs)
 
     def routine_for(self, steps: int) -> Routine:
-        """The routine to use for so many more `steps`, counted over all lanes. Each takes the same memory."""
+        """The routine to use for this many more `steps`, counted over all lanes. Each takes the same memory."""
         return self.program.routine_for(steps) if self.program else self.routine
 
     def size(self, lanes: int) -> int:
-        """The floats of memory for so many `lanes`."""
+        """The floats of memory for this many `lanes`."""
         return self.routine.size(lanes)
 
     def memory(self, lanes: int) -> Floats:
-        """Fresh memory for so many `lanes`."""
+        """Fresh memory for this many `lanes`."""
         return self.routine.memory(lanes)
 
     def view(self, memory: Floats, lanes: int) -> Floats:
-        """The `memory` of so many `lanes` as [row, lane]."""
+        """The `memory` of this many `lanes` as [row, lane]."""
         return self.routine.view(memory, lanes)
 
     def step(self, memory: Floats, lanes: int) -> None:
-        """Advance the `memory` of so many `lanes` by one sample."""
+        """Advance the `memory` of this many `lanes` by one sample."""
         self.routine_for(lanes).run(self.table, memory, lanes)

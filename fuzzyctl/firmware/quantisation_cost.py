@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 FLOATING = "floating point"
 
-#: A limit cycle crosses its trend this often, with this many times the ripple of floating point.
-_CROSSINGS, _RIPPLE_RATIO = 4, 2.0
+#: A limit cycle crosses its trend at least this often.
+_CROSSINGS = 4
+#: A limit cycle has at least this many times the ripple of floating point.
+_RIPPLE_RATIO = 2.0
 #: A ripple below this share of a signal's size is only the rounding of the simulation itself.
 _ROUNDING = 1e-9
 
@@ -25,14 +27,14 @@ _ROUNDING = 1e-9
 def ripple(values: Floats) -> tuple[float, int]:
     """The peak-to-peak size of a lasting oscillation in `values` about their trend, and how often it crosses that.
 
-    It is measured in the calmest of the signal's last four eighths, so that one late disturbance does not count.
+    The signal's second half is cut into four parts, and the calmest counts, so that one late disturbance does not.
     """
     length = len(values) // 8
     if length <= _CROSSINGS:
         return math.nan, 0
     parts, samples = values[-4 * length :].reshape(4, length), np.arange(length) - (length - 1) / 2
-    rests = parts - parts.mean(axis=1, keepdims=True) - np.outer(parts @ samples / (samples @ samples), samples)
-    calmest = min(rests, key=np.ptp)
+    residuals = parts - parts.mean(axis=1, keepdims=True) - np.outer(parts @ samples / (samples @ samples), samples)
+    calmest = min(residuals, key=np.ptp)
     if np.ptp(calmest) <= _ROUNDING * np.abs(parts).max():
         return 0.0, 0
     return float(np.ptp(calmest)), int(np.count_nonzero(np.diff(calmest > 0)))
@@ -83,12 +85,12 @@ class FirmwareSimulation(Simulation):
         """For each goal and action, the mean ripple in both runs and the seeds of episodes with a new limit cycle."""
         found = {}
         for name in (*self.scenario.goals, *self.scenario.actuators):
-            (ours, crossings), (theirs, _) = _ripples(self, name), _ripples(self.floating, name)
-            both = np.isfinite(ours + theirs)
-            cycling = (ours > _RIPPLE_RATIO * theirs) & (crossings >= _CROSSINGS)
+            (integer, crossings), (floating, _) = _ripples(self, name), _ripples(self.floating, name)
+            both = np.isfinite(integer + floating)
+            cycling = (integer > _RIPPLE_RATIO * floating) & (crossings >= _CROSSINGS)
             found[name] = {
-                "floating": mean_of_finite(theirs[both]),
-                "firmware": mean_of_finite(ours[both]),
+                "floating": mean_of_finite(floating[both]),
+                "firmware": mean_of_finite(integer[both]),
                 "unit": self.units[name],
                 "episodes": int(both.sum()),
                 "limit_cycle_seeds": self.seeds[np.flatnonzero(cycling)].tolist(),
@@ -99,9 +101,9 @@ class FirmwareSimulation(Simulation):
         errors = {}
         for name in self.scenario.goals:
             metric = f"{name}.steady_error"
-            ours, theirs = self.metrics[metric], self.floating.metrics[metric]
-            both = np.isfinite(ours + theirs)
-            means = {"floating": mean_of_finite(theirs[both]), "firmware": mean_of_finite(ours[both])}
+            integer, floating = self.metrics[metric], self.floating.metrics[metric]
+            both = np.isfinite(integer + floating)
+            means = {"floating": mean_of_finite(floating[both]), "firmware": mean_of_finite(integer[both])}
             errors[name] = means | {"unit": self.units[metric]}
         return errors
 

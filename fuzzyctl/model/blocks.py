@@ -61,7 +61,7 @@ class TunableField(NamedTuple):
 
 @dataclass(frozen=True)
 class Operation:
-    """A block that writes the signal `name`. In a file, its next field stands under its `key`."""
+    """A block that writes the signal `name`. In a file, the field after `name` is written under the `key`."""
 
     name: str
 
@@ -71,6 +71,7 @@ class Operation:
 
     def __init_subclass__(cls) -> None:
         if "key" in vars(cls):
+            assert cls.key not in OPERATIONS, f"there is a block with the key '{cls.key}' already"
             OPERATIONS[cls.key] = cls
 
     @property
@@ -452,7 +453,7 @@ class Limit(OneInput):
 
 @dataclass(frozen=True)
 class Previous(OneInput):
-    """The `input` as it was so many `samples` ago, and `initial` until then. It may be a later block's signal."""
+    """The `input` as it was a number of `samples` ago, and `initial` until then. It may be a later block's signal."""
 
     initial: float = 0.0
     samples: int = 1

@@ -53,6 +53,7 @@ def _shape(name: str, parameters: str, **traits: Any) -> Callable[[Traceable], T
 
     def register(degree: Traceable) -> Traceable:
         kinds: dict[str, Any] = dict([*word.split(":"), "position"][:2] for word in parameters.split())
+        assert name not in SHAPES, f"there is a shape named '{name}' already"
         SHAPES[name] = Shape(name, kinds, degree, **traits)
         return degree
 

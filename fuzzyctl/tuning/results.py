@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.display import Displayed, aligned, number
+from fuzzyctl.display import Displayed, aligned, counted, number
 from fuzzyctl.model import Controller
 from fuzzyctl.sim import Comparison, Simulation
 from fuzzyctl.tuning.context import Sizes
@@ -100,7 +100,7 @@ class Tuning(Displayed):
 
     def __str__(self) -> str:
         heading = (
-            f"{self.settings.method} on {self.test['start'].scenario.name}: {self.genes:,} genes,"
+            f"{self.settings.method} on {self.test['start'].scenario.name}: {counted(self.genes, 'gene')},"
             f" {self.evaluations:,} evaluations of {self.sizes.episodes:,} episodes, {self.seconds:.1f} s"
         )
         remarks = [

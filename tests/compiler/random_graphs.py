@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fuzzyctl.compiler import Function, listed, multiply_add
+from fuzzyctl.compiler import Function, interpreted, multiply_add
 
 SMOOTH = [
     lambda a, b, c: a + b,
@@ -52,7 +52,7 @@ def random_expression(seed, operations, length=14):
     return expression
 
 
-def run(function, rows, make=listed, table=(0.0,)):
+def run(function, rows, make=interpreted, table=(0.0,)):
     """(inputs, lanes) → (results, lanes)."""
     function = function if isinstance(function, Function) else Function.trace(function, len(rows))
     inputs, lanes = np.shape(rows)

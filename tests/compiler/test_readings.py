@@ -43,7 +43,7 @@ def test_machine_code_agrees_with_numpy(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_compiled_and_listed_code_give_the_same_bits(seed):
+def test_compiled_and_interpreted_code_give_the_same_bits(seed):
     expression, rows = random_expression(seed, WILD, 30), np.random.default_rng(seed).normal(size=(3, 61)).round(1)
     np.testing.assert_array_equal(run(expression, rows, compiled), run(expression, rows))
 

@@ -30,22 +30,24 @@ class Change:
 class ChangeMeter:
     """Measures how far an edit moves the outputs: on a stored set of rows, and by a search from the worst of them."""
 
-    def __init__(self, original: Controller | FuzzySystem, rows: Floats, ends: Floats, width: int) -> None:
+    def __init__(
+        self, original: Controller | FuzzySystem, rows: Floats, input_ranges: Floats, rows_per_round: int
+    ) -> None:
         """Evaluate the original.
 
         Args:
             original: A fuzzy system, or a controller without memory.
             rows: The first rows to compare on.
-            ends: The range of each input, with the shape (inputs, 2).
-            width: The number of rows that are tried in each round of a search.
+            input_ranges: The range of each input, with the shape (inputs, 2).
+            rows_per_round: The number of rows that are tried in each round of a search.
         """
-        self.original, self.ends, self.width = Surface(original), ends, width
+        self.original, self.input_ranges, self.rows_per_round = Surface(original), input_ranges, rows_per_round
         self.rows, self.values = rows, self.original(rows)
         controller = self.original.controller
         stated = [np.ptp(controller.limits(name) or (0.0, 0.0)) for name in controller.output_names]
         # A Sugeno output may go far beyond its stated range.
         swings = np.ptp(self._filled(self.values), axis=0)
-        self.widths = np.maximum(np.maximum(stated, swings), 1e-300)
+        self.output_spans = np.maximum(np.maximum(stated, swings), 1e-300)
         self.holds = np.array([controller.fallback(name)[1] for name in controller.output_names])
 
     def add(self, rows: Floats) -> None:
@@ -79,8 +81,8 @@ class ChangeMeter:
         """
         surface, controller, found = Surface(changed), self.original.controller, []
         shares = self._shares(self.values, surface(self.rows))
-        worst = [self._worst(surface, shares[:, c], slice(c, c + 1)) for c in range(len(self.widths))]
-        for name, width, (row, share) in zip(controller.output_names, self.widths, worst, strict=True):
+        worst = [self._worst(surface, shares[:, c], slice(c, c + 1)) for c in range(len(self.output_spans))]
+        for name, width, (row, share) in zip(controller.output_names, self.output_spans, worst, strict=True):
             self.add(row[None])
             share = share if share > ROUNDING else 0.0
             witness = dict(zip(controller.input_names, row.tolist(), strict=True))
@@ -92,21 +94,24 @@ class ChangeMeter:
             return np.asarray(self._shares(self.original(rows), surface(rows))[:, columns].max(axis=1))
 
         starts = self.rows[np.argsort(-shares, kind="stable")[:8]]
-        return sampling.hill_climb(score, starts, self.ends, np.random.default_rng(0), width=self.width)
+        return sampling.hill_climb(
+            score, starts, self.input_ranges, np.random.default_rng(0), width=self.rows_per_round
+        )
 
     def _filled(self, values: Floats) -> Floats:
         return np.where(np.isnan(values), self.original.fallbacks, values)
 
     def _shares(self, before: Floats, after: Floats) -> Floats:
-        shares = abs(self._filled(after) - self._filled(before)) / self.widths
-        # A fallback that holds the last value could have been anything. Losing a result is never a small change.
+        shares = abs(self._filled(after) - self._filled(before)) / self.output_spans
+        # Where the original held its last value, any new result counts as a change of the whole range.
+        # Where the edit loses a result, no limit allows that.
         shares[np.isnan(before) & ~np.isnan(after) & self.holds] = 1.0
         shares[np.isnan(after) & ~np.isnan(before)] = math.inf
         return np.asarray(shares)
 
 
 def trial_rows(regions: Regions, seed: int) -> Floats:
-    """Choose rows to compare on: random ones, and if there are few key signals, a grid of them and their midpoints.
+    """Choose rows to compare on: random ones, and a grid through the sets' corners and centres if those are few.
 
     Args:
         regions: The regions of the original's rules.

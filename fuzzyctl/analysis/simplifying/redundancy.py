@@ -47,7 +47,7 @@ def duplicate_rules(system: FuzzySystem) -> list[RuleEdit]:
 
 
 def weak_rules(system: FuzzySystem, rows: Floats) -> list[RuleEdit]:
-    """Propose dropping the rules that never fire alone, starting with those whose share of the total strength is least.
+    """Propose dropping the rules that never fire alone, starting with those whose largest share is smallest.
 
     Args:
         system: The fuzzy system.
@@ -95,7 +95,7 @@ def _similarity(system: FuzzySystem, variable: Variable, first: Term, second: Te
     if isinstance(variable, Output) and {first.shape, second.shape} & {"constant", "linear"}:
         if first.shape != second.shape:
             return 0.0
-        # Values have no area. Merging moves each by half their distance, which must fit the allowed change.
+        # Sugeno consequents have no area to compare. Merging moves each by half their distance, which must be allowed.
         *slopes, constant = np.subtract(first.parameters, second.parameters)
         ends = np.sort([slope * np.array(v.range) for slope, v in zip(slopes, system.inputs, strict=False)] or [[0, 0]])
         distance = abs(constant + ends.sum(axis=0)).max() / np.ptp(variable.range)

@@ -30,6 +30,13 @@ Edit = TypeVar("Edit")
 _SHOWN_LINES = 200
 _ATTEMPTS = 3
 
+_MARGIN = 1.02
+"""A suggested `--max-change` is this much above the change that was found, since another search may find more."""
+_RULE_EVALUATIONS = 4_000_000
+"""Rows times rules that are evaluated to rank the weak rules."""
+_EDIT_WORK = 40_000
+"""Trials times the rules and sets of the system, for one kind of edit."""
+
 
 @dataclass(frozen=True)
 class SimplifiedSystem:
@@ -42,7 +49,7 @@ class SimplifiedSystem:
     changes: tuple[Change, ...]
     #: If a fully compacted table was refused only because it changes an output too much: its number of rules, and
     #: that change as a share of the range.
-    further: tuple[int, float] | None
+    refused_compaction: tuple[int, float] | None
 
     @cached_property
     def tree(self) -> Tree:
@@ -57,7 +64,8 @@ class SimplifiedSystem:
             "sets_after": _sets(self.after),
             "steps": self.steps,
             "changes": [asdict(change) for change in self.changes],
-            "further": self.further and {"rules": self.further[0], "max_change": self.further[1]},
+            "further": self.refused_compaction
+            and {"rules": self.refused_compaction[0], "max_change": self.refused_compaction[1]},
             "rules": [sentence(rule) for rule in self.after.rules],
             "tree": self.tree.summary(),
         }
@@ -70,11 +78,11 @@ class SimplifiedSystem:
             *(f"  {step}" for step in self.steps or ["nothing can be removed within the allowed change"]),
             *(f"  {_worded(change)}" for change in self.changes if self.steps),
         ]
-        if self.further:
-            rules, share = self.further
+        if self.refused_compaction:
+            rules, share = self.refused_compaction
             lines.append(
                 f"  a fully compacted table has {counted(rules, 'rule')} but moves an output by {share:.1%} of its"
-                f" range; --max-change {math.ceil(share * 102) / 100:g} allows that"
+                f" range; --max-change {math.ceil(100 * _MARGIN * share) / 100:g} allows that"
             )
         numbered = (f"{index:>3}. {sentence(rule)}" for index, rule in enumerate(after.rules, 1))
         tree = (f"  {line}" for line in self.tree.lines())
@@ -92,7 +100,7 @@ class Simplification(Displayed):
     max_change: float
     #: What became of each fuzzy system.
     systems: tuple[SimplifiedSystem, ...]
-    #: From the controller's inputs to its outputs, if it is a static map of several blocks.
+    #: The changes from end to end. There are none if the controller has memory, or only one block.
     changes: tuple[Change, ...]
 
     @property
@@ -200,7 +208,7 @@ class _Simplifier:
         self.steps: list[str] = []
 
     def run(self) -> SimplifiedSystem:
-        """Simplify, and then measure on new rows. If they show too large a change, keep them and start again."""
+        """Simplify, and then measure on new rows. If the change there is too large, add them and start again."""
         for attempt in range(1, _ATTEMPTS + 1):
             self.system, self.steps = self.original, []
             self._edit()
@@ -212,11 +220,11 @@ class _Simplifier:
         else:
             self.system, self.steps = self.original, []
             changes = self.meter.changes(self.system)
-        further = self._fuller_compaction()
+        refused_compaction = self._fuller_compaction()
         after = without_unused_sets(self.system)
         if dropped := _sets(self.system) - _sets(after):
             self.steps.append(f"dropped {counted(dropped, 'unused set')}")
-        return SimplifiedSystem(self.original, after, tuple(self.steps), tuple(changes), further)
+        return SimplifiedSystem(self.original, after, tuple(self.steps), tuple(changes), refused_compaction)
 
     def _edit(self) -> None:
         self._drop(redundancy.dead_rules(self.system), "dead rule")
@@ -230,7 +238,7 @@ class _Simplifier:
             self._apply(compactions(self.system, overlap=False), with_rule_edits)
         if len(self.system.rules) < count:
             self.steps.append(f"compacted the table from {count:,} to {counted(len(self.system.rules), 'rule')}")
-        rows = self.meter.rows[: max(4_000_000 // max(len(self.system.rules), 1), 64)]
+        rows = self.meter.rows[: max(_RULE_EVALUATIONS // max(len(self.system.rules), 1), 64)]
         self._drop(redundancy.weak_rules(self.system, rows), "weak rule")
 
     def _drop(self, edits: Sequence[RuleEdit], noun: str) -> None:
@@ -243,7 +251,7 @@ class _Simplifier:
         """Apply as many of the edits as are allowed. Try all together, and if that fails, each half in turn."""
         start, pending = self.system, [edits] if edits else []
         taken: list[Edit] = []
-        for _ in range(min(max(40_000 // (len(start.rules) + _sets(start)), 2), 300)):
+        for _ in range(min(max(_EDIT_WORK // (len(start.rules) + _sets(start)), 2), 300)):
             if not pending:
                 break
             batch = pending.pop()
@@ -270,4 +278,4 @@ class _Simplifier:
             return None
         overall = self.end_to_end.changes(_with_system(self.controller, compact)) if self.end_to_end else []
         share = max(change.share for change in (*self.meter.changes(compact), *overall))
-        return (len(compact.rules), share) if self.max_change < share < 0.98 else None
+        return (len(compact.rules), share) if self.max_change < share < 1 / _MARGIN else None

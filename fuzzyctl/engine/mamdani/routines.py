@@ -104,8 +104,8 @@ def sweeper(method: str, product: bool, summed: bool) -> Kernel:
 def on_nodes(method: str, route: Route, cases: tuple[Function, ...], variables: int) -> Kernel:
     """Aggregates each lane at the outline's nodes, and defuzzifies it by a `method` on this `route`.
 
-    Each of the `cases` adds one conclusion. It reads the aggregate, the level, the degree, x, and so many `variables`,
-    which are the last operands.
+    Each of the `cases` adds one conclusion. It reads the aggregate, the level, the degree, x, and this many
+    `variables`, which are the last operands.
     """
 
     @branching

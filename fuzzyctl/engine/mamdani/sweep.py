@@ -13,7 +13,7 @@ _LINE = 3
 
 
 def sweep_room(conclusions: int, nodes: int, summed: bool) -> tuple[int, int]:
-    """The points and the scratch space for a sweep of so many `conclusions` and `nodes`, `summed` or under max."""
+    """The points and the scratch space for a sweep of this many `conclusions` and `nodes`, `summed` or under max."""
     points = nodes * (2 + 4 * conclusions) + _most_bends(conclusions, summed)
     return points, 2 * points + (FIRING + _LINE) * conclusions
 

@@ -151,7 +151,7 @@ def divide(part: Value, whole: Value, bits: int) -> Value:
 
 
 def divide_signed(body: Body, part: Value, whole: Value, bits: int) -> Value:
-    """As `divide` of `part` by `whole` to so many `bits`, written into `body`, for a part of either sign.
+    """As `divide` of `part` by `whole` to this many `bits`, written into `body`, for a part of either sign.
 
     It rounds towards 0, so that opposite parts give opposite results.
     """

@@ -63,7 +63,7 @@ class Channels:
         ]
 
     def delay(self, seconds: values.Value, row: int | None, address: Address) -> list[Stage]:
-        """A delay of so many `seconds`, which a `row` may hold already. The scenario has it at this `address`."""
+        """A delay of this many `seconds`, which a `row` may hold already. The scenario has it at this `address`."""
         shortest, longest = seconds.bounds
         if shortest < 0 or longest > MAX_DELAY * self._sample_time:
             fix = f"Keep it from 0 to {MAX_DELAY:,} sample times."

@@ -45,7 +45,7 @@ class Dynamics:
             lanes[self.rows[signal.name]] = value
 
     def move(self, lanes: Lanes, substeps: Value) -> None:
-        """Take the states of these `lanes` one sample on, in so many `substeps` if they are integrated."""
+        """Take the states of these `lanes` one sample on, in this many `substeps` if they are integrated."""
 
     def observe(self, lanes: Lanes) -> None:
         """Bring the outputs of these `lanes` up to date."""
@@ -68,7 +68,7 @@ class FunctionDynamics(Dynamics):
         return [within(value, *state.bounds) for value, state in zip(states, self._plant.states, strict=True)]
 
     def integrate(self, lanes: Lanes, substeps: Value) -> Sequence[Value]:
-        """The states of these `lanes` after one sample of the derivative, in so many `substeps`."""
+        """The states of these `lanes` after one sample of the derivative, in this many `substeps`."""
         # What the loop over the substeps reads has to be read before it.
         self.read(lanes, [*self._plant.actions, *self._plant.parameters])
         lanes[RUNNING]

@@ -42,7 +42,7 @@ Progress = Callable[[float, str], None]
 _SMALLEST_JOB, _LARGEST_JOB = 40_000, 2_000_000
 _WORTH_FUSING = 200_000
 """After this many samples, counted over all episodes, a controller is compiled into the loop."""
-_MOST_FUSED = 1_500
+_MOST_FUSED = 3_000
 """The most instructions of a controller for that."""
 
 
@@ -116,7 +116,7 @@ class Experiment:
     ) -> Outcome:
         """Every one of the `steppers` meets every episode, whose `seeds` come from `episode_seeds`.
 
-        At most so many `threads` share the work, and `progress` is told the share that is done.
+        `threads` limits the threads that share the work, and `progress` is told the share that is done.
         """
         return self._run(steppers, seeds, threads, progress, _NO_RECORDING)
 

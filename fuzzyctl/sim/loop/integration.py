@@ -97,7 +97,7 @@ def _error(states: Floats, survived: Floats) -> float:
 
 
 def trial_commands(ranges: Sequence[tuple[float, float]], samples: int) -> Floats:
-    """Random levels within the `ranges`, each held for eight of so many `samples`, as (samples, actions, lanes)."""
+    """Random levels within the `ranges`, each held for eight of this many `samples`, as (samples, actions, lanes)."""
     low, high = np.reshape(ranges, (-1, 2)).T[:, :, None]
     levels = np.random.default_rng(0).uniform(low, high, (math.ceil(samples / 8), len(ranges), TRIAL_LANES))
     return levels.repeat(8, axis=0)

@@ -117,7 +117,7 @@ class Loop:
         self._scores.judge(lanes)
 
     def act(self, lanes: Lanes, substeps: Value) -> None:
-        """The second half in these `lanes`: apply the commands, and move the plant on in so many `substeps`."""
+        """The second half in these `lanes`: apply the commands, and move the plant on in this many `substeps`."""
         lanes[CAUSE] = select(lanes[RUNNING] > 0.0, first_cause(self._command_checks, lanes), lanes[CAUSE])
         for each in self._actuations:
             if each.source != each.command:

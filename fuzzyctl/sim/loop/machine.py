@@ -84,17 +84,17 @@ def restart(loop: Halves, memory: Pointer, lanes: Value) -> None:
 
 
 def sense(loop: Halves, memory: Pointer, lanes: Value) -> None:
-    """Judge and measure so many `lanes` of a `loop` in `memory`. Call it once after an `act`, a `restart` or both."""
+    """Judge and measure this many `lanes` of a `loop` in `memory`. Call it once after an `act`, a `restart` or both."""
     call(loop.sense_function, loop.sense_constants, memory, lanes, loop.substeps)
 
 
 def act(loop: Halves, memory: Pointer, lanes: Value) -> None:
-    """Apply the commands in so many `lanes` of a `loop` in `memory`, for one sample."""
+    """Apply the commands in this many `lanes` of a `loop` in `memory`, for one sample."""
     call(loop.act_function, loop.act_constants, memory, lanes, loop.substeps)
 
 
 def width_for(lanes: int) -> int:
-    """How many episodes one pass of the code should take, if there are so many `lanes`.
+    """How many episodes one pass of the code should take, if there are this many `lanes`.
 
     A sample is one long chain of dependent operations. Two registers side by side keep the processor busy meanwhile.
     """

@@ -43,7 +43,7 @@ def episode_seeds(episodes: int, seed: int = 0, stream: int = 0) -> np.ndarray:
 
 
 def later_seed(seed: Any, episodes: Any) -> Any:
-    """The seed that comes so many `episodes` after `seed` in its stream. Only the product's low bits count."""
+    """The seed that comes this many `episodes` after `seed` in its stream. Only the product's low bits count."""
     within = (1 << _STREAM_BITS) - 1
     return (seed & ~within) | ((seed + episodes * _STRIDE) & within)
 

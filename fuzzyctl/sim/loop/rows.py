@@ -13,7 +13,7 @@ from fuzzyctl.compiler import (
     any_lane,
     branch,
     compiled,
-    listed,
+    interpreted,
     load,
     store,
 )
@@ -55,7 +55,7 @@ class Layout:
 
 
 class Lanes:
-    """So many (`width`) episodes of a `layout`, whose first lane is at `memory`, while a kernel is traced.
+    """A group of `width` episodes of a `layout`, whose first lane is at `memory`, while a kernel is traced.
 
     `lanes[row]` reads a row and `lanes[row] = value` writes it. Routines may use the memory at `work`.
     """
@@ -110,7 +110,7 @@ class Callee:
         """Its code, unless it is short enough to be a part of the loop's own."""
         if self._is_short:
             return None
-        make = compiled if len(self.traced.instructions) <= MAX_COMPILED else listed
+        make = compiled if len(self.traced.instructions) <= MAX_COMPILED else interpreted
         inputs = self.traced.inputs
         return make(self.traced, range(inputs), range(inputs, inputs + len(self.traced.results)))
 

@@ -92,7 +92,7 @@ def write_operation(step: StepWriter, block: Operation) -> FixedSignal:
             return _hysteresis(step, block, inputs[0])
         case Limit():
             return _limit(step, block, inputs[0])
-    raise NotImplementedError(f"there is no integer form of a {type(block).__name__} block")
+    raise NotImplementedError(f"a {type(block).__name__} block has no integer form: add its case to `write_operation`")
 
 
 def _scaled(step: StepWriter, gain_name: str, gain: float, signal: FixedSignal) -> tuple[float, FixedSignal]:
@@ -322,10 +322,15 @@ def _later_range(controller: Controller, block: Previous) -> Range:
 
 def remember_signals(step: StepWriter) -> None:
     """Once all blocks of a `step` are written, store the signals that blocks look back at."""
+    written: set[str] = set()
     for name, signal in step.signals.items():
+        written.add(name)
         for block in looking_back_at(step.controller, name):
             step.store(block.name, "1 ago", signal)
-            step.notes[block.name] = {"drift_per_step": signal.error + step.state.members[block.name, "1 ago"].scale}
+            # Rounding can add up only where the block reads a later signal, and so may close a loop.
+            if block.name in written:
+                rounding = signal.error + step.state.members[block.name, "1 ago"].scale
+                step.notes[block.name] = {"drift_per_step": rounding}
 
 
 def follow(step: StepWriter, name: str, applied: FixedSignal) -> None:
