@@ -62,7 +62,7 @@ def test_a_compaction_that_moves_the_surface_waits_to_be_allowed():
     full = example(others=["112", "211", "212", "311"])
     cautious = simplify(full)
     assert measured(full, cautious.controller) <= 0.01 * 20
-    count, share = cautious.systems[0].further
+    count, share = cautious.systems[0].refused_compaction
     assert f"--max-change {np.ceil(share * 102) / 100:g} allows that" in str(cautious)
     bold = simplify(full, np.ceil(share * 102) / 100)
     assert len(bold.controller.systems[0].rules) == count == 6

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, jacobian, listed
+from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, interpreted, jacobian
 from fuzzyctl.engine import lower
 from fuzzyctl.learning.data.rows import Rows, unscaled
 from fuzzyctl.learning.data.task import Task
@@ -81,18 +81,18 @@ class OpenSystem:
 
     @cached_property
     def _listed(self) -> Routine:
-        return _routine(listed, self.function)
+        return _routine(interpreted, self.function)
 
     @cached_property
     def _compiled(self) -> Routine:
-        return _routine(compiled if len(self.function.instructions) <= MAX_COMPILED else listed, self.function)
+        return _routine(compiled if len(self.function.instructions) <= MAX_COMPILED else interpreted, self.function)
 
     @cached_property
     def _derivatives(self) -> Routine | None:
         """None if a routine reads the parameters for itself, as the centroid does with the corners of output sets."""
         if any(routine.reads_table for routine in self.function.routines):
             return None
-        return _routine(listed, jacobian(self.function, parameters=range(len(self.space.addresses))))
+        return _routine(interpreted, jacobian(self.function, parameters=range(len(self.space.addresses))))
 
     def outputs(self, values: Floats, x: Floats) -> Floats:
         """The scaled output for each row.
