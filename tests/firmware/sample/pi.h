@@ -8,10 +8,10 @@
  *   heat: 0.00364 % (sampled: an estimate with a margin, not a proof)
  *
  * Blocks, with the worst error of their signals:
- *   error: sum; 0
- *   slope: difference; 0; drifts by at most 3.07e-05 a step
- *   change: 16-bit engine, closed-form centroid; 0.00214
- *   heat: integrator; 0.00107; drifts by at most 0.00107 a step
+ *   error: sum; error 0
+ *   slope: difference; error 0; drifts by at most 3.07e-05 a step
+ *   change: 16-bit engine, closed-form centroid; error 0.00214
+ *   heat: integrator; error 0.00107; drifts by at most 0.00107 a step
  *
  * Those errors leave out where a signal is this near to a guard's threshold, or to a jump of an angle, or
  * to a jump or a hole in a surface, if there is one. The C may take the other side there:
@@ -30,7 +30,7 @@ extern "C" {
 #endif
 
 /* Identifies the controller that this was exported from. */
-#define pi_HASH "0ee229de1359cee5"
+#define pi_HASH "1ec250595586ab5e"
 
 /* Call pi_step this often. */
 #define pi_SAMPLE_PERIOD_US 500000UL
@@ -97,4 +97,4 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
 #endif
 
 #endif
-// fuzzyctl may replace this file until you edit it. Checksum d57a0beaee15
+// fuzzyctl may replace this file until you edit it. Checksum 4e5daf2d0558
