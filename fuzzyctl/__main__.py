@@ -1,4 +1,4 @@
-"""The program's entry, which makes Ctrl-C end it quietly at any point: also in an import or a compilation."""
+"""The program's entry point. Ctrl-C ends the program quietly at any time, even during an import or a compilation."""
 
 import os
 import signal
@@ -8,6 +8,7 @@ _INTERRUPTED = 130
 
 
 def run() -> None:
+    """Run the command line. After Ctrl-C the exit code is 130, and there is no traceback."""
     interrupted = False
 
     def interrupt(*_: object) -> None:
@@ -16,7 +17,7 @@ def run() -> None:
         raise KeyboardInterrupt
 
     def unraisable(event: "sys.UnraisableHookArgs") -> None:
-        # Raised in a callback from the compiler, the interrupt would be printed and then lost.
+        # Python would print and then ignore an interrupt that is raised in a callback from compiled code.
         if event.exc_type is KeyboardInterrupt:
             os._exit(_INTERRUPTED)
         sys.__unraisablehook__(event)

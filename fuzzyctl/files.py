@@ -1,8 +1,8 @@
 """Writing files without losing work.
 
-A file is replaced only once the new one is complete, and only if it is an earlier result of the same kind. A result
-is recognised by a checksum line in a controller file, by the maker's name in a picture or a report. CSV and .fis
-files have no room for either, and are recognised by a note in the user's cache folder.
+A file is replaced only once the new one is complete, and only if it is an earlier result of the same kind. A
+controller file is recognised as a result by its checksum line, and a picture or a report by the words in `MAKER`. CSV
+and .fis files have no room for either, so a note in the user's cache folder records that fuzzyctl wrote them.
 """
 
 import hashlib
@@ -30,7 +30,7 @@ _REPORT_HEAD_BYTES = 1000
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuse, before long work, a file that `replacing` could not write."""
+    """Refuse a file that `replacing` could not write. Call it before long work, so that none is lost."""
     if Path(path).is_char_device() or Path(path).is_fifo():
         return
     if Path(path).is_file() and Path(path).parent in (Path("/dev"), Path("/dev/fd")):
@@ -44,7 +44,7 @@ def check_writable(path: PathLike) -> None:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Give a scratch path with the same suffix, which replaces `path` if the block ends well."""
+    """Yield a temporary path with the same suffix. Its file replaces `path` unless the block raises an error."""
     target = Path(os.path.realpath(path))
     if Path(path).is_char_device() or Path(path).is_fifo():
         yield Path(path)

@@ -16,11 +16,14 @@ ENVIRONMENTS = {
     "fuzzyctl/WasherSpin-v0": "washer-spin",
     "fuzzyctl/WashingMachine-v0": "washer",
 }
-"""Each id's default scenario; `gymnasium.make(id, scenario=…)` takes another."""
+"""The default scenario of each id. `gymnasium.make(id, scenario=…)` takes another."""
 
 
 def register_environments() -> None:
-    """Now if Gymnasium is imported, and else as soon as it is: importing it here would slow every command's start."""
+    """Register the ids now if Gymnasium has been imported, and else as soon as it is.
+
+    Importing Gymnasium here would slow the start of every command.
+    """
     if "gymnasium" in sys.modules:
         _register(sys.modules["gymnasium"])
     else:

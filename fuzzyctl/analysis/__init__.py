@@ -12,6 +12,7 @@ from fuzzyctl.analysis.geometry.gaps import find_hole
 from fuzzyctl.analysis.geometry.intervals import key_positions
 from fuzzyctl.analysis.overview import design_html, signal_table
 from fuzzyctl.analysis.search.crossings import crossing_rows
+from fuzzyctl.analysis.search.sampling import hill_climb
 from fuzzyctl.analysis.search.surface import Surface
 from fuzzyctl.analysis.simplifying.simplification import Simplification, simplify
 from fuzzyctl.analysis.simplifying.tree import Tree, decision_tree
@@ -31,6 +32,7 @@ __all__ = [
     "design_html",
     "explain",
     "find_hole",
+    "hill_climb",
     "key_positions",
     "listed",
     "signal_table",

@@ -1,4 +1,4 @@
-"""Thin commands over the Python API. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The command line. Each command calls the Python API, and imports it only when it runs, so that `--help` is quick."""
 
 import io
 import sys

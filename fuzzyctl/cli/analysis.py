@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fuzzyctl.cli.common import ControllerArgument, ForceOption, JsonOption, PlotOption, SeedOption, app
-from fuzzyctl.cli.inputs import NEGATIVE_VALUES, assigned, given, refuse_options
+from fuzzyctl.cli.inputs import NEGATIVE_VALUES, input_values, named_values, refuse_options
 from fuzzyctl.cli.options import option, value
 from fuzzyctl.cli.outputs import check_outputs, save_controller, save_plot, show, unused_name
 
@@ -44,7 +44,7 @@ def explain(
     from fuzzyctl import analysis
 
     refuse_options(values or [], ["--system", "--plot", "--force", "--json"])
-    result = analysis.explain(controller, given(values or []), system=system)
+    result = analysis.explain(controller, input_values(values or []), system=system)
     if plot:
         save_plot(result.plot(), plot)
     show(result, as_json)
@@ -69,7 +69,7 @@ def plot(
     check_outputs(plot=out, force=force)
     from fuzzyctl.analysis.figures import plot as draw_design
 
-    figure = draw_design(controller, only, inputs=inputs or (), at=assigned(values or []))
+    figure = draw_design(controller, only, inputs=inputs or (), at=named_values(values or []))
     save_plot(figure, out or unused_name(Path(f"{Path(controller).stem}.png")))
 
 
@@ -85,7 +85,7 @@ def simplify(
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Make the rules fewer, within a stated change of output.
+    """Reduce the number of rules, within a stated change of the output.
 
     Compacts the table, merges nearly equal sets and drops idle rules. Prints the rules and a decision tree.
     """

@@ -33,12 +33,12 @@ EpisodesOption = Annotated[int, typer.Option(min=1, metavar="N", help="How many 
 SeedOption = Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same result.")]
 ThreadsOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Default: one for each core.")]
 PlotOption = Annotated[Path | None, option("FILE", "Also draw the result, as .png, .svg or .pdf.")]
-ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that are not earlier results, too.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace a file even if it is not an earlier result.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 
 
 def print_json(result: Mapping[str, Any]) -> None:
-    """One strict JSON object on stdout. A number that is not finite becomes null."""
+    """Print one strict JSON object on stdout. A number that is not finite becomes null."""
     print(json.dumps(_plain(result), indent=2))
 
 
@@ -53,19 +53,19 @@ def _plain(value: Any) -> Any:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns on stdout."""
+    """Print aligned columns on stdout."""
     cells = ([number(cell) if isinstance(cell, float) else str(cell) for cell in row] for row in rows)
     print(aligned([header, *cells]))
 
 
 def note(message: str) -> None:
-    """A remark on stderr, which keeps stdout for the result."""
+    """Print a remark on stderr, so that stdout holds only the result."""
     typer.echo(message, err=True)
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
-    """A bar on stderr. Call what it gives with the share done, from 0 to 1, and a short remark."""
+    """Show a bar on stderr. It yields a function that takes the share done, from 0 to 1, and a short remark."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 

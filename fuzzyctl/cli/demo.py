@@ -25,7 +25,7 @@ def demo(
     controller_file, plot_file = out / f"{_NAME}-tuned.toml", out / f"{_NAME}-responses.png"
     check_outputs(controller=controller_file, plot=plot_file, force=force)
     with progress_bar("Simulating") as progress:
-        progress(0.0, "the first run compiles, for a quarter of a minute")
+        progress(0.0, "the first run compiles its code")
         expert = fuzzyctl.simulate(_NAME, episodes=_EPISODES, seed=seed)
         progress(1.0, "")
     print(

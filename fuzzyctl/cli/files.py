@@ -10,7 +10,7 @@ import typer
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.cli.common import ControllerArgument, ForceOption, JsonOption, app, note, print_json, print_table
-from fuzzyctl.cli.inputs import NEGATIVE_VALUES, given, refuse_options
+from fuzzyctl.cli.inputs import NEGATIVE_VALUES, input_values, refuse_options
 from fuzzyctl.cli.options import option
 from fuzzyctl.cli.outputs import check_outputs, save_controller
 from fuzzyctl.display import counted
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _EVENTS = {
     Status.CLAMPED: "an input lay outside its range, and was clamped",
     Status.NO_RULE: "no rule fired, so the output is its fallback",
-    Status.SATURATED: "a value was cut short at its limit",
+    Status.SATURATED: "a value was clamped to its limit",
     Status.INVALID: "an input was NaN, so every output is its fallback",
 }
 
@@ -104,7 +104,7 @@ def evaluate(
 
     from fuzzyctl.engine import Evaluator
 
-    run = _Run(Evaluator(model, samples=samples))
+    run = _Evaluation(Evaluator(model, samples=samples))
     names = [*model.input_names, *model.output_names, *(["status"] if with_status else [])]
     results = (rows[:, : len(names)] for rows in run.results(chunks))
     if out:
@@ -123,7 +123,7 @@ def evaluate(
     run.report()
 
 
-class _Run:
+class _Evaluation:
     """Evaluates chunks of rows, and counts what happened in them."""
 
     def __init__(self, evaluator: "Evaluator") -> None:
@@ -168,7 +168,7 @@ def _is_file_name(word: str) -> bool:
     if "=" in word or not any(map(str.isalpha, word)):
         return Path(word).exists()
     try:
-        given([word])
+        input_values([word])
     except FuzzyctlError:
         return True
     return False
@@ -203,7 +203,7 @@ def _with_notes(chunks: "Chunks") -> Iterator[Floats]:
 
 
 def _one_row(words: list[str], model: Controller) -> list[float]:
-    names, values = model.input_names, given(words)
+    names, values = model.input_names, input_values(words)
     example = f"Give {' '.join(f'{name}=…' for name in names)}, or a CSV file."
     if isinstance(values, list):
         if len(values) != len(names):

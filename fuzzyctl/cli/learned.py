@@ -17,6 +17,7 @@ KeepOption = Annotated[bool, typer.Option("--keep", help="Save the controller ev
 
 
 def finish(result: "Fit | Learning | Repair", out: Path | None, plot: Path | None, keep: bool, as_json: bool) -> None:
+    """Show a result and save its files. If the run did not succeed, raise an error that says why."""
     if out and (result.succeeded or keep):
         save_controller(result.controller, out)
     show(result, as_json)

@@ -8,10 +8,12 @@ from fuzzyctl.errors import FuzzyctlError
 
 
 def option(metavar: str, text: str, *names: str) -> Any:
+    """An option whose help `text` says what its default is. `names` replace the one derived from the parameter."""
     return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
 def pairs(arguments: list[str] | None, form: str, example: str) -> dict[str, str]:
+    """Split arguments at their last "=". An error shows the expected `form` and an `example`."""
     for argument in arguments or ():
         if "=" not in argument:
             raise FuzzyctlError(f"'{argument}' is not {form}", f"Write it like {example}.")
@@ -19,7 +21,7 @@ def pairs(arguments: list[str] | None, form: str, example: str) -> dict[str, str
 
 
 def value(text: str) -> Any:
-    """A number if it is one, with 20% as 0.2; else the text."""
+    """Read the text as a number, with 20% as 0.2. Text that is no number is returned as it is."""
     try:
         number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
@@ -37,4 +39,5 @@ def ends(text: str, example: str) -> tuple[float, float]:
 
 
 def method_options(arguments: list[str] | None, example: str) -> dict[str, Any]:
+    """Read the NAME=VALUE arguments that go to a learning method."""
     return {name: value(text) for name, text in pairs(arguments, "NAME=VALUE", example).items()}

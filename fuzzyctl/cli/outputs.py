@@ -122,7 +122,7 @@ def _named_by(scenario: str, key: str) -> Path | None:
 def _is_same_file(path: Path, other: PathLike | None) -> bool:
     if other is None:
         return False
-    # Only the file system knows whether it tells letter cases apart.
+    # Two spellings may name one file, since some file systems ignore letter case.
     if path.exists() and Path(other).exists():
         return path.samefile(other)
     return os.path.realpath(path) == os.path.realpath(other)
@@ -141,6 +141,7 @@ def unused_name(path: Path) -> Path:
 
 
 def show(result: _Result, as_json: bool) -> None:
+    """Print a result as text, or its summary as JSON."""
     if as_json:
         print_json(result.summary())
     else:
@@ -148,6 +149,7 @@ def show(result: _Result, as_json: bool) -> None:
 
 
 def wrote(path: Path) -> None:
+    """Tell the user that a file has been written."""
     note(f"wrote {path}")
 
 
@@ -169,6 +171,7 @@ def save_controller(controller: "ControllerLike", path: Path, tool: str | None =
 
 
 def save_plot(figure: "Figure", path: Path) -> None:
+    """Save a figure to a path that `check_outputs` has allowed."""
     from fuzzyctl.plotting import save_figure
 
     save_figure(figure, path)

@@ -11,6 +11,7 @@ from fuzzyctl.cli.common import (
     JsonOption,
     ScenarioArgument,
     SeedOption,
+    ThreadsOption,
     app,
     print_json,
     print_table,
@@ -42,7 +43,7 @@ def tune(
     freeze: Annotated[list[str] | None, option("A,B", "What to leave as it is, by name or kind.")] = None,
     bounds: Annotated[list[str] | None, option("NAME=LOW:HIGH", "Bound a number; repeat it.", "--bound")] = None,
     names: Annotated[bool, typer.Option("--list", help="Only list what could be tuned, and what would be.")] = False,
-    symmetry: Annotated[bool | None, typer.Option(help="Keep a symmetric controller so; the default.")] = None,
+    symmetry: Annotated[bool | None, typer.Option(help="Keep a symmetric controller symmetric; the default.")] = None,
     readable: Annotated[
         bool | None, typer.Option(help="Keep surfaces monotone, and sets apart and in range; the default.")
     ] = None,
@@ -54,7 +55,7 @@ def tune(
     step: Annotated[float | None, option("X", "The size of the first steps: above 1 explores, below polishes.")] = None,
     episodes: Annotated[int | None, option("N", "Episodes for each candidate.")] = None,
     validation: Annotated[int | None, option("N", "Episodes that choose the result.")] = None,
-    test: Annotated[int | None, option("N", "Episodes that report it.")] = None,
+    test: Annotated[int | None, option("N", "Episodes on which the result is reported.")] = None,
     tail: Annotated[str | None, option("SHARE", "Minimise the mean of only the worst episodes, such as 10%.")] = None,
     constraints: Annotated[
         list[str] | None, option("METRIC=MOST", "Such as temperature.overshoot=5; repeat it.", "--constraint")
@@ -68,7 +69,9 @@ def tune(
     rule_cost: Annotated[
         str | None, option("SHARE", "How much more cost all the rules are worth, such as 10%.")
     ] = None,
-    quantised: Annotated[bool | None, typer.Option("--quantised", help="Choose and report in integers.")] = None,
+    quantised: Annotated[
+        bool | None, typer.Option("--quantised", help="Choose and report in fixed-point arithmetic.")
+    ] = None,
     baseline: Annotated[bool | None, typer.Option(help="Tune the scenario's baseline too; the default.")] = None,
     baseline_out: Annotated[Path | None, option("FILE", "Save the tuned baseline.")] = None,
     front: Annotated[Path | None, option("DIR", "For nsga2: where the front goes. Default: beside --out.")] = None,
@@ -76,7 +79,7 @@ def tune(
     checkpoint: Annotated[Path | None, option("FILE", "Log the run here, and resume it if the file exists.")] = None,
     scheduler: Annotated[str | None, option("ADDRESS", "Run the episodes on this dask scheduler's workers.")] = None,
     seed: SeedOption = 0,
-    threads: Annotated[int | None, option("N", "By default one for each core.")] = None,
+    threads: ThreadsOption = None,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:

@@ -16,6 +16,8 @@ from fuzzyctl.tuning import Front, Tuning
 
 @dataclass(frozen=True)
 class TuningOutputs:
+    """The paths that the options of `tune` give, and whether --force allows replacing any file."""
+
     out: Path | None
     baseline: Path | None
     front: Path | None

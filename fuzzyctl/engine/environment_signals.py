@@ -10,7 +10,7 @@ from gymnasium import spaces
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.model import Controller
 
-Names = tuple[str | None, ...]
+ColumnNames = tuple[str | None, ...]
 """A name for each column of a space, or None for a column that has none."""
 
 
@@ -23,9 +23,9 @@ class EnvironmentNames:
     #: That of a single environment, also for a vector environment.
     action_space: Any
     #: A name for each column of an observation. It is empty if the environment gives no names.
-    observations: Names
+    observations: ColumnNames
     #: A name for each column of an action. It is empty if the environment gives no names.
-    actions: Names
+    actions: ColumnNames
     #: The environment's name for a controller's signal, where a scenario's [wiring] gives another.
     wiring: Mapping[str, str]
     #: The actuators that a scenario holds at a manual value, which are no actions of its environment.
@@ -117,7 +117,7 @@ def _space(env: Any, kind: str) -> Any:
     return getattr(env, f"{kind}_space") if single is None else single
 
 
-def _names(layers: Sequence[Any], kind: str) -> Names:
+def _names(layers: Sequence[Any], kind: str) -> ColumnNames:
     outer = _space(layers[0], kind)
     for layer in layers:
         space = _space(layer, kind)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyctl.analysis import hill_climb
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import in_parallel
 from fuzzyctl.firmware.codes import Coding
@@ -59,27 +60,10 @@ def climb(score: Callable[[Any], Floats], limits: Integers | Floats, start: Inte
         limits: A row of the least values of the inputs, and a row of the greatest.
         start: The climb begins at the best of these rows. If they are integers, it keeps to integers.
     """
-    random, scores = np.random.default_rng(1), score(start)
-    best = np.argsort(-scores, kind="stable")[:_CLIMBERS]
-    rows, scores = start[best], scores[best]
-    (lows, highs), whole = limits, start.dtype.kind == "i"
-
-    def keep_best(tried: Any) -> None:
-        found = score(tried.reshape(-1, len(lows))).reshape(tried.shape[:2])
-        better = found.max(axis=1) > scores
-        rows[better] = tried[np.arange(len(rows)), found.argmax(axis=1)][better]
-        np.maximum(scores, found.max(axis=1), out=scores)
-
-    # With many inputs, neither a sample nor small steps come near the corner where a linear trend peaks.
-    for axis in 2 * list(range(len(lows))):
-        ends = np.repeat(rows[:, None], 2, axis=1)
-        ends[:, :, axis] = lows[axis], highs[axis]
-        keep_best(ends)
-    for radius in np.geomspace((highs - lows + 1) / 16, 1.0 if whole else 0.25, _ROUNDS):
-        shape = (len(rows), _TRIES, len(lows))
-        steps = random.normal(0, radius, shape) * (random.random(shape) < 0.7)
-        keep_best(np.clip(rows[:, None] + (np.rint(steps).astype(np.int64) if whole else steps), lows, highs))
-    return float(scores.max()), tuple(rows[scores.argmax()].tolist())
+    radii = np.geomspace((limits[1] - limits[0] + 1) / 16, 1.0 if start.dtype.kind == "i" else 0.25, _ROUNDS)
+    random, width = np.random.default_rng(1), min(_CLIMBERS, len(start)) * _TRIES
+    row, best = hill_climb(score, start, limits.T, random, climbers=_CLIMBERS, width=width, radii=radii, try_ends=True)
+    return best, tuple(row.tolist())
 
 
 def exhaustive_maximum(score: Score, codings: Sequence[Coding]) -> Maximum:

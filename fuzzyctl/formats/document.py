@@ -96,8 +96,8 @@ class Document:
         except RecursionError:
             raise FuzzyctlError("the file nests too deeply", "Remove brackets.", file=self.path) from None
         except ValueError as error:
-            reason, _, place = str(error).partition(" (at ")
-            found = re.match(r"line (\d+)", place)
+            reason, _, where = str(error).partition(" (at ")
+            found = re.match(r"line (\d+)", where)
             line = int(found[1]) if found else self.text.rstrip().count("\n") + 1
             fix = "Check that text is in quotes, decimals have a point, brackets close and no key repeats."
             if pasted := re.search("[\xa0‘’“”−]", self.text.split("\n")[line - 1]):

@@ -32,8 +32,8 @@ class LeftOut:
     readings: Floats | None = None
 
     def __str__(self) -> str:
-        place = f", the first at {self.times.min():g} s" if self.times.max() > 0 else ""
-        return f"Left out {self.what}: {len(self.times):,}{place}."
+        first = f", the first at {self.times.min():g} s" if self.times.max() > 0 else ""
+        return f"Left out {self.what}: {len(self.times):,}{first}."
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ from fuzzyctl.model.checks import (
 from fuzzyctl.model.controller import Block, Controller, Signal, Status, as_controller
 from fuzzyctl.model.curves import Hysteresis, Lookup
 from fuzzyctl.model.formula import TOKEN, Formula
-from fuzzyctl.model.modes import Guard, Mode, Modes, Transition
+from fuzzyctl.model.modes import COMPARISONS, Guard, Mode, Modes, Transition
 from fuzzyctl.model.operators import (
     ACTIVATIONS,
     DEFUZZIFIERS,
@@ -66,6 +66,7 @@ from fuzzyctl.model.variables import VALUE_SHAPES, Fallback, Output, Term, Varia
 __all__ = [
     "ACTIVATIONS",
     "ANY_VALUE",
+    "COMPARISONS",
     "DEFUZZIFIERS",
     "MAX_DEPTH",
     "MAX_RULES",

@@ -13,7 +13,7 @@ from fuzzyctl.plotting.style import GREY, add_axes_grid, new_figure
 MAX_PANELS = 24
 """The most panels in a section. Its heading says when there are more."""
 
-Draw = Callable[[Any], None]
+DrawPanel = Callable[[Any], None]
 """Fills one Axes."""
 
 
@@ -24,7 +24,7 @@ class Section:
     #: The text above the panels.
     heading: str
     #: For each panel, the function that draws it.
-    panels: Sequence[Draw]
+    panels: Sequence[DrawPanel]
     #: How many panels stand side by side.
     columns: int
     #: The height of one row of panels, in inches.

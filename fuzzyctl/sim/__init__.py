@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import lazy_loader
 from numpy import cos, exp, log, sin, tanh
 
-from fuzzyctl.sim.comparison import Comparison, Difference, compare, contestants, paired_difference
+from fuzzyctl.sim.comparison import Comparison, PairedDifference, compare, contestants, paired_difference
 from fuzzyctl.sim.loop.channels import MAX_DELAY
 from fuzzyctl.sim.loop.experiment import Experiment, Outcome, Progress
 from fuzzyctl.sim.loop.loop import Loop
@@ -57,7 +57,6 @@ __all__ = [
     "Channel",
     "Comparison",
     "Contestant",
-    "Difference",
     "Draw",
     "Experiment",
     "GymnasiumPlant",
@@ -68,6 +67,7 @@ __all__ = [
     "Number",
     "Oscillation",
     "Outcome",
+    "PairedDifference",
     "Parameter",
     "Plant",
     "Points",

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Difference:
+class PairedDifference:
     """The mean of paired differences, with Student's 95% confidence interval."""
 
     #: The mean difference.
@@ -61,7 +61,7 @@ class Difference:
         return f"{number(self.mean, '+')} [{number(self.low, '+')}, {number(self.high, '+')}]"
 
 
-def paired_difference(values: Floats, reference: Floats) -> Difference:
+def paired_difference(values: Floats, reference: Floats) -> PairedDifference:
     """Estimate the mean of `values − reference`, over the episodes in which both are finite.
 
     Args:
@@ -74,7 +74,7 @@ def paired_difference(values: Floats, reference: Floats) -> Difference:
     differences, pairs = values[both] - reference[both], int(both.sum())
     mean = mean_of_finite(differences)
     margin = float(stdtrit(pairs - 1, 0.975) * differences.std(ddof=1) / math.sqrt(pairs)) if pairs > 1 else math.inf
-    return Difference(mean, mean - margin, mean + margin, pairs)
+    return PairedDifference(mean, mean - margin, mean + margin, pairs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +91,7 @@ class Comparison(Displayed):
     def reference(self) -> str:
         return next(iter(self.results))
 
-    def difference(self, label: str, metric: str = "cost") -> Difference:
+    def difference(self, label: str, metric: str = "cost") -> PairedDifference:
         """Estimate by how much a controller's mean exceeds the reference's.
 
         Args:
@@ -104,7 +104,7 @@ class Comparison(Displayed):
         )
         return paired_difference(values, reference)
 
-    def _difference_of_survivors(self, label: str) -> Difference:
+    def _difference_of_survivors(self, label: str) -> PairedDifference:
         results = self[label], self[self.reference]
         return paired_difference(*(np.where(result.failed, math.nan, result.costs) for result in results))
 

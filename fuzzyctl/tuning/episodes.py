@@ -50,7 +50,7 @@ class TrainingEpisodes:
         self._difficulty[: self._count] += (failures - failures.min()) * (failures < candidates)
 
     def add(self, failed: Integers) -> None:
-        """Offer episodes that the recommended candidate failed. They take up to half the places for hard ones."""
+        """Offer episodes that the recommended candidate failed. They take up to half the slots for hard ones."""
         failed = failed[: int(_HARD_SHARE * self._count / 2)]
         self._known = np.append(self._known, failed)
         self._difficulty = np.append(self._difficulty, np.full(len(failed), _FOUND))

@@ -16,7 +16,7 @@ _SIZES = {1: [""], 2: ["S", "B"], 3: ["S", "M", "B"], 4: ["S", "M", "B", "X"]}
 
 
 @dataclass(frozen=True)
-class Layout:
+class GridLayout:
     """The structure of a full rule grid."""
 
     #: How many sets each input has.
@@ -26,7 +26,7 @@ class Layout:
     mamdani: bool = False
 
     @classmethod
-    def of(cls, system: FuzzySystem) -> "Layout":
+    def of(cls, system: FuzzySystem) -> "GridLayout":
         """The layout that is most like a system, or the smallest one if the system has no rules."""
         if not system.rules:
             return cls((2,) * len(system.inputs))
@@ -36,7 +36,7 @@ class Layout:
         by_minimum = system.rule_bases[0].conjunction.name == "min"
         return cls(tuple(sets), "min" if by_minimum else "product", system.outputs[0].reads == "area")
 
-    def neighbours(self) -> list["Layout"]:
+    def neighbours(self) -> list["GridLayout"]:
         """The layouts with one or two sets more or fewer on one input, or with one other operator."""
         resized = [
             replace(self, sets=(*self.sets[:k], count + change, *self.sets[k + 1 :]))
@@ -52,7 +52,7 @@ class Layout:
         ]
 
 
-def laid_out(system: FuzzySystem, layout: Layout) -> FuzzySystem:
+def laid_out(system: FuzzySystem, layout: GridLayout) -> FuzzySystem:
     """The system in another layout. Each new rule concludes the set nearest to the old output at the rule's peaks."""
     inputs = [_partitioned(variable, count) for variable, count in zip(system.inputs, layout.sets, strict=True)]
     peaks = [[v.offset + v.scale * term.parameters[1] for term in v.terms] for v in inputs]

@@ -12,7 +12,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller, FuzzySystem
 from fuzzyctl.tuning.context import Context
 from fuzzyctl.tuning.genome import Genome
-from fuzzyctl.tuning.layouts import Layout, laid_out
+from fuzzyctl.tuning.layouts import GridLayout, laid_out
 from fuzzyctl.tuning.methods.method import SearchMethod
 from fuzzyctl.tuning.search import Budget, ProgressReport, Search
 from fuzzyctl.tuning.settings import space_options
@@ -34,7 +34,7 @@ class StructureSearch(Search):
         start = genome.start
         for b in self._open:
             if not _system(start, b).rules:
-                start = _with_layout(start, b, Layout.of(_system(start, b)))
+                start = _with_layout(start, b, GridLayout.of(_system(start, b)))
         self._leader = self._search_from(start)
 
     def _search_from(self, controller: Controller) -> Search:
@@ -73,7 +73,7 @@ class StructureSearch(Search):
 
     def _challenger(self) -> Search:
         parent = self._leader.genome.build(self._leader.best.genes)
-        options = [(b, layout) for b in self._open for layout in Layout.of(_system(parent, b)).neighbours()]
+        options = [(b, layout) for b in self._open for layout in GridLayout.of(_system(parent, b)).neighbours()]
         return self._search_from(_with_layout(parent, *options[self._random.integers(len(options))]))
 
     def validate(self) -> None:
@@ -101,7 +101,7 @@ def _system(controller: Controller, position: int) -> FuzzySystem:
     return system
 
 
-def _with_layout(controller: Controller, position: int, layout: Layout) -> Controller:
+def _with_layout(controller: Controller, position: int, layout: GridLayout) -> Controller:
     blocks = list(controller.blocks)
     blocks[position] = laid_out(_system(controller, position), layout)
     return replace(controller, blocks=tuple(blocks))

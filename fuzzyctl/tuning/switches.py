@@ -111,8 +111,8 @@ def without_rules(controller: Controller, weights: set[Address]) -> Controller:
         if isinstance(block, FuzzySystem):
             bases = []
             for k, base in enumerate(block.rule_bases):
-                place = "blocks", b, "rule_bases", k, "rules"
-                kept = [rule for r, rule in enumerate(base.rules) if (*place, r, "weight") not in weights]
+                address = "blocks", b, "rule_bases", k, "rules"
+                kept = [rule for r, rule in enumerate(base.rules) if (*address, r, "weight") not in weights]
                 bases.append(replace(base, rules=tuple(kept)))
             blocks[b] = replace(block, rule_bases=tuple(bases))
     return replace(controller, blocks=tuple(blocks))

@@ -11,7 +11,8 @@ import matplotlib
 import numpy as np
 
 from fuzzyctl.analysis.geometry.conditions import alternatives, factors, table_row
-from fuzzyctl.model import SHAPES, FuzzySystem, Is, Output, Term, Variable, propositions, sentence
+from fuzzyctl.model import FuzzySystem, Is, Output, Variable, propositions, sentence
+from fuzzyctl.parameters import place_of
 from fuzzyctl.plotting import DIVERGING, GREY, INK, PALE, Section, shortened, write_lines
 
 _MOST_CELLS = 40_000
@@ -65,11 +66,6 @@ def sets_in_order(variable: Variable) -> list[str]:
     return sorted(variable.index, key=set_ranks(variable).__getitem__)
 
 
-def _position(term: Term) -> float:
-    peak = SHAPES[term.shape].peak
-    return float(peak(*term.parameters) if peak else term.parameters[0])
-
-
 def set_ranks(variable: Variable) -> dict[str | None, float]:
     """Rank a variable's sets evenly from -1 for the leftmost to 1 for the rightmost, to colour them.
 
@@ -77,7 +73,9 @@ def set_ranks(variable: Variable) -> dict[str | None, float]:
         variable: An input or output.
     """
     terms = variable.terms
-    positions = [_position(term) for term in terms] if all(term.extent for term in terms) else list(range(len(terms)))
+    positions = (
+        [place_of(term) or 0.0 for term in terms] if all(term.extent for term in terms) else list(range(len(terms)))
+    )
     distinct, ranks = np.unique(positions, return_inverse=True)
     shades = (2 * ranks - (len(distinct) - 1)) / max(len(distinct) - 1, 1)
     return dict(zip(variable.index, shades.tolist(), strict=True))

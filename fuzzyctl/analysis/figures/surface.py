@@ -12,7 +12,7 @@ from fuzzyctl.analysis.search.surface import Surface
 from fuzzyctl.arrays import Floats
 from fuzzyctl.display import plain_number
 from fuzzyctl.model import Controller
-from fuzzyctl.plotting import BLUE, GREY, PALE, SEQUENTIAL, Draw, Section, axis_label, even_columns, shortened
+from fuzzyctl.plotting import BLUE, GREY, PALE, SEQUENTIAL, DrawPanel, Section, axis_label, even_columns, shortened
 
 _NO_RULE = "hatched: no rule fires"
 
@@ -45,7 +45,7 @@ def surface_section(
     chosen = [names.index(name) for name in inputs if name in names]
     free = [axis for axis, name in enumerate(names) if name not in at] or list(range(len(names)))
     influence = influence_on_outputs(surface, ends) if not chosen and len(free) > 2 else None
-    panels: list[Draw] = []
+    panels: list[DrawPanel] = []
     computed: dict[tuple[int, ...], tuple[list[Floats], Floats]] = {}
     for column, output in enumerate(controller.output_names):
         ranked = free if influence is None else sorted(sorted(free, key=lambda axis: -influence[axis, column])[:2])

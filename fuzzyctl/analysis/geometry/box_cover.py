@@ -95,12 +95,12 @@ def uncovered(cover: Region, ranges: Sequence[Range], within: Region | None = No
         SearchLimitReached: The question is too hard to answer exactly.
     """
     found: Region = []
-    while (gap := _Search(cover, found, ranges, [{}] if within is None else within).run()) is not None:
+    while (gap := _BoxSearch(cover, found, ranges, [{}] if within is None else within).run()) is not None:
         yield gap
         found.append({axis: (interval,) for axis, interval in enumerate(gap) if interval != ranges[axis]})
 
 
-class _Search:
+class _BoxSearch:
     """A depth-first search for one uncovered box outside those that were `found` before."""
 
     def __init__(self, cover: Region, found: Region, ranges: Sequence[Range], within: Region) -> None:

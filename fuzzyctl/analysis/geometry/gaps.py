@@ -20,7 +20,7 @@ _SUSPECTS = 16
 
 @dataclass(frozen=True)
 class Gap:
-    """A place where one output has no result."""
+    """An input at which one output has no result."""
 
     output: str
     #: A signal for each input, at which no rule for the output fires.

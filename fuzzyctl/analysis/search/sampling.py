@@ -1,12 +1,13 @@
 """Choosing inputs to try, and a search that starts from them. A *row* has one signal for each input."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from fuzzyctl.analysis.geometry.intervals import key_positions, short_number_within
 from fuzzyctl.analysis.geometry.regions import Box, Regions
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.model import FuzzySystem, Range, Variable
 
 
@@ -117,32 +118,55 @@ def sample_rows(regions: Regions, count: int, random: np.random.Generator) -> Fl
 
 
 def hill_climb(
-    score: Callable[[Floats], Floats], rows: Floats, ends: Floats, random: np.random.Generator, *, width: int = 256
-) -> tuple[Floats, float]:
-    """Maximise a score by a random search whose steps shrink over 16 rounds.
+    score: Callable[[Any], Floats],
+    rows: Floats | Integers,
+    ends: Floats | Integers,
+    random: np.random.Generator,
+    *,
+    climbers: int = 8,
+    width: int = 256,
+    radii: Floats | None = None,
+    try_ends: bool = False,
+) -> tuple[Any, float]:
+    """Maximise a score by a random search whose steps shrink from round to round.
 
     Args:
         score: Computes a score for each row of an array.
-        rows: The search starts from the best eight of these.
+        rows: The search starts from the best of these. If they are integers, it keeps to integers.
         ends: The range of each input, with the shape (inputs, 2).
         random: The source of random numbers.
-        width: The number of rows that are tried in each round.
+        climbers: How many rows climb side by side.
+        width: How many rows are tried in each round.
+        radii: The size of the steps, with the shape (rounds, inputs). By default it falls from 0.3 to 0.0001 of each
+            range in 16 rounds.
+        try_ends: First move each input to the ends of its range. With many inputs, neither a sample nor small steps
+            come near the corner where a linear trend peaks.
 
     Returns:
         The best row and its score.
     """
     scores = score(rows)
-    leaders = np.argsort(-scores, kind="stable")[:8]
+    leaders = np.argsort(-scores, kind="stable")[:climbers]
     best, highest = rows[leaders], scores[leaders]
-    shape = (len(best), max(width // len(best), 1), rows.shape[1])
-    for radius in np.geomspace(0.3, 1e-4, 16):
+    lows, highs = ends.T
+
+    def keep_best(trials: Any) -> None:
+        found = score(trials.reshape(-1, len(ends))).reshape(trials.shape[:2])
+        better = found.max(axis=1) > highest
+        best[better] = trials[np.arange(len(best)), found.argmax(axis=1)][better]
+        highest[better] = found.max(axis=1)[better]
+
+    for axis in 2 * list(range(len(ends))) if try_ends else ():
+        trials = np.repeat(best[:, None], 2, axis=1)
+        trials[:, :, axis] = ends[axis]
+        keep_best(trials)
+    shape = (len(best), max(width // len(best), 1), len(ends))
+    for radius in np.outer(np.geomspace(0.3, 1e-4, 16), highs - lows) if radii is None else radii:
         # Moving only some inputs lets the search follow a ridge or an edge of the range.
-        moves = random.normal(size=shape) * (random.random(shape) < 0.6) * radius * (ends[:, 1] - ends[:, 0])
-        trials = np.clip(best[:, None] + moves, ends[:, 0], ends[:, 1])
-        scores = score(trials.reshape(-1, shape[2])).reshape(shape[:2])
-        winners = np.arange(len(best)), scores.argmax(axis=1)
-        better = scores[winners] > highest
-        best[better], highest[better] = trials[winners][better], scores[winners][better]
+        steps = random.normal(0, radius, shape) * (random.random(shape) < 0.7)
+        keep_best(
+            np.clip(best[:, None] + (np.rint(steps).astype(np.int64) if best.dtype.kind == "i" else steps), lows, highs)
+        )
     return best[highest.argmax()], float(highest.max())
 
 

@@ -12,7 +12,7 @@ from fuzzyctl.analysis.geometry.conditions import table_row
 from fuzzyctl.analysis.simplifying.edits import RuleEdit
 from fuzzyctl.model import And, FuzzySystem, Is
 
-Row = dict[str, str]
+SetsByInput = dict[str, str]
 """The set of each input; an input left out is "any"."""
 
 _MOST_STEPS = 100_000
@@ -28,7 +28,7 @@ def compactions(system: FuzzySystem, *, overlap: bool) -> list[RuleEdit]:
             result is exact for product AND, summed rules, and sets that add up to 1.
     """
     labels = {variable.name: list(variable.index) for variable in system.inputs}
-    groups: defaultdict[Hashable, dict[int, Row]] = defaultdict(dict)
+    groups: defaultdict[Hashable, dict[int, SetsByInput]] = defaultdict(dict)
     based_rules = ((number, rule) for number, base in enumerate(system.rule_bases) for rule in base.rules)
     for index, (base, rule) in enumerate(based_rules):
         row = table_row(rule.condition)
@@ -48,7 +48,9 @@ def compactions(system: FuzzySystem, *, overlap: bool) -> list[RuleEdit]:
     return edits
 
 
-def _compacted(rows: list[Row], labels: Mapping[str, Sequence[str]], overlap: bool) -> Iterator[tuple[Row | None, int]]:
+def _compacted(
+    rows: list[SetsByInput], labels: Mapping[str, Sequence[str]], overlap: bool
+) -> Iterator[tuple[SetsByInput | None, int]]:
     """Each widened row, with the mask of the original rows inside it. The row is None if the others cover it."""
     table = _Table(rows, labels)
     left, widened = table.everything, []
@@ -83,7 +85,7 @@ def _bits(mask: int) -> Iterator[int]:
 class _Table:
     """Rows as bit masks, so that a question about all of them is a few integer operations."""
 
-    def __init__(self, rows: Sequence[Row], labels: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, rows: Sequence[SetsByInput], labels: Mapping[str, Sequence[str]]) -> None:
         self.labels = labels
         self.everything = (1 << len(rows)) - 1
         self.naming: defaultdict[tuple[str, str], int] = defaultdict(int)
@@ -93,14 +95,14 @@ class _Table:
                 self.naming[name, label] |= 1 << index
                 self.any[name] ^= 1 << index
 
-    def inside(self, row: Row) -> int:
+    def inside(self, row: SetsByInput) -> int:
         """The rows that are special cases of this one."""
         mask = self.everything
         for cell in row.items():
             mask &= self.naming[cell]
         return mask
 
-    def covers(self, row: Row, among: int) -> bool:
+    def covers(self, row: SetsByInput, among: int) -> bool:
         """Whether every cell of `row` lies in one of the rows in the mask `among`. A cell with no rule lies in none."""
         for name, label in row.items():
             among &= self.naming[name, label] | self.any[name]

@@ -10,7 +10,7 @@ import numpy as np
 from fuzzyctl.model import Conclusion, FuzzySystem, Is, Rule, Term, Variable, propositions, with_propositions
 
 V = TypeVar("V", bound=Variable)
-Part = TypeVar("Part", Is, Conclusion)
+RulePart = TypeVar("RulePart", Is, Conclusion)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def with_merged_sets(system: FuzzySystem, merges: Sequence[SetMerge]) -> FuzzySy
             groups[names.get((variable.name, term.name), term.name)].append(term)
         return replace(variable, terms=tuple(_mean(t, groups[t.name]) for t in variable.terms if t.name in groups))
 
-    def on_kept_set(part: Part) -> Part:
+    def on_kept_set(part: RulePart) -> RulePart:
         kept = names.get((part.variable, part.term))
         return replace(part, term=kept) if kept else part
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
-from fuzzyctl.formats.fcl.statements import DECLARATIONS, Statement, function_blocks
+from fuzzyctl.formats.fcl.statements import DECLARATIONS, FclStatement, function_blocks
 from fuzzyctl.formats.fcl.terms import parse_term
 from fuzzyctl.formats.foreign import importing, spellings
 from fuzzyctl.formats.foreign.drafts import RuleBaseDraft, VariableDraft, assemble
@@ -39,7 +39,7 @@ def read(text: str, path: PathLike) -> Controller:
     blocks = function_blocks(text)
     check_rule_count(sum(len(rules.each("RULE")) for block in blocks for rules in block.each("RULEBLOCK")))
     names = importing.unique([block.text for block in blocks], [Path(path).stem] * len(blocks))
-    systems = [_Reader(block).system(name) for block, name in zip(blocks, names, strict=True)]
+    systems = [_FclReader(block).system(name) for block, name in zip(blocks, names, strict=True)]
     outputs: dict[str, None] = {}
     for block, system in zip(blocks, systems, strict=True):
         for name in filter(outputs.__contains__, system.writes):
@@ -57,8 +57,8 @@ def _range(text: str) -> list[float]:
     return [number(end.strip()) for end in ends]
 
 
-class _Reader:
-    def __init__(self, block: Statement) -> None:
+class _FclReader:
+    def __init__(self, block: FclStatement) -> None:
         self.block = block
         self.drafts: dict[str, list[VariableDraft]] = {keyword: [] for keyword in DECLARATIONS}
         #: Every declared name, with its value if it is a local constant.
@@ -85,7 +85,7 @@ class _Reader:
         with on_line(self.block.line):
             return aggregated_by_value(assemble(name, inputs, outputs, bases))
 
-    def declare(self, block: Statement) -> None:
+    def declare(self, block: FclStatement) -> None:
         drafts, start, line = self.drafts[block.keyword], 0, block.line
         while found := _DECLARATION.match(block.text, start):
             start, line = found.end(), line + found[0].count("\n")
@@ -139,7 +139,7 @@ class _Reader:
             draft.simplify()
             draft.make_set_names_unique()
 
-    def apply(self, draft: VariableDraft, statement: Statement) -> None:
+    def apply(self, draft: VariableDraft, statement: FclStatement) -> None:
         value = statement.value
         match statement.keyword:
             case "TERM":
@@ -172,7 +172,7 @@ class _Reader:
         return look_up_word(word, _NORMS, "an ACCU method")
 
     def rule_block(
-        self, block: Statement, rules: RuleReader, outputs: dict[str, VariableDraft]
+        self, block: FclStatement, rules: RuleReader, outputs: dict[str, VariableDraft]
     ) -> RuleBaseDraft | None:
         base = RuleBaseDraft(block.text, block.line)
         for statement in block.inside:
@@ -204,7 +204,7 @@ class _Reader:
                         raise FuzzyctlError(f"'{name}' has two different ACCU methods", "Choose one.")
         return base
 
-    def rules(self, statement: Statement, reader: RuleReader) -> Iterator[Rule | None]:
+    def rules(self, statement: FclStatement, reader: RuleReader) -> Iterator[Rule | None]:
         """A WITH after the last conclusion alone weighs the whole rule; otherwise each weighs its own conclusion."""
         text = " ".join(re.sub(r"\A(?!IF\b)[\w.]*+\s*+:?", "", statement.text, flags=re.IGNORECASE).split())
         condition, then, rest = (*re.split(r"\b(THEN)\b", text, maxsplit=1, flags=re.IGNORECASE), "", "")[:3]

@@ -34,15 +34,15 @@ DECLARATIONS = ("VAR_INPUT", "VAR_OUTPUT", "VAR")
 
 
 @dataclass
-class Statement:
+class FclStatement:
     """A keyword in capitals with the text after it. One that opens a block has the block's statements."""
 
     keyword: str
     text: str
     line: int
-    inside: list["Statement"] = field(default_factory=list)
+    inside: list["FclStatement"] = field(default_factory=list)
 
-    def each(self, *keywords: str) -> list["Statement"]:
+    def each(self, *keywords: str) -> list["FclStatement"]:
         return [statement for statement in self.inside if statement.keyword in keywords]
 
     @property
@@ -51,10 +51,10 @@ class Statement:
         return self.text.lstrip(":= \t\n")
 
 
-def function_blocks(text: str) -> list[Statement]:
+def function_blocks(text: str) -> list[FclStatement]:
     """The function blocks of a file, each with its statements inside it."""
-    blocks: list[Statement] = []
-    open_blocks: list[Statement] = []
+    blocks: list[FclStatement] = []
+    open_blocks: list[FclStatement] = []
     text = _COMMENTED_RANGE.sub(r"\1\2", _FFLL_RANGE.sub(r"\1\2", text))
     for statement in _statements(_COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), text)):
         keyword, within = statement.keyword, open_blocks[-1].keyword if open_blocks else ""
@@ -77,14 +77,14 @@ def function_blocks(text: str) -> list[Statement]:
     return blocks
 
 
-def _cut_short(block: Statement) -> FuzzyctlError:
+def _cut_short(block: FclStatement) -> FuzzyctlError:
     closer = "END_VAR" if block.keyword in DECLARATIONS else f"END_{block.keyword}"
     return FuzzyctlError(
         f"this {block.keyword} has no {closer}", "Add it. The file may have been cut short.", line=block.line
     )
 
 
-def _statements(text: str) -> Iterator[Statement]:
+def _statements(text: str) -> Iterator[FclStatement]:
     line, counted = 1, 0
     starts = list(_statement_starts(text))
     _check_empty(text[: starts[0].start()] if starts else "", 1)
@@ -94,15 +94,15 @@ def _statements(text: str) -> Iterator[Statement]:
         after = text[found.end() : following.start() if following else len(text)]
         keyword = (found["word"] or found["whole"]).upper().replace("ACCUM", "ACCU")
         if found["whole"]:
-            statement, rest = Statement(keyword, found["inside"], line), after
+            statement, rest = FclStatement(keyword, found["inside"], line), after
             if not found["closed"]:
                 raise _cut_short(statement)
         elif keyword.startswith("END_"):
-            statement, rest = Statement(keyword, "", line), after
+            statement, rest = FclStatement(keyword, "", line), after
         else:
             # A block's name ends with its line, which need not be the keyword's.
             body, _, rest = after.lstrip().partition("\n" if keyword in (*_CONTENTS, "FUNCTION_BLOCK") else ";")
-            statement = Statement(keyword, body.strip().rstrip("; \t"), line)
+            statement = FclStatement(keyword, body.strip().rstrip("; \t"), line)
         if rest.strip("; \t\n"):
             _check_empty(rest, line + (found[0] + after).count("\n") - rest.count("\n"))
         yield statement

@@ -98,7 +98,7 @@ def write(controller: Controller, tool: str | None) -> str:
     if dialect != "fuzzylite":
         system = with_terms(without_any(system), as_points)
     lines = [f"// {line}".rstrip() for line in controller.description.strip().splitlines()]
-    lines += _Writer(system, dialect).lines()
+    lines += _FclWriter(system, dialect).lines()
     lacking["fuzzylite"] += fuzzylite.inexact_in_version_6(system)
     warn_of_tools(lacking, tool)
     warn_of_unclamped_inputs(system)
@@ -170,7 +170,7 @@ def _norm_word(norm: Operator) -> str:
     return "UnboundedSum" if norm.name == "sum" else operator_word(norm, spellings.FCL_NORMS, "norm")
 
 
-class _Writer:
+class _FclWriter:
     def __init__(self, system: FuzzySystem, dialect: _Dialect) -> None:
         self.system, self.dialect = system, dialect
 

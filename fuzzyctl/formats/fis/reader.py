@@ -83,7 +83,7 @@ def _unquoted(value: str) -> str:
 
 
 def read(text: str, path: PathLike) -> Controller:
-    return _Reader(text).controller(Path(path).stem)
+    return _FisReader(text).controller(Path(path).stem)
 
 
 def _sections(text: str) -> dict[str, _Section]:
@@ -110,7 +110,7 @@ def _sections(text: str) -> dict[str, _Section]:
     return sections
 
 
-class _Reader:
+class _FisReader:
     def __init__(self, text: str) -> None:
         self.sections = _sections(text)
         self.last_line = text.rstrip().count("\n") + 1

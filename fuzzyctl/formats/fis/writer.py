@@ -52,7 +52,7 @@ def write(controller: Controller, tool: str | None) -> str:
     chosen = choose_tool(lacking, tool)
     safe_name = _quotable if tool == "MATLAB" else fuzzylite.safe_name if chosen == "fuzzylite" else _safe_name
     system = renamed(system, safe_name)
-    text = _Writer(system, chosen).text()
+    text = _FisWriter(system, chosen).text()
 
     if any(norm.name == "probabilistic-sum" for norm in tools.norms_in_use(system).values()):
         if chosen == "Octave":
@@ -68,7 +68,7 @@ def write(controller: Controller, tool: str | None) -> str:
             warn(f"where no rule fires, MATLAB gives the middle of the range of '{output.name}', not its fallback")
     warn_of_unclamped_inputs(system)
     if controller.description:
-        warn("this format has no place for the description")
+        warn("this format cannot hold the description")
     return text
 
 
@@ -144,7 +144,7 @@ def _operands(condition: Condition, connective: type[And | Or]) -> list[Conditio
     return [condition]
 
 
-class _Writer:
+class _FisWriter:
     def __init__(self, system: FuzzySystem, tool: str) -> None:
         self.system, self.tool, self.base = system, tool, system.rule_bases[0]
 

@@ -11,7 +11,7 @@ import numpy as np
 from fuzzyctl.formats.foreign.formulas import literal, substituted
 from fuzzyctl.formats.foreign.importing import unique
 from fuzzyctl.formats.foreign.spellings import TSUKAMOTO, Spelling
-from fuzzyctl.formats.foreign.tools import listed, unsupported, warn
+from fuzzyctl.formats.foreign.tools import first_few, unsupported, warn
 from fuzzyctl.formats.text import number_text
 from fuzzyctl.model import (
     SHAPES,
@@ -66,15 +66,17 @@ def plain_system(controller: Controller) -> FuzzySystem:
         if signal.range and (signal in controller.outputs or signal.range != system.variables[signal.name].limits):
             raise unsupported(f"the controller's own limits on '{signal.name}'")
         if signal.fallback:
-            warn(f"this format has no place for the controller's own fallback for '{signal.name}'")
+            warn(f"this format cannot hold the controller's own fallback for '{signal.name}'")
     details = {"sample time": controller.sample_time, "units": any(map(controller.unit, system.variables))}
     if lost := [what for what, stated in details.items() if stated]:
-        warn(f"this format has no place for the {' or '.join(lost)}")
+        warn(f"this format cannot hold the {' or '.join(lost)}")
     inputs = tuple(_in_signal_units(variable, system) for variable in system.inputs)
     outputs = tuple(_in_signal_units(_with_common_defuzzifier(output), system) for output in system.outputs)
     for output in outputs:
         if output.reads == "area" and (narrow := [term.name for term in output.terms if _is_narrow(term, output)]):
-            warn(f"other tools sample '{output.name}' at as few as 100 points, and may miss the sets {listed(narrow)}")
+            warn(
+                f"other tools sample '{output.name}' at as few as 100 points, and may miss the sets {first_few(narrow)}"
+            )
         if output.reads == "area" and any(base.implication.name == "drastic-product" for base in system.rule_bases):
             warn(f"other tools sample '{output.name}', and may miss the peaks that the drastic product leaves")
     return FuzzySystem(controller.name, inputs, outputs, system.rule_bases or (RuleBase([]),))
@@ -188,7 +190,7 @@ def renamed(system: FuzzySystem, safe_name: Callable[[str], str]) -> FuzzySystem
     changes = [f"'{old}' as '{new}'" for table in (names, *sets.values()) for old, new in table.items() if old != new]
     if not changes:
         return system
-    warn(f"to suit the format, names are written differently: {listed(changes)}")
+    warn(f"to suit the format, names are written differently: {first_few(changes)}")
 
     def part(old: Any) -> Any:
         return replace(old, variable=names[old.variable], term=old.term and sets[old.variable][old.term])

@@ -23,7 +23,7 @@ def unsupported(feature: str) -> FuzzyctlError:
     return FuzzyctlError(f"this format cannot hold {feature}", "Save it as .toml, which holds everything.")
 
 
-def listed(items: Iterable[str]) -> str:
+def first_few(items: Iterable[str]) -> str:
     """The first few distinct items, for a message."""
     distinct = list(dict.fromkeys(items))
     return ", ".join(distinct[:6] if len(distinct) <= 6 else [*distinct[:6], "…"])
@@ -41,7 +41,7 @@ def choose_tool(lacking: Mapping[str, Sequence[str]], wanted: str | None) -> str
         if not lacking[tool]:
             return tool
     if wanted:
-        raise FuzzyctlError(f"{wanted} lacks {listed(lacking[wanted])}", "Choose another tool, or save it as .toml.")
+        raise FuzzyctlError(f"{wanted} lacks {first_few(lacking[wanted])}", "Choose another tool, or save it as .toml.")
     for feature in lacking[candidates[0]]:
         if all(feature in features for features in lacking.values()):
             raise unsupported(feature)
@@ -52,4 +52,4 @@ def warn_of_tools(lacking: Mapping[str, Sequence[str]], wanted: str | None) -> N
     """Warn about each tool that lacks something in the file. If the user named a tool, only that one matters."""
     for tool, features in lacking.items():
         if features and wanted in (None, tool):
-            warn(f"{tool} may refuse this file or compute other outputs, because it lacks {listed(features)}")
+            warn(f"{tool} may refuse this file or compute other outputs, because it lacks {first_few(features)}")

@@ -18,7 +18,7 @@ _Location = tuple[Address, int]
 
 def read(text: str, path: PathLike) -> Controller:
     """The controller that a file's text states. It is named after the file unless it has a name."""
-    return _Reader(path, text).controller()
+    return _NativeReader(path, text).controller()
 
 
 def read_system(document: Document, *address: str) -> FuzzySystem:
@@ -28,11 +28,11 @@ def read_system(document: Document, *address: str) -> FuzzySystem:
         document: That file.
         *address: The keys that lead to the system's table. The system is named after the last one.
     """
-    reader = _Reader(document.path, document.text)
+    reader = _NativeReader(document.path, document.text)
     return reader.system(address[-1], reader.validate(schema.SystemTable, *address), address)
 
 
-class _Reader(Document):
+class _NativeReader(Document):
     def controller(self) -> Controller:
         keys = {plain_key(key): value for key, value in self.data.items()}
         with self.at("format"):

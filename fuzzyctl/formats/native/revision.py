@@ -15,7 +15,7 @@ from fuzzyctl.files import PathLike
 from fuzzyctl.formats.document import plain_key
 from fuzzyctl.formats.native import reader, writer
 from fuzzyctl.formats.native.rule_revision import revised_rules
-from fuzzyctl.formats.native.writer import Default, RuleTable, Table, stated
+from fuzzyctl.formats.native.writer import Default, RuleBaseTable, TomlTable, stated
 from fuzzyctl.formats.toml.editing import edited_in_place, laid_out_again
 from fuzzyctl.formats.toml.layout import DottedTable, HeaderTable, Items
 from fuzzyctl.formats.toml.values import same
@@ -60,10 +60,10 @@ def revise(controller: Controller, path: PathLike, text: str, before: Controller
     return edited if states_it(edited) else laid_out_again(text, stated(new), lambda path: path)
 
 
-def _file_table(controller: Controller, implied_name: str | None, *, as_blocks: bool) -> Table:
+def _file_table(controller: Controller, implied_name: str | None, *, as_blocks: bool) -> TomlTable:
     """The writer's table, with the name, inputs and outputs marked where a reader would infer them."""
     table = writer.controller_table(controller, as_blocks=as_blocks)
-    implied: Table = {"name": implied_name}
+    implied: TomlTable = {"name": implied_name}
     with suppress(FuzzyctlError):
         plain = Controller(controller.name, controller.blocks, sample_time=controller.sample_time)
         implied |= {"inputs": list(plain.input_names), "outputs": list(plain.output_names)}
@@ -93,14 +93,14 @@ def _with_outdated_header(text: str) -> str:
     return (header if "#" in header else "") + text[found.end() :]
 
 
-def _with_system_moved(text: str, written: Table, old: Table, new: Table, name: str) -> str:
+def _with_system_moved(text: str, written: TomlTable, old: TomlTable, new: TomlTable, name: str) -> str:
     """The revision in which the fuzzy system of this name moves from the top of the file into `blocks`, or back."""
     inside: Address = ("blocks", name)
     source, target = ((), inside) if "blocks" in new else (inside, ())
     data = stated(new)
 
-    def system(table: Table, path: Address) -> Table:
-        found: Table = table.get("blocks", {}).get(name, {}) if path else table
+    def system(table: TomlTable, path: Address) -> TomlTable:
+        found: TomlTable = table.get("blocks", {}).get(name, {}) if path else table
         return found
 
     kept = [
@@ -148,13 +148,13 @@ def _as_table(value: Any) -> Any:
     return value
 
 
-def _merged_tables(written: list[Table], old: list[Table], new: list[Table]) -> list[Table]:
+def _merged_tables(written: list[TomlTable], old: list[TomlTable], new: list[TomlTable]) -> list[TomlTable]:
     """Rule bases or transitions. If their number changes, they are matched by their name, target or rules."""
     if len(old) == len(new):
         return list(map(_merged, written, old, new))
 
-    def identity(table: Table) -> Any:
-        return (stated(table["name"]) or table.rules[:1]) if isinstance(table, RuleTable) else table.get("to")
+    def identity(table: TomlTable) -> Any:
+        return (stated(table["name"]) or table.rules[:1]) if isinstance(table, RuleBaseTable) else table.get("to")
 
     free: dict[Any, list[int]] = {}
     for position, table in enumerate(old):
@@ -164,21 +164,21 @@ def _merged_tables(written: list[Table], old: list[Table], new: list[Table]) -> 
     return Items([stated(table) if k is None else _merged(written[k], old[k], table) for table, k in pairs], origins)
 
 
-def _merged_table(written: Table, old: Table, new: Table) -> Table:
-    kind = HeaderTable if isinstance(new, RuleTable) else type(new)
+def _merged_table(written: TomlTable, old: TomlTable, new: TomlTable) -> TomlTable:
+    kind = HeaderTable if isinstance(new, RuleBaseTable) else type(new)
     # The writer's key for each of the file's keys. A setting may be typed in any case, and with - for _.
     known = {plain_key(key): key for key in (*old, "grid", "sentences")}
     own = {key if key in old else known.get(plain_key(key), key): key for key in written}
     values = {key: written[spelling] for key, spelling in own.items()}
     if isinstance(values.get("sets"), dict) and "peaks" in old:
         old, new = _with_shapes(old), _with_shapes(new)
-    changed: Table = {}
+    changed: TomlTable = {}
     for key, value in new.items():
         if key in values and value is not None:
             changed[key] = _merged(values[key], old.get(key), value)
         elif not isinstance(value, Default | None) and (key not in old or _differs(old[key], value)):
             changed[key] = stated(value)
-    if isinstance(old, RuleTable) and isinstance(new, RuleTable):
+    if isinstance(old, RuleBaseTable) and isinstance(new, RuleBaseTable):
         grid, sentences = revised_rules(values.get("grid"), values.get("sentences"), old, new)
         changed |= {key: value for key, value in (("grid", grid), ("sentences", sentences)) if value is not None}
     is_reordered = [key for key in old if key in new] != [key for key in new if key in old]
@@ -190,7 +190,7 @@ def _differs(old: Any, new: Any) -> bool:
     return isinstance(old, Default) or stated(old) != stated(new)
 
 
-def _with_shapes(variable: Table) -> Table:
+def _with_shapes(variable: TomlTable) -> TomlTable:
     """A variable's table with a partition spelt out set by set, for a file that states its sets that way."""
     if variable.get("peaks") is None:
         return variable

@@ -10,12 +10,12 @@ from typing import Any
 
 from fuzzyctl.display import aligned
 from fuzzyctl.formats.native.grids import NO_RULE
-from fuzzyctl.formats.native.writer import RuleTable, leading_grids
-from fuzzyctl.formats.toml.layout import Block, Items
+from fuzzyctl.formats.native.writer import RuleBaseTable, leading_grids
+from fuzzyctl.formats.toml.layout import Items, MultilineText
 from fuzzyctl.model import And, Conclusion, Condition, Is, Rule, parse_rule, sentence
 
 
-def revised_rules(grid: Any, sentences: Any, old: RuleTable, new: RuleTable) -> tuple[Any, Any]:
+def revised_rules(grid: Any, sentences: Any, old: RuleBaseTable, new: RuleBaseTable) -> tuple[Any, Any]:
     """The new values of `grid` and `sentences`, from those in the file. None stands for a key that is absent."""
     if old.rules == new.rules and (old.outputs == new.outputs or not isinstance(grid, str)):
         return grid, sentences
@@ -33,7 +33,7 @@ def revised_rules(grid: Any, sentences: Any, old: RuleTable, new: RuleTable) -> 
         sentences = _revised_sentences([] if sentences is None else sentences, rest, moved)
     if isinstance(sentences, Items) and sentences and old_grids and not new_grids:
         sentences.replaces = "grid"
-    texts = {output: Block(each.text()) for output, each in new_grids.items()}
+    texts = {output: MultilineText(each.text()) for output, each in new_grids.items()}
     is_unnamed = len(new.outputs) == 1 and not isinstance(grid, dict)
     return (texts[new.outputs[0]] if is_unnamed else texts) if texts else None, sentences
 

@@ -10,7 +10,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats.native.grids import grid_text
 from fuzzyctl.formats.native.guards import guards_text
 from fuzzyctl.formats.native.schema import FORMAT
-from fuzzyctl.formats.toml.layout import Block, DottedTable, HeaderTable, Items, key_value_text, table_text
+from fuzzyctl.formats.toml.layout import DottedTable, HeaderTable, Items, MultilineText, key_value_text, table_text
 from fuzzyctl.model import (
     DEFUZZIFIERS,
     VALUE_SHAPES,
@@ -23,7 +23,7 @@ from fuzzyctl.model import (
     Variable,
 )
 
-Table = dict[str, Any]
+TomlTable = dict[str, Any]
 """A table of the file. A key whose value is None or a `Default` is left out."""
 
 
@@ -34,10 +34,10 @@ class Default:
     value: Any
 
 
-class RuleTable(HeaderTable):
+class RuleBaseTable(HeaderTable):
     """The table of a rule base. It holds the operators; `rule_keys` gives the keys for the rules."""
 
-    def __init__(self, operators: Table, base: RuleBase, system: FuzzySystem) -> None:
+    def __init__(self, operators: TomlTable, base: RuleBase, system: FuzzySystem) -> None:
         super().__init__(operators)
         self.rules, self.outputs = base.rules, system.writes
 
@@ -49,7 +49,7 @@ def write(controller: Controller) -> str:
 
 def stated(value: Any) -> Any:
     """A value as it is written, without the keys that go without saying."""
-    if isinstance(value, RuleTable):
+    if isinstance(value, RuleBaseTable):
         return HeaderTable(stated(dict(value)) | rule_keys(value.rules, value.outputs))
     if isinstance(value, dict):
         kept = {key: stated(item) for key, item in value.items() if not isinstance(item, Default | None)}
@@ -59,7 +59,7 @@ def stated(value: Any) -> Any:
     return [stated(item) for item in value] if isinstance(value, list | tuple) else value
 
 
-def controller_table(controller: Controller, *, as_blocks: bool = False) -> Table:
+def controller_table(controller: Controller, *, as_blocks: bool = False) -> TomlTable:
     """The whole file. A controller that is just one fuzzy system has no `blocks`, unless `as_blocks` asks for them."""
     table = {
         "format": FORMAT,
@@ -89,12 +89,12 @@ def _fallback(fallback: Fallback) -> Any:
     return {"hold": fallback.value} if fallback.hold else fallback.value
 
 
-def _signal(signal: model.Signal) -> Table:
+def _signal(signal: model.Signal) -> TomlTable:
     fallback = signal.fallback and _fallback(signal.fallback)
     return {"unit": _unless(signal.unit, ""), "range": signal.range, "fallback": fallback}
 
 
-def _block(block: model.Block) -> Table:
+def _block(block: model.Block) -> TomlTable:
     if isinstance(block, FuzzySystem):
         return _system(block)
     if isinstance(block, model.Modes):
@@ -112,7 +112,7 @@ def _block(block: model.Block) -> Table:
     return {block.key: getattr(block, source.name), **keys}
 
 
-def _mode(mode: model.Mode) -> Table:
+def _mode(mode: model.Mode) -> TomlTable:
     steps = [
         {"to": step.to, "when": guards_text(step.when) or None, "after": _unless(step.after, 0)}
         for step in mode.transitions
@@ -120,8 +120,8 @@ def _mode(mode: model.Mode) -> Table:
     return HeaderTable(set=_unless(dict(mode.outputs), {}), next=steps[0] if len(steps) == 1 else steps or None)
 
 
-def _system(system: FuzzySystem) -> Table:
-    table: Table = {}
+def _system(system: FuzzySystem) -> TomlTable:
+    table: TomlTable = {}
     for side, variables in (("inputs", system.inputs), ("outputs", system.outputs)):
         tables = {variable.name: _variable(variable) for variable in variables}
         each_fits_a_line = all(
@@ -129,11 +129,11 @@ def _system(system: FuzzySystem) -> Table:
             for name, keys in tables.items()
         )
         table[side] = HeaderTable(tables if each_fits_a_line else {n: HeaderTable(keys) for n, keys in tables.items()})
-    bases = [RuleTable(_rule_operators(base), base, system) for base in system.rule_bases]
+    bases = [RuleBaseTable(_rule_operators(base), base, system) for base in system.rule_bases]
     return table | {"rules": bases[0] if len(bases) == 1 else bases}
 
 
-def _variable(variable: Variable) -> Table:
+def _variable(variable: Variable) -> TomlTable:
     keys = {
         "unit": _unless(variable.unit, ""),
         "range": _unless(variable.range, (-1, 1)),
@@ -152,7 +152,7 @@ def _variable(variable: Variable) -> Table:
     return keys
 
 
-def _sets(variable: Variable) -> Table:
+def _sets(variable: Variable) -> TomlTable:
     shapes = {term.name: _term(term) for term in variable.terms}
     names = list(shapes)
     if len(names) > 1 and all(term.shape == "triangle" for term in variable.terms):
@@ -184,7 +184,7 @@ def _operator(operator: Operator, default: str) -> Any:
     return _unless(operator.name, default)
 
 
-def _rule_operators(base: RuleBase) -> Table:
+def _rule_operators(base: RuleBase) -> TomlTable:
     usual = RuleBase((), conjunction=base.conjunction)
     return {
         "name": _unless(base.name, ""),
@@ -203,15 +203,15 @@ def leading_grids(rules: tuple[model.Rule, ...]) -> tuple[dict[str, str], int]:
         group = list(run)
         if output in grids or not (text := grid_text(group)):
             break
-        grids[output] = Block(text + "\n")
+        grids[output] = MultilineText(text + "\n")
         count += len(group)
     return grids, count
 
 
-def rule_keys(rules: tuple[model.Rule, ...], outputs: tuple[str, ...]) -> Table:
+def rule_keys(rules: tuple[model.Rule, ...], outputs: tuple[str, ...]) -> TomlTable:
     """The keys `grid` and `sentences` for the rules of a system that has these outputs."""
     grids, count = leading_grids(rules)
-    keys: Table = {"grid": grids[outputs[0]] if len(outputs) == 1 else grids} if grids else {}
+    keys: TomlTable = {"grid": grids[outputs[0]] if len(outputs) == 1 else grids} if grids else {}
     if rules[count:] or not grids:
         keys["sentences"] = Items(map(model.sentence, rules[count:]))
     return keys

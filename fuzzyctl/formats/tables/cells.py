@@ -30,7 +30,7 @@ DATE_OR_TIME = re.compile(
 _QUANTITY = re.compile(rf"[-+]?\d++(?:[.,]\d++)? ?(?P<unit>{UNIT.pattern})")
 
 
-class Kind(Enum):
+class CellKind(Enum):
     """What a cell holds."""
 
     EMPTY = auto()
@@ -44,7 +44,7 @@ class Kind(Enum):
     TEXT = auto()
 
 
-NUMERIC = (Kind.NUMBER, Kind.QUANTITY, Kind.TIME)
+NUMERIC = (CellKind.NUMBER, CellKind.QUANTITY, CellKind.TIME)
 """The kinds of cell that a header does not have."""
 
 
@@ -57,17 +57,17 @@ def normalised(cell: str) -> str:
     return cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
 
 
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str) -> CellKind:
     """What the cell holds."""
     text = normalised(cell)
     # An Arduino prints "ovf" for a number that is too large for it to format.
     if _NUMBER.fullmatch(text) or _GROUPED.fullmatch(text) or text == "ovf":
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if not text:
-        return Kind.EMPTY
+        return CellKind.EMPTY
     if DATE_OR_TIME.fullmatch(text):
-        return Kind.TIME
-    return Kind.SWITCH if text.lower() in SWITCH_WORDS else Kind.QUANTITY if unit_of(cell) else Kind.TEXT
+        return CellKind.TIME
+    return CellKind.SWITCH if text.lower() in SWITCH_WORDS else CellKind.QUANTITY if unit_of(cell) else CellKind.TEXT
 
 
 def unit_of(cell: str) -> str:
@@ -79,7 +79,7 @@ def unit_of(cell: str) -> str:
 def shows_decimal_comma(cell: str) -> bool:
     """Whether the cell is a number whose comma cannot be a separator of thousands."""
     has_comma = cell.rfind(",") > cell.rfind(".")
-    return has_comma and kind_of(cell) is Kind.NUMBER and not _MAYBE_THOUSANDS.fullmatch(cell)
+    return has_comma and kind_of(cell) is CellKind.NUMBER and not _MAYBE_THOUSANDS.fullmatch(cell)
 
 
 class NumberReader:

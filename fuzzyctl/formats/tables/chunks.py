@@ -12,11 +12,11 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.tables.cells import MISSING, NUMERIC, Kind, NumberReader, UnreadableCell, kind_of, read_switch
+from fuzzyctl.formats.tables.cells import MISSING, NUMERIC, CellKind, NumberReader, UnreadableCell, kind_of, read_switch
 from fuzzyctl.formats.tables.clock import ClockReader
 from fuzzyctl.formats.tables.dialect import Row
 from fuzzyctl.formats.tables.gaps import Reason, SkippedLines
-from fuzzyctl.formats.tables.layout import Layout
+from fuzzyctl.formats.tables.layout import FileLayout
 from fuzzyctl.formats.tables.source import Source
 
 Tolerance = Literal["nothing", "not finite", "missing", "damaged"]
@@ -44,7 +44,7 @@ class Chunks:
         first_gaps: For each column, the error that its first tolerated gap would have raised, or None.
     """
 
-    def __init__(self, source: Source, layout: Layout, positions: Sequence[int], tolerance: Tolerance) -> None:
+    def __init__(self, source: Source, layout: FileLayout, positions: Sequence[int], tolerance: Tolerance) -> None:
         self._source, self._layout, self._positions, self._tolerance = source, layout, positions, tolerance
         self._numbers = NumberReader(commas_are_decimal=layout.commas_are_decimal)
         self._readers = [self._reader(position) for position in positions]
@@ -77,9 +77,9 @@ class Chunks:
         return self._data_rows(lines, first_line)
 
     def _reader(self, position: int) -> Callable[[str], float]:
-        kind = Kind.TIME if position == STAMPS else self._layout.kinds[position]
-        if kind in (Kind.TIME, Kind.SWITCH):
-            return ClockReader() if kind is Kind.TIME else read_switch
+        kind = CellKind.TIME if position == STAMPS else self._layout.kinds[position]
+        if kind in (CellKind.TIME, CellKind.SWITCH):
+            return ClockReader() if kind is CellKind.TIME else read_switch
         unit = self._layout.cell_units[position]
         return partial(self._numbers, unit=unit) if unit else self._numbers
 
@@ -141,7 +141,7 @@ class Chunks:
         if present and kind_of(present[0]) in NUMERIC:
             return False
         if len(cells) != len(self._layout.kinds):
-            return bool(present) or any(kind_of(cell) is Kind.TEXT for cell in cells)
+            return bool(present) or any(kind_of(cell) is CellKind.TEXT for cell in cells)
         words = [cell for cell in present if _WORDS.match(cell) and kind_of(cell) not in NUMERIC]
         is_sentence = (
             bool(words) and words[0] == cells[0] and (" " in cells[0] or self._layout.dialect.separator == " ")
@@ -181,7 +181,7 @@ class Chunks:
         return values
 
     def _tolerates(self, unreadable_cell: str) -> bool:
-        is_missing = bool(MISSING.fullmatch(unreadable_cell)) or kind_of(unreadable_cell) is Kind.NUMBER
+        is_missing = bool(MISSING.fullmatch(unreadable_cell)) or kind_of(unreadable_cell) is CellKind.NUMBER
         return self._tolerance == "damaged" or (self._tolerance == "missing" and is_missing)
 
     def _gap(self, index: int, error: FuzzyctlError, line: int, tolerated: bool) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats.tables.cells import MISSING, NUMERIC, Kind, kind_of, shows_decimal_comma, unit_of
+from fuzzyctl.formats.tables.cells import MISSING, NUMERIC, CellKind, kind_of, shows_decimal_comma, unit_of
 from fuzzyctl.formats.tables.columns import is_time_name
 from fuzzyctl.formats.tables.dialect import Dialect, Row, find_dialect
 
@@ -16,12 +16,12 @@ _UNIT_IN_HEADER = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """Where a table is in its file, and what it holds."""
 
     dialect: Dialect
     #: What each column mostly holds.
-    kinds: tuple[Kind, ...]
+    kinds: tuple[CellKind, ...]
     #: Each column's unit as its cells give it, or "".
     cell_units: tuple[str, ...]
     first_line: int
@@ -39,7 +39,7 @@ class Layout:
     stale_lines: tuple[int, ...] = ()
 
 
-def find_layout(lines: Sequence[str]) -> Layout:
+def find_layout(lines: Sequence[str]) -> FileLayout:
     """The layout of a file that starts with these lines."""
     dialect = find_dialect(lines)
     rows = list(dialect.rows(lines, 1))
@@ -47,18 +47,18 @@ def find_layout(lines: Sequence[str]) -> Layout:
     kinds = [_commonest_kind(column) for column in columns]
     units = tuple(Counter(map(unit_of, column)).most_common(1)[0][0] for column in columns)
     if labels := dialect.labels:
-        kinds = [Kind.NUMBER if kind is Kind.QUANTITY else kind for kind in kinds]
-        return Layout(dialect, tuple(kinds), labels.units, 1, True, labels.names)
+        kinds = [CellKind.NUMBER if kind is CellKind.QUANTITY else kind for kind in kinds]
+        return FileLayout(dialect, tuple(kinds), labels.units, 1, True, labels.names)
 
     start = _first_data_row(rows, kinds)
     decimal = dialect.separator == ";" or any(shows_decimal_comma(cell) for row in rows[start:] for cell in row.cells)
-    layout = _with_header(Layout(dialect, tuple(kinds), units, rows[start].line, decimal), lines, rows, start)
+    layout = _with_header(FileLayout(dialect, tuple(kinds), units, rows[start].line, decimal), lines, rows, start)
 
     header = list(layout.header or ())
-    kinds += [Kind.EMPTY] * (len(header) - len(kinds))
+    kinds += [CellKind.EMPTY] * (len(header) - len(kinds))
     header += [""] * (len(kinds) - len(header))
     # A separator at the end of each line makes a last column with neither a name nor values.
-    while kinds[-1] is Kind.EMPTY and not header[len(kinds) - 1]:
+    while kinds[-1] is CellKind.EMPTY and not header[len(kinds) - 1]:
         kinds.pop()
     units += ("",) * (len(kinds) - len(units))
     return replace(layout, kinds=tuple(kinds), cell_units=units, header=layout.header and tuple(header[: len(kinds)]))
@@ -80,15 +80,15 @@ def _typical_columns(rows: Sequence[Row]) -> list[tuple[str, ...]]:
     return list(zip(*(cells for cells in data if len(cells) == width), strict=True))
 
 
-def _commonest_kind(column: Iterable[str]) -> Kind:
+def _commonest_kind(column: Iterable[str]) -> CellKind:
     kinds = Counter(kind_of(cell) for cell in column if not MISSING.fullmatch(cell))
     # "low" and "high" are classes, not the states of a switch, if "medium" is among them.
-    if 10 * kinds[Kind.TEXT] > kinds[Kind.SWITCH]:
-        kinds[Kind.TEXT] += kinds.pop(Kind.SWITCH, 0)
-    return max(kinds, key=lambda kind: (kinds[kind], kind in NUMERIC), default=Kind.EMPTY)
+    if 10 * kinds[CellKind.TEXT] > kinds[CellKind.SWITCH]:
+        kinds[CellKind.TEXT] += kinds.pop(CellKind.SWITCH, 0)
+    return max(kinds, key=lambda kind: (kinds[kind], kind in NUMERIC), default=CellKind.EMPTY)
 
 
-def _first_data_row(rows: Sequence[Row], kinds: Sequence[Kind]) -> int:
+def _first_data_row(rows: Sequence[Row], kinds: Sequence[CellKind]) -> int:
     """The index of the first row with a value wherever one belongs, or of the flawed rows just above that one."""
     wanted = [(position, kind) for position, kind in enumerate(kinds) if kind in NUMERIC]
     scores = []
@@ -109,7 +109,7 @@ def _is_all_missing(cells: Sequence[str]) -> bool:
     return all(map(MISSING.fullmatch, cells)) and any(cell.strip("-") for cell in cells)
 
 
-def _with_header(layout: Layout, lines: Sequence[str], rows: Sequence[Row], start: int) -> Layout:
+def _with_header(layout: FileLayout, lines: Sequence[str], rows: Sequence[Row], start: int) -> FileLayout:
     """The layout with what the rows around `start`, the first row of data, say about the columns."""
     width, above = len(layout.kinds), [row.cells for row in rows[:start]]
     if start + 1 < len(rows) and _numbers_the_columns(rows[start].cells, rows[start + 1].cells):
@@ -146,7 +146,9 @@ def _spans_table(cells: Sequence[str], width: int) -> bool:
 
 
 def _are_names(cells: Sequence[str]) -> bool:
-    return len(set(cells)) == len(cells) and all(kind_of(c) is Kind.TEXT and not MISSING.fullmatch(c) for c in cells)
+    return len(set(cells)) == len(cells) and all(
+        kind_of(c) is CellKind.TEXT and not MISSING.fullmatch(c) for c in cells
+    )
 
 
 def _are_names_and_units(first: Sequence[str], second: Sequence[str]) -> bool:

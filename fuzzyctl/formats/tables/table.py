@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
-from fuzzyctl.formats.tables.cells import Kind
+from fuzzyctl.formats.tables.cells import CellKind
 from fuzzyctl.formats.tables.chunks import STAMPS, Chunks
 from fuzzyctl.formats.tables.columns import Column, NamedColumns
 from fuzzyctl.formats.tables.gaps import NumbersWithGaps
@@ -72,7 +72,7 @@ class Table(NamedColumns):
         Args:
             column: The column.
         """
-        return self._layout.kinds[self.position(column)] is Kind.TEXT
+        return self._layout.kinds[self.position(column)] is CellKind.TEXT
 
     def has_words(self, column: Column) -> bool:
         """Whether the column holds words, even such as ON and OFF, which can also be read as numbers.
@@ -80,7 +80,7 @@ class Table(NamedColumns):
         Args:
             column: The column.
         """
-        return self._layout.kinds[self.position(column)] in (Kind.TEXT, Kind.SWITCH, Kind.QUANTITY)
+        return self._layout.kinds[self.position(column)] in (CellKind.TEXT, CellKind.SWITCH, CellKind.QUANTITY)
 
     def is_time(self, column: Column) -> bool:
         """Whether the column holds clock times or dates, which are read as seconds from its first row.
@@ -88,7 +88,7 @@ class Table(NamedColumns):
         Args:
             column: The column.
         """
-        return self._layout.kinds[self.position(column)] is Kind.TIME
+        return self._layout.kinds[self.position(column)] is CellKind.TIME
 
     def is_percentage(self, column: Column) -> bool:
         """Whether the cells are like 50%, which is read as 50, but which a spreadsheet writes for 0.5.

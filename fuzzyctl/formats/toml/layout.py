@@ -20,7 +20,7 @@ class DottedTable(dict[str, Any]):
     """A table that is written with a line for each key, as in `sets.low = …`."""
 
 
-class Block(str):
+class MultilineText(str):
     """A text that is written as it is, on its own lines between ''' quotes."""
 
 
@@ -47,8 +47,8 @@ def key_text(path: Address) -> str:
 
 
 def value_text(value: Any) -> str:
-    """A value on one line, unless it is a `Block`."""
-    if isinstance(value, Block) and "'''" not in value:
+    """A value on one line, unless it is a `MultilineText`."""
+    if isinstance(value, MultilineText) and "'''" not in value:
         return f"'''\n{value}'''"
     if isinstance(value, bool | str):
         return tomlkit.item(value).as_string()
@@ -84,7 +84,7 @@ def key_value_text(path: Address, value: Any) -> str:
 def _needs_lines(value: Any) -> bool:
     if isinstance(value, dict):
         return bool(value) and (isinstance(value, DottedTable) or any(map(_needs_lines, value.values())))
-    return isinstance(value, Block | Items) and bool(value)
+    return isinstance(value, MultilineText | Items) and bool(value)
 
 
 def has_headers(value: Any) -> bool:

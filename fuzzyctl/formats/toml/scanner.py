@@ -16,7 +16,7 @@ _TOKEN = re.compile(
 _BARE_KEY = re.compile(r"[\w.-]+", re.ASCII)
 
 
-class Statement(NamedTuple):
+class TomlStatement(NamedTuple):
     """A `[header]` or a `key = value`. Its four texts, joined, are its share of the file."""
 
     #: The path of the header's table or of the key's value, from the top of the file.
@@ -48,7 +48,7 @@ def key_lines(text: str) -> dict[Address, int]:
     return _Scanner(text).lines
 
 
-def statements(text: str) -> tuple[list[Statement], str]:
+def statements(text: str) -> tuple[list[TomlStatement], str]:
     """The statements of a text, and the comments and blank lines after the last one."""
     scanner = _Scanner(text)
     return scanner.statements, scanner.text[scanner.consumed :]
@@ -63,7 +63,7 @@ class _Scanner:
     def __init__(self, text: str) -> None:
         self.text = text if text.endswith("\n") else text + "\n"
         self.lines: dict[Address, int] = {}
-        self.statements: list[Statement] = []
+        self.statements: list[TomlStatement] = []
         self.tokens: deque[_Token] = deque()
         #: The position of the last table in each array of tables.
         self.arrays: dict[Address, int] = {}
@@ -98,7 +98,7 @@ class _Scanner:
                 value_start = self.tokens[0].start
                 self.value(path)
             cuts = self.consumed, start, value_start, self.end, self.tokens[0].start + 1
-            self.statements.append(Statement(path, table, *(self.text[cuts[k] : cuts[k + 1]] for k in range(4))))
+            self.statements.append(TomlStatement(path, table, *(self.text[cuts[k] : cuts[k + 1]] for k in range(4))))
             self.consumed = cuts[-1]
 
     def header(self) -> Address:

@@ -113,17 +113,17 @@ def draw_error_map(design: Realisation, axes: Any) -> None:
     codes = np.tile(worst, (grid[0].size, 1))
     codes[:, : len(shown)] = np.column_stack([mesh.ravel() for mesh in grid])
     errors = design.errors(codes).reshape(grid[0].shape)
-    places, at = [port.value(side) for port, side in zip(shown, sides, strict=True)], surface.inputs_at(worst)
+    signals, at = [port.value(side) for port, side in zip(shown, sides, strict=True)], surface.inputs_at(worst)
     labels = [axis_label(shortened(variable.name, 30), variable.unit) for variable in surface.system.inputs]
     label = axis_label(f"error of {shortened(surface.output.name, 24)}", surface.output.unit)
     if len(shown) == 1:
-        axes.plot(places[0], errors, color=BLUE, linewidth=0.8)
+        axes.plot(signals[0], errors, color=BLUE, linewidth=0.8)
         axes.set(xlabel=labels[0], ylabel=label, ylim=(0, None))
         return
     axes.grid(False)
     axes.patch.set(facecolor=PALE, edgecolor=GREY, hatch="///")
     missing = np.isnan(surface(codes)).reshape(errors.shape)
-    mesh = axes.pcolormesh(*places, np.where(missing, np.nan, errors), cmap="Blues", vmin=0, shading="nearest")
+    mesh = axes.pcolormesh(*signals, np.where(missing, np.nan, errors), cmap="Blues", vmin=0, shading="nearest")
     axes.figure.colorbar(mesh, ax=axes, label=label).ax.tick_params(labelsize=8)
     axes.plot(*list(at.values())[:2], "o", color=RED, fillstyle="none", markersize=9, markeredgewidth=2, clip_on=False)
     axes.set(xlabel=labels[0], ylabel=labels[1])

@@ -1,6 +1,5 @@
 """What a controller's modes did in the simulated episodes: how long each lasted, and which guards ever mattered."""
 
-import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,10 +9,9 @@ import numpy as np
 from fuzzyctl.arrays import Floats
 from fuzzyctl.display import plain_number
 from fuzzyctl.engine import lower
-from fuzzyctl.model import Block, Controller, Fallback, Guard, Mode, Modes, Signal, Sum, Transition
+from fuzzyctl.model import COMPARISONS, Block, Controller, Fallback, Guard, Mode, Modes, Signal, Sum, Transition
 from fuzzyctl.sim import Experiment, Simulation, connections
 
-_COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # How many numbers are recorded at once, and in all.
 _VALUES_AT_ONCE, _MOST_VALUES = 4_000_000, 100_000_000
 _STATE = "\0state"
@@ -189,7 +187,7 @@ def _count(usage: ModesUsage, trace: dict[str, Floats], sample_time: float) -> N
             is_open = np.ones(len(due), bool)
             for counts in one.guards:
                 guard = counts.guard
-                holds = _COMPARE[guard.comparison](values(guard.signal, due), values(guard.threshold, due))
+                holds = COMPARISONS[guard.comparison](values(guard.signal, due), values(guard.threshold, due))
                 counts.tested, counts.held = counts.tested + len(due), counts.held + int(holds.sum())
                 is_open &= holds
             one.episodes += bool(is_open.any())

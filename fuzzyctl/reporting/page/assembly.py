@@ -22,7 +22,7 @@ from fuzzyctl.model import FuzzySystem, as_controller, sentence
 from fuzzyctl.plotting import BLUE, GREY, MAX_PANELS, axis_label, line_style, shortened
 from fuzzyctl.reporting.evidence import Margin, ModesUsage, draw_error_map, source_text
 from fuzzyctl.reporting.page.rendering import PANEL_WIDTH, picture, pictures, render_page
-from fuzzyctl.reporting.page.rule_tables import RuleTable, rule_tables
+from fuzzyctl.reporting.page.rule_tables import RuleGridView, rule_tables
 from fuzzyctl.reporting.page.sliders import Sliders, set_outlines, sliders_for
 from fuzzyctl.reporting.verdict import headline
 from fuzzyctl.sim import (
@@ -249,7 +249,7 @@ class _SystemPart:
     #: At the values where the sliders start.
     steps: tuple[DesignStep, ...]
     sets: list[Markup]
-    rule_tables: list[RuleTable]
+    rule_tables: list[RuleGridView]
     #: Pictures of the rules, if they are too many or too irregular for tables.
     rule_pictures: list[Markup]
     surfaces: list[Markup]

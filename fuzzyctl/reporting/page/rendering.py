@@ -7,13 +7,13 @@ import jinja2
 from markupsafe import Markup
 
 from fuzzyctl.display import counted, number
-from fuzzyctl.plotting import MAX_PANELS, Draw, Section, inline_image, subplots
+from fuzzyctl.plotting import MAX_PANELS, DrawPanel, Section, inline_image, subplots
 
 PANEL_WIDTH = 4.8
 """Inches. Each panel is an image of its own, so that panels stack on a phone and stay legible."""
 
 
-def picture(draw: Draw, description: str, height: float = 2.4, width: float = PANEL_WIDTH) -> Markup:
+def picture(draw: DrawPanel, description: str, height: float = 2.4, width: float = PANEL_WIDTH) -> Markup:
     """Draw one panel as an `<img>` element.
 
     Args:

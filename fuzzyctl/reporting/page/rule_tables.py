@@ -23,7 +23,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class RuleTable:
+class RuleGridView:
     """The rules for one output, with a column for each set of one input and a row for each combination of the rest."""
 
     output: str
@@ -40,7 +40,7 @@ class RuleTable:
         return headings + sum(max(len(word) for text in texts for word in text.split()) + 1 for texts in columns)
 
 
-def rule_tables(system: FuzzySystem) -> list[RuleTable]:
+def rule_tables(system: FuzzySystem) -> list[RuleGridView]:
     """Arrange a rule base as a table for each output.
 
     Args:
@@ -61,7 +61,7 @@ def rule_tables(system: FuzzySystem) -> list[RuleTable]:
 
 def _table(
     system: FuzzySystem, conditions: list[dict[str, str]], down: list[Variable], across: Variable, output: Output
-) -> RuleTable:
+) -> RuleGridView:
     ranks = set_ranks(output)
     entries: defaultdict[tuple[str, ...], list[tuple[int, str, float]]] = defaultdict(list)
     for number, (rule, sets) in enumerate(zip(system.rules, conditions, strict=True), 1):
@@ -79,4 +79,4 @@ def _table(
 
     columns = sets_in_order(across)
     rows = {row: [cell((*row, column)) for column in columns] for row in product(*map(sets_in_order, down))}
-    return RuleTable(output.name, [variable.name for variable in down], across.name, columns, rows)
+    return RuleGridView(output.name, [variable.name for variable in down], across.name, columns, rows)

@@ -58,9 +58,9 @@ class Canvas:
 
     def _pixels(self, *points: Point) -> list[Point]:
         size = np.array(self._image.size)
-        places = size / 2 + (np.array(points, dtype=float) - self._centre) * (self._scale, -self._scale)
+        pixels = size / 2 + (np.array(points, dtype=float) - self._centre) * (self._scale, -self._scale)
         # A plant that has diverged is drawn off the picture.
-        return [(x, y) for x, y in np.clip(np.nan_to_num(places, nan=-math.inf), -10 * size, 10 * size).tolist()]
+        return [(x, y) for x, y in np.clip(np.nan_to_num(pixels, nan=-math.inf), -10 * size, 10 * size).tolist()]
 
     def line(self, points: Sequence[Point], colour: str = "ink", width: float = 2) -> None:
         """Draw straight lines through points.

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from fuzzyctl.analysis import table_row
 from fuzzyctl.arrays import Floats
-from fuzzyctl.model import And, FuzzySystem, Is, Modes, Rule, Variable, propositions
+from fuzzyctl.model import FuzzySystem, Modes, Rule, Variable, propositions
 from fuzzyctl.plotting import GREY, INK, axis_label, line_style, shortened
 from fuzzyctl.sim.scenarios.inner_signals import INNER, inner_groups
 from fuzzyctl.sim.simulation import Simulation
@@ -156,8 +157,6 @@ def _cells(system: FuzzySystem, across: str, up: str) -> dict[tuple[str, str], d
     """For each pair of sets, what the rules that ask for just those two conclude, by output."""
     cells: dict[tuple[str, str], dict[str, str]] = {}
     for rule in system.rules:
-        parts = rule.condition.operands if isinstance(rule.condition, And) else ()
-        asked = {one.variable: one.term for one in parts if isinstance(one, Is) and one.term and not one.hedges}
-        if len(parts) == 2 and asked.keys() == {across, up}:
+        if (asked := table_row(rule.condition)) and asked.keys() == {across, up}:
             cells.setdefault((asked[across], asked[up]), {}).update({c.variable: c.term for c in rule.conclusions})
     return cells

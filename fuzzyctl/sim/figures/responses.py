@@ -94,12 +94,12 @@ def plot_responses(
     legend = {label: handle for axes in drawn for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
     if legend := {label: legend[label] for label in (*results, *legend) if label in legend}:
         # A title, and a rule grid's names of sets, take the room right above the axes.
-        place = {
+        anchor = {
             "loc": "lower left",
             "bbox_to_anchor": (0, 1),
             "borderaxespad": 4.0 if not names else 2.0 if is_group[0] else 0.5,
         }
-        drawn[0].legend(legend.values(), legend, ncols=4, frameon=False, fontsize=9, **place)
+        drawn[0].legend(legend.values(), legend, ncols=4, frameon=False, fontsize=9, **anchor)
     return figure
 
 

@@ -62,7 +62,7 @@ class Channels:
             *self._analogue(actuator, address),
         ]
 
-    def delay(self, seconds: values.Value, row: int | None, address: Address) -> list[Stage]:
+    def delay(self, seconds: values.ScenarioValue, row: int | None, address: Address) -> list[Stage]:
         """A delay of this many `seconds`, which a `row` may hold already. The scenario has it at this `address`."""
         shortest, longest = seconds.bounds
         if shortest < 0 or longest > MAX_DELAY * self._sample_time:

@@ -14,7 +14,7 @@ from fuzzyctl.sim.loop.channels import Channels, Stage, through
 from fuzzyctl.sim.loop.dynamics import Dynamics, FunctionDynamics, GymnasiumDynamics, LinearDynamics
 from fuzzyctl.sim.loop.profiles import Profiles
 from fuzzyctl.sim.loop.rows import CAUSE, RUNNING, STEP, TICKS, TIME, Lanes, Layout
-from fuzzyctl.sim.loop.scores import Check, Scores, first_cause
+from fuzzyctl.sim.loop.scores import FailureCheck, Scores, first_cause
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.linear import LinearPlant
 from fuzzyctl.sim.plants.plant import Plant
@@ -77,7 +77,7 @@ class Loop:
             if isinstance(self.dynamics, GymnasiumDynamics) and scenario.settings.plant.terminated == "failure":
                 self.dynamics.cause = self._scores.cause("the environment terminated")
             self._sensors = {name: self._add_sensor(name) for name in scenario.sensors}
-            self._command_checks: list[Check] = []
+            self._command_checks: list[FailureCheck] = []
             self._actuations = self._add_actuators()
             measured = [*(name for name, _ in scenario.cost), *(name.rpartition(".")[0] for name in metrics)]
             #: The signals inside the controller, in rows that follow each other. They are NaN until it writes them.

@@ -49,7 +49,7 @@ class Profiles:
         self._at_start: list[tuple[int, Draw]] = []
         self._moving: list[Callable[[Lanes], None]] = []
 
-    def row(self, value: values.Value) -> int:
+    def row(self, value: values.ScenarioValue) -> int:
         """A new row that holds a `value`."""
         out = self._layout.rows()
         self.fill(out, value)
@@ -59,7 +59,7 @@ class Profiles:
         """Let the row `out`, which changes later, start each episode with a `draw`."""
         self._at_start.append((out, draw))
 
-    def fill(self, out: int, value: values.Value) -> None:
+    def fill(self, out: int, value: values.ScenarioValue) -> None:
         """Let the row `out` hold a `value`."""
         match value:
             case Draw():

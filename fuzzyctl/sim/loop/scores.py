@@ -31,7 +31,7 @@ _TOTALS: dict[Measure, Callable[..., Value]] = {
 }
 
 
-class Check(NamedTuple):
+class FailureCheck(NamedTuple):
     """Bounds on a row, and the number of the cause of failure if it leaves them."""
 
     row: int
@@ -50,7 +50,7 @@ class Check(NamedTuple):
         return select(holds, False, True) & due
 
 
-def first_cause(checks: Sequence[Check], lanes: Lanes) -> Value:
+def first_cause(checks: Sequence[FailureCheck], lanes: Lanes) -> Value:
     """Why these `lanes` fail: an earlier cause, or that of the first of the `checks` to fail, or else 0."""
     found = reduce(lambda later, check: select(check.fails(lanes), check.cause, later), reversed(checks), 0.0)
     return select(lanes[CAUSE] == 0.0, found, lanes[CAUSE])
@@ -63,7 +63,7 @@ class Scores:
         self._layout, self._profiles, self._scenario, self.signals = layout, profiles, scenario, signals
         #: Why an episode can fail. The row `CAUSE` holds an index.
         self.causes = [""]
-        self._checks: list[Check] = []
+        self._checks: list[FailureCheck] = []
         self._measured: dict[tuple[str, Measure], int] = {}
         self._totals: list[tuple[str, Measure]] = []
         self._last_values: dict[str, int] = {}
@@ -82,9 +82,9 @@ class Scores:
         self.causes.append(words)
         return len(self.causes) - 1
 
-    def finiteness(self, row: int, words: str) -> Check:
+    def finiteness(self, row: int, words: str) -> FailureCheck:
         """A check that a `row` does not diverge, with these `words` as its cause."""
-        return Check(row, -_DIVERGED, _DIVERGED, self.cause(words))
+        return FailureCheck(row, -_DIVERGED, _DIVERGED, self.cause(words))
 
     def add_endings(self) -> None:
         """Add the checks on the plant's signals, and the other ways in which an episode fails."""
@@ -98,7 +98,7 @@ class Scores:
             bounds = f"[{low:g}, {high:g}] {scenario.units[name]}".rstrip()
             cause = self.cause(f"{name} {'ended outside' if at_end else 'left'} {bounds}")
             from_step = scenario.steps if at_end else math.ceil(limit.after / scenario.sample_time - 1e-6)
-            self._checks.append(Check(self.signals[name], low, high, cause, from_step, at_end))
+            self._checks.append(FailureCheck(self.signals[name], low, high, cause, from_step, at_end))
         self._unfinished = self.cause(f"time ran out before '{finish}'") if finish else 0
         self._too_costly = self.cause(f"the cost passed the failure_cost of {scenario.failure_cost:g}")
 

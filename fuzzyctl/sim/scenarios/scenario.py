@@ -21,7 +21,7 @@ from fuzzyctl.sim.plants.sources import read_plant
 from fuzzyctl.sim.scenarios.inner_signals import axes_of, is_inner
 from fuzzyctl.sim.scenarios.measures import Measure, check_signal, split_metric
 from fuzzyctl.sim.scenarios.schema import Actuator, Channel, ScenarioTable, Sensor
-from fuzzyctl.sim.scenarios.values import Draw, Points, Pulses, Sine, Value, constant, read_draw, read_value
+from fuzzyctl.sim.scenarios.values import Draw, Points, Pulses, ScenarioValue, Sine, constant, read_draw, read_value
 
 MAX_STEPS = 10_000_000
 """The most samples in one episode."""
@@ -196,7 +196,7 @@ class Scenario:
         glides = isinstance(profile, Pulses | Sine) or (isinstance(profile, Points) and profile.ramps)
         return bool(self.goals[signal].step) or not glides
 
-    def _followed(self, signal: str) -> Value | None:
+    def _followed(self, signal: str) -> ScenarioValue | None:
         setpoint = self.goals[signal].setpoint
         return self.setpoints[setpoint] if isinstance(setpoint, str) else None
 
@@ -213,7 +213,7 @@ class Scenario:
             raise FuzzyctlError(f"an episode has {duration / sample_time:.3g} samples", fix, address=("duration",))
         return sample_time, round(duration / sample_time)
 
-    def _parameters(self) -> dict[str, Value]:
+    def _parameters(self) -> dict[str, ScenarioValue]:
         nominal = {parameter.name: parameter.value for parameter in self.plant.parameters}
         for name in self.settings.parameters:
             look_up(name, nominal, "a parameter of the plant", "parameters", name)
@@ -236,7 +236,7 @@ class Scenario:
                 raise FuzzyctlError(cause, f"Keep it within the plant's [{low:g}, {high:g}].", address=("start", name))
         return start
 
-    def _setpoints(self) -> dict[str, Value]:
+    def _setpoints(self) -> dict[str, ScenarioValue]:
         for name in self.settings.setpoints:
             if name == "time" or name in self.plant.signals or name in (self.settings.sensors or ()):
                 fix = f'Name it {name}_setpoint, and write {name} = "{name}_setpoint" under [goals].'

@@ -193,7 +193,7 @@ class Goal(Section):
     band: Positive | None = None
 
 
-class Limit(Section):
+class LimitTable(Section):
     range: Annotated[list[Annotated[float, Field(strict=True)]], Field(min_length=2, max_length=2)]
     after: Any = 0.0
 
@@ -225,7 +225,7 @@ class ScenarioTable(Section):
     actuators: dict[str, Actuator] = Field(default={})
     wiring: dict[str, str] = Field(default={})
     goals: dict[str, Annotated[Goal, _shorthand("setpoint")]] = Field(default={})
-    limits: dict[str, Annotated[Limit, _shorthand("range")]] = Field(default={})
+    limits: dict[str, Annotated[LimitTable, _shorthand("range")]] = Field(default={})
     cost: Annotated[dict[str, dict[str, Number]] | None, BeforeValidator(_with_dotted_names)] = None
     tuning: dict[str, Any] = Field(default={})
     learning: dict[str, Any] = Field(default={})

@@ -91,14 +91,14 @@ class Sine:
         return self.base.bounds[0] - reach, self.base.bounds[1] + reach
 
 
-Value = Draw | Points | Pulses | Sine
+ScenarioValue = Draw | Points | Pulses | Sine
 
 # The key that names each form, and the other keys that it takes.
 _DRAWS = dict.fromkeys(("uniform", "normal", "choice", "spread"), ("either_sign", "together"))
 _PROFILES = {"steps": (), "ramps": (), "pulses": ("width", "gap", "after", "base"), "sine": ("period", "base")}
 
 
-def read_value(written: Any, address: Address, nominal: float = 0.0) -> Value:
+def read_value(written: Any, address: Address, nominal: float = 0.0) -> ScenarioValue:
     """Read a number, a draw or a profile, as a scenario writes it.
 
     Args:

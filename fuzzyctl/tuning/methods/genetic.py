@@ -98,7 +98,7 @@ class BinaryGA(SearchMethod):
         self.mutation = max(0.005, 0.4 / (bits * len(space))) if mutation is None else mutation
         self.fitness, self.scattered = fitness, scattered
         self._step = (space.high - space.low) / (2**bits - 1)
-        self._places = np.arange(bits)[::-1]
+        self._shifts = np.arange(bits)[::-1]
 
     def codes(self, genes: Floats) -> Integers:
         """The whole number that stands for each gene.
@@ -116,7 +116,7 @@ class BinaryGA(SearchMethod):
         """
         codes = self.codes(genes)
         words = codes ^ (codes >> 1) if self.gray else codes
-        return np.asarray(words[..., None] >> self._places & 1).reshape(len(genes), -1)
+        return np.asarray(words[..., None] >> self._shifts & 1).reshape(len(genes), -1)
 
     def decode(self, strings: Integers) -> Floats:
         """A row of genes for each string.
@@ -126,7 +126,7 @@ class BinaryGA(SearchMethod):
         """
         bits = strings.reshape(len(strings), -1, self.bits)
         bits = np.bitwise_xor.accumulate(bits, axis=2) if self.gray else bits
-        return np.asarray(self.space.low + (bits << self._places).sum(axis=2) * self._step)
+        return np.asarray(self.space.low + (bits << self._shifts).sum(axis=2) * self._step)
 
     def _first(self) -> Floats:
         if self.scattered:

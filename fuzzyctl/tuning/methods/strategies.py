@@ -86,7 +86,7 @@ class DifferentialEvolution(SearchMethod):
 
 
 class ParticleSwarm(DifferentialEvolution):
-    """Particles with inertia, drawn to their own best place and to the swarm's. `members` holds those best places.
+    """Particles with inertia, drawn to their own best point and to the swarm's. `members` holds those best points.
 
     Args:
         space: The box to search.
