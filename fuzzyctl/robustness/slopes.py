@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.compiler import Function, Routine, jacobian, listed
+from fuzzyctl.compiler import Function, Routine, interpreted, jacobian
 from fuzzyctl.errors import FuzzyctlError
 
 _SECANT_STEPS = 0.03 / 3.3 ** np.arange(9)
@@ -52,11 +52,11 @@ class Differentiable:
 
     @cached_property
     def _values(self) -> Routine:
-        return _listed(self._function)
+        return _interpreted(self._function)
 
     @cached_property
     def _derivatives(self) -> Routine:
-        return _listed(jacobian(self._function, self.variables))
+        return _interpreted(jacobian(self._function, self.variables))
 
     def values(self, arguments: Floats) -> Floats:
         """Compute the results, as (points, results).
@@ -129,5 +129,7 @@ class Differentiable:
         return results
 
 
-def _listed(function: Function) -> Routine:
-    return listed(function, range(function.inputs), range(function.inputs, function.inputs + len(function.results)))
+def _interpreted(function: Function) -> Routine:
+    return interpreted(
+        function, range(function.inputs), range(function.inputs, function.inputs + len(function.results))
+    )
