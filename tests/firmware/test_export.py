@@ -11,7 +11,7 @@ import pytest
 from firmware.comparing import stated
 from needed_tools import need
 
-from fuzzyctl import Controller, FuzzyctlError, Signal, export, firmware, simulate
+from fuzzyctl import Controller, FuzzyctlError, Signal, export, firmware, load, simulate
 from fuzzyctl.files import without_checksum
 from fuzzyctl.firmware import quantise
 from fuzzyctl.firmware.evidence import checks
@@ -30,6 +30,11 @@ def run_c(folder, main):
     compiler = find_target(need("host")).compiler()
     subprocess.run([*compiler, *flags, *(path.name for path in folder.glob("*.c"))], cwd=folder, check=True)
     return subprocess.run([folder / "program"], capture_output=True, text=True, check=True).stdout.split()
+
+
+def test_a_controller_keeps_the_hash_that_the_release_gave_it():
+    # An export is refused in the loop if its hash differs from its controller's.
+    assert firmware.controller_hash(load(SAMPLE / "pi.toml")) == "0ee229de1359cee5"
 
 
 def test_the_command_writes_the_committed_sample(cli, tmp_path):

@@ -19,7 +19,9 @@ def controller_hash(controller: Controller) -> str:
     Args:
         controller: Any change to it gives other digits.
     """
-    return hashlib.sha256(repr(controller).encode(errors="replace")).hexdigest()[:16]
+    # A difference that does not wrap is hashed without that field, so that exports of version 0.1.0 still match.
+    text = repr(controller).replace(", wrap=None)", ")")
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def manifest_of(

@@ -30,7 +30,7 @@ extern "C" {
 #endif
 
 /* Identifies the controller that this was exported from. */
-#define pi_HASH "1ec250595586ab5e"
+#define pi_HASH "0ee229de1359cee5"
 
 /* Call pi_step this often. */
 #define pi_SAMPLE_PERIOD_US 500000UL
@@ -97,4 +97,4 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
 #endif
 
 #endif
-// fuzzyctl may replace this file until you edit it. Checksum 4e5daf2d0558
+// fuzzyctl may replace this file until you edit it. Checksum f3898a7649c1
