@@ -12,6 +12,8 @@ nav:
       - tutorial.md
       - migrating.md
       - log-to-arduino.md
+      - fuzzy-pid.md
+      - mppt.md
       - own-plant.md
       - identify.md
       - analysis.md

@@ -32,10 +32,12 @@ OPTIONS = {
     "drum-boiler": "",
     "washer": "",
     "washer-spin": "",
+    "dc-motor": "",
+    "solar-mppt": "",
 }
 """For each shipped controller, what its command adds to the defaults."""
 
-OTHER_BASELINES = {"pendulum": "pendulum/cascade", "washer": "washer/fixed"}
+OTHER_BASELINES = {"pendulum": "pendulum/cascade", "washer": "washer/fixed", "solar-mppt": "solar-mppt/fixed-step"}
 """Conventional controllers that are tuned besides the scenario's own baseline."""
 
 METHODS = ("cma-es", "de", "ga", "pso", "binary-ga")

@@ -8,11 +8,13 @@ from typing import Any
 ENVIRONMENTS = {
     "fuzzyctl/Boiler-v0": "boiler",
     "fuzzyctl/ConicalTank-v0": "conical-tank",
+    "fuzzyctl/DCMotor-v0": "dc-motor",
     "fuzzyctl/DrumBoiler-v0": "drum-boiler",
     "fuzzyctl/Heater-v0": "heater",
     "fuzzyctl/InvertedPendulum-v0": "pendulum",
     "fuzzyctl/Maglev-v0": "maglev",
     "fuzzyctl/PH-v0": "ph",
+    "fuzzyctl/SolarMPPT-v0": "solar-mppt",
     "fuzzyctl/WasherSpin-v0": "washer-spin",
     "fuzzyctl/WashingMachine-v0": "washer",
 }

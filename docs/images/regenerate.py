@@ -22,6 +22,8 @@ from test_docs import test_examples_run as run_examples  # noqa: E402
 PICTURES = {
     "tutorial.md": {name: f"tutorial-{name}" for name in ("design.png", "explain.png", "compare.png")},
     "log-to-arduino.md": {name: f"log-{name}" for name in ("fit.png", "compare.png")},
+    "fuzzy-pid.md": {"gains.png": "motor-gains.png"},
+    "mppt.md": {"search.png": "mppt-search.png"},
     "experiments.md": {"inside.png": "inside.png"},
 }
 WIDTH = 900

@@ -21,8 +21,10 @@ from fuzzyctl.cli.common import (
     progress_bar,
 )
 from fuzzyctl.cli.outputs import check_outputs, save_plot, show, wrote
+from fuzzyctl.cli.projects import PROJECTS, project_files
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import remember_result, write_files
+from fuzzyctl.model import look_up
 
 if TYPE_CHECKING:
     from fuzzyctl.sim import Comparison, Progress, Runner, Simulation
@@ -47,7 +49,6 @@ RecordOption = Annotated[
     ),
 ]
 
-_PROJECT = Path(__file__).parent / "templates" / "project"
 _EPISODES_WITH_A_BAR = 5000
 
 
@@ -144,17 +145,29 @@ def compare(
 
 
 @app.command()
-def new(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the project goes.")]) -> None:
-    """Start a project to edit: a water tank, its scenario, a fuzzy controller and a PI."""
-    # The suffix keeps linters and Python's own cache away from the templates.
-    contents = {folder / path.relative_to(_PROJECT).with_suffix(""): path for path in sorted(_PROJECT.rglob("*.in"))}
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the project goes.")],
+    template: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="tank: a fuzzy PI on a water tank. fuzzy-pid: a self-tuning PID on a DC motor. "
+            "scheduled-pid: gains that follow a conical tank's level. mppt: a solar panel's power tracker.",
+        ),
+    ] = "tank",
+) -> None:
+    """Start a project to edit: a plant, its scenario, a fuzzy controller and a conventional one."""
+    template = template.lower().replace("_", "-")
+    scenario = look_up(template, PROJECTS, "a template").scenario
+    contents = {folder / path: text for path, text in project_files(template).items()}
     if folder.is_file():
         raise FuzzyctlError("this is a file", "Give a new folder.", file=folder)
     for path in filter(Path.exists, contents):
         raise FuzzyctlError("this file exists already", "Give another folder; nothing was written.", file=path)
-    write_files({path: template.read_bytes() for path, template in contents.items()})
+    write_files({path: text.encode() for path, text in contents.items()})
     print(*contents, sep="\n")
-    print(f"\nNext: cd {shlex.quote(str(folder))}, then\n  fuzzyctl compare scenarios/tank.toml --plot tank.png")
+    print(f"\nNext: cd {shlex.quote(str(folder))}, then")
+    print(f"  fuzzyctl compare scenarios/{scenario}.toml --plot {scenario}.png")
 
 
 def _check_table(path: Path | None) -> None:

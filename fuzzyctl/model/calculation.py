@@ -11,7 +11,7 @@ import numpy as np
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model.blocks import Operation, Sample
 from fuzzyctl.model.checks import Range, finite, ordered, settle
-from fuzzyctl.model.formula import SignalFormula
+from fuzzyctl.model.formula import SignalFormula, made_finite
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,7 @@ class Calculation(Operation):
 
     def unlimited(self, signals: Mapping[str, Any]) -> Any:
         """The formula's value for these `signals`, before the limits."""
-        value = self.formula({**signals, **dict(self.constants)})
-        return np.clip(np.where(np.equal(value, value), value, 0.0), -1e300, 1e300)
+        return made_finite(self.formula)({**signals, **dict(self.constants)})
 
     def gain_on(self, signal: str) -> float:
         # A tuned constant is traced, and then nothing tracks.

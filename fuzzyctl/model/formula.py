@@ -97,6 +97,17 @@ def _inside(name: str, low: float, high: float = np.inf) -> Callable[[Any], Any]
     return lambda x: _UNARY[name](np.clip(x, low, high))
 
 
+def made_finite(function: Callable[..., Any]) -> Callable[..., Any]:
+    """This `function` with 0 for NaN and a huge number for an infinity, so that later operations give no NaN."""
+
+    def finite(*operands: Any) -> Any:
+        # In this order of operands NaN stays NaN, so the huge numbers enter no interval that lacks them.
+        value = np.minimum(1 / _NEARLY_ZERO, np.maximum(-1 / _NEARLY_ZERO, function(*operands)))
+        return np.where(np.equal(value, value), value, 0.0)
+
+    return finite
+
+
 _SIGNAL_MEANINGS: dict[str, Callable[..., Any]] = {
     **_MEANINGS,
     **{symbol: _BINARY[name] for symbol, name in _COMPARISONS.items()},
@@ -108,6 +119,8 @@ _SIGNAL_MEANINGS: dict[str, Callable[..., Any]] = {
     "/": lambda a, b: a / np.where(np.equal(b, 0.0), _NEARLY_ZERO, b),
     "if": lambda condition, a, b: np.where(np.equal(condition, 0.0), b, a),
 }
+_MAY_BE_UNDEFINED = ("^", "**", "pow", "%", "fmod", "exp", "sinh", "cosh", "log", "log10", "log1p", "atanh")
+_SIGNAL_MEANINGS |= {name: made_finite(_SIGNAL_MEANINGS[name]) for name in _MAY_BE_UNDEFINED}
 
 _Step = float | str | tuple[int, str]
 """In postfix order: a number, a variable, or the name of an operation with its count of operands."""

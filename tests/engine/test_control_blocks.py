@@ -125,3 +125,7 @@ def test_mistakes_give_line_and_fix(tmp_path, block, message):
     (tmp_path / "c.toml").write_text(f"format = 1\nsample_time = 1\n[blocks]\ny = {{ {block} }}\n")
     with pytest.raises(FuzzyctlError, match=f"(?s)line 4: .*{message}"):
         fuzzyctl.load(tmp_path / "c.toml")
+
+
+def test_a_difference_without_a_wrap_keeps_the_hash_that_its_exports_carry():
+    assert quantise("heater/pid").manifest["hash"] == "9337fa206508c0c0"

@@ -37,7 +37,7 @@ def controller(text, limits=None, *before):
         ("0 * (a / (b - 1)) + 2", 2),
         ("sqrt(-a) + acos(a)", 0),
         ("log(-a)", -50),
-        ("(-a) ^ 0.3", 0),
+        ("(-a) ^ 0.3 + 0 * log(-a) + a % 0 + 1", 1),
     ],
 )
 def test_worked_values(text, expected):
@@ -61,6 +61,8 @@ def test_a_division_is_saved_explained_tuned_and_exported(tmp_path):
     ("text", "limits", "wanted"),
     [
         ("a * b - 3 * b ^ 3 + abs(a - 1)", None, lambda a, b: a * b - 3 * b**3 + abs(a - 1)),
+        ("b ^ 1.5 + (a * 0 or 1)", None, lambda a, b: b.clip(0) ** 1.5 + 1),
+        ("asin(b)", None, lambda a, b: np.arcsin(b.clip(-1, 1))),
         ("a / (b + 3)", None, lambda a, b: a / (b + 3)),
         ("1 - abs(2 / b)", (-30, 0), lambda a, b: 1 - abs(2 / b)),
         ("if(a < b, min(a, -3), max(b, 0.7))", None, lambda a, b: np.where(a < b, a.clip(max=-3), b.clip(0.7))),
@@ -112,7 +114,10 @@ def test_mistakes_give_file_line_and_fix(tmp_path, old, new, message):
         fuzzyctl.load(tmp_path / "slope.toml")
 
 
-@pytest.mark.parametrize(("text", "message"), [("atan2(a, b)", "'atan2'.*no integer form"), ("1/a + 1/b", "no bound")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("atan2(a, b)", "'atan2'.*no integer form"), ("1e9 * (a > 0)", "too far apart"), ("1/a + 1/b", "no bound")],
+)
 def test_what_has_no_integer_form_is_refused(text, message):
     with pytest.raises(FuzzyctlError, match=message):
         quantise(controller(text, (-4, 4)))

@@ -2,7 +2,7 @@ import pytest
 
 from fuzzyctl import check, load, load_scenario
 
-SCENARIOS = ["boiler", "drum-boiler", "pendulum-v1", "swing-up", "washer", "washer-spin"]
+SCENARIOS = ["boiler", "dc-motor", "solar-mppt", "drum-boiler", "pendulum-v1", "swing-up", "washer", "washer-spin"]
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

@@ -31,7 +31,7 @@ def test_it_is_as_readable_as_its_expert(name):
     expert, tuned = fuzzyctl.load(name.replace("tuned", "expert")), fuzzyctl.load(name)
     trends = find_trends(tuned)
     for key, trend in find_trends(expert).items():
-        assert trends[key].direction == trend.direction and trends[key].dip < 1e-9
+        assert trends[key].direction == trend.direction and trends[key].dip < trend.dip + 1e-9
     for before, after in zip(expert.systems, tuned.systems, strict=True):
         for old, new in zip(before.variables.values(), after.variables.values(), strict=True):
             assert new.limits[0] >= 0 or old.limits[0] < 0

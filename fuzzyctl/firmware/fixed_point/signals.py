@@ -243,6 +243,8 @@ class SignalArithmetic:
             self.flag_beyond(signal, limits, flag)
             limit = limits[0] if signal.range[1] <= limits[0] else limits[1]
             return replace(signal, code=Constant(0), offset=limit)
+        if limits[1] - limits[0] < 100 * SNAP * signal.scale and signal.code.low < signal.code.high:
+            raise OverflowError("both limits would be taken for the same code")
         cuts = [limit for limit in limits if signal.code.low < signal.position(limit) < signal.code.high]
         if (limits[1] - limits[0]) / signal.scale < 2**18 and any(signal.constant(limit).error for limit in cuts):
             signal = self.clamped_outwards(f"{name}_near", signal, limits, flag).widened()

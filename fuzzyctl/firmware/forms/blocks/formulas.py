@@ -37,6 +37,8 @@ from fuzzyctl.model import Calculation, Status
 
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "neq": "!="}
 _SYNONYMS = _COMPARISONS | {"**": "^", "pow": "^", "fabs": "abs", "prefix ~": "prefix -"}
+_INFINITE = 1e140
+"""In floating point, a formula's infinities are finite numbers beyond this."""
 _MARGIN = 1.01
 """A cap lies this far beyond what matters, so that a capped value is still seen to exceed a limit."""
 
@@ -103,7 +105,8 @@ class _Writer:
         else:
             text = f"({f' {name} '.join(texts)})" if len(parts) == 2 else name[-1] + texts[0]
         if all(isinstance(part.value, float) for part in parts):
-            return _Part(float(np.nan_to_num(in_model({}))), text, in_model)
+            with np.errstate(all="ignore"):
+                return _Part(float(meaning(*(np.array(part.value) for part in parts))), text, in_model)
         value = self._written(_SYNONYMS.get(name, name), meaning, *parts)
         return _Part(self.step.named("part", value) if isinstance(value, FixedSignal) else value, text, in_model)
 
@@ -276,17 +279,13 @@ class _Writer:
     def _function(self, name: str, function: Callable[[Any], Any], operand: _Written) -> _Capped:
         x = self.signal(operand)
 
-        def defined(value: Any) -> Any:
-            result = function(value)
-            return np.where(np.equal(result, result), result, 0.0)
-
         with np.errstate(all="ignore"):
             traced = Function.trace(lambda value: [function(value)], 1)
-        ((low, high, may_be_nan),) = intervals(traced, [(x.range[0] - x.error, x.range[1] + x.error)])
-        total, label = defined if may_be_nan else function, f"{self.block.name}_{name}"
+        ((low, high, _),) = intervals(traced, [(x.range[0] - x.error, x.range[1] + x.error)])
+        size, label = float(max(-low, high)), f"{self.block.name}_{name}"
         return _Capped(
-            float(max(-low, high)),
-            lambda cap: write_function(self.step, label, lambda v: np.clip(total(v), -cap, cap), x),
+            size if size < _INFINITE else math.inf,
+            lambda cap: write_function(self.step, label, lambda value: np.clip(function(value), -cap, cap), x),
         )
 
     def _band(self, text: str, width: float, distance: Callable[[Signals], Any]) -> None:
