@@ -27,7 +27,7 @@ from fuzzyctl.files import remember_result, write_files
 from fuzzyctl.model import look_up
 
 if TYPE_CHECKING:
-    from fuzzyctl.sim import Comparison, Progress, Runner, Simulation
+    from fuzzyctl.sim import Comparison, Progress, Runner, Scenario, Simulation
 
 FirmwareOption = Annotated[
     str | None,
@@ -81,16 +81,17 @@ def simulate(
     check_outputs(table=out, animation=animation, plot=plot, scenario=scenario, force=force)
     if record and not (plot or out):
         raise FuzzyctlError("--record has nowhere to go", "Add --plot FILE or --out FILE.csv.")
+    loaded = _loaded(scenario, out, force)
     traces = None if plot else 1 if out or animation else 0
     with _progress("Simulating", episodes, firmware) as progress:
         options: dict[str, Any] = {"episodes": episodes, "seed": seed, "threads": threads, "progress": progress}
         options["record"] = record or ()
         if firmware is None and exported is None:
-            result = sim.simulate(scenario, controller, traces=traces, **options)
+            result = sim.simulate(loaded, controller, traces=traces, **options)
         else:
             from fuzzyctl.firmware import simulate_firmware
 
-            result = simulate_firmware(scenario, controller, firmware or "c", exported=exported, **options)
+            result = simulate_firmware(loaded, controller, firmware or "c", exported=exported, **options)
     _show(result, out, plot, as_json)
     if animation:
         result.animate(animation)
@@ -129,18 +130,19 @@ def compare(
         raise FuzzyctlError("--record has nowhere to go", "Add --plot FILE.")
     if record and firmware:
         raise FuzzyctlError("firmware shows no inner signals", "Leave out --record or --firmware, or use simulate.")
+    loaded = _loaded(scenario, out, force)
     with _progress("Comparing", episodes, firmware) as progress:
         options: dict[str, Any] = {"episodes": episodes, "seed": seed, "threads": threads, "progress": progress}
         if firmware is None:
             with _runner(scheduler) as runner:
                 options |= {"traces": None if plot else 0, "record": record or (), "runner": runner}
-                result = sim.compare(scenario, controllers or [], **options)
+                result = sim.compare(loaded, controllers or [], **options)
         elif scheduler is not None:
             raise FuzzyctlError("firmware runs only on this machine", "Leave out --firmware or --scheduler.")
         else:
             from fuzzyctl.firmware import compare_firmware
 
-            result = compare_firmware(scenario, controllers or [], firmware, **options)
+            result = compare_firmware(loaded, controllers or [], firmware, **options)
     _show(result, out, plot, as_json)
 
 
@@ -168,6 +170,17 @@ def new(
     print(*contents, sep="\n")
     print(f"\nNext: cd {shlex.quote(str(folder))}, then")
     print(f"  fuzzyctl compare scenarios/{scenario}.toml --plot {scenario}.png")
+
+
+def _loaded(scenario: str, out: Path | None, force: bool) -> "Scenario":
+    """A profile may be an earlier result, which a later one could otherwise replace."""
+    from fuzzyctl.sim import load_scenario
+
+    loaded = load_scenario(scenario)
+    if out and out.exists() and not force and any(map(out.samefile, loaded.profile_files)):
+        fix = "Give another name, or replace it with --force."
+        raise FuzzyctlError("the result would overwrite a profile of the scenario", fix, file=out)
+    return loaded
 
 
 def _check_table(path: Path | None) -> None:

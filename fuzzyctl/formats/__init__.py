@@ -20,6 +20,7 @@ from fuzzyctl.formats.tables.columns import Column, is_time_name, words_of
 from fuzzyctl.formats.tables.gaps import NumbersWithGaps, SkippedLines
 from fuzzyctl.formats.tables.in_memory import MemoryTable, split_columns
 from fuzzyctl.formats.tables.table import Table, read_table
+from fuzzyctl.formats.tables.time_units import TIME_UNITS, name_and_unit, unit_in_header, unit_of_bare_numbers
 from fuzzyctl.formats.tables.writing import csv_text, write_table
 from fuzzyctl.formats.text import read_text
 
@@ -34,6 +35,7 @@ else:
 AnyTable = Table | MemoryTable
 
 __all__ = [
+    "TIME_UNITS",
     "AnyTable",
     "Chunks",
     "Column",
@@ -54,6 +56,7 @@ __all__ = [
     "csv_text",
     "is_time_name",
     "load",
+    "name_and_unit",
     "open_controller",
     "plain_key",
     "read_system",
@@ -61,6 +64,8 @@ __all__ = [
     "read_text",
     "save",
     "split_columns",
+    "unit_in_header",
+    "unit_of_bare_numbers",
     "words_of",
     "write_table",
 ]

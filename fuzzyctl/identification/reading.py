@@ -1,7 +1,6 @@
 """From a file, a data frame or an array to a `Log`, with an account of all that is left out."""
 
 import os
-import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,12 +9,23 @@ import numpy as np
 from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.display import counted
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats import AnyTable, Column, MemoryTable, NumbersWithGaps, Table, read_table, split_columns
+from fuzzyctl.formats import (
+    TIME_UNITS,
+    AnyTable,
+    Column,
+    MemoryTable,
+    NumbersWithGaps,
+    Table,
+    name_and_unit,
+    read_table,
+    split_columns,
+    unit_in_header,
+    unit_of_bare_numbers,
+)
 from fuzzyctl.identification import time_stamps
 from fuzzyctl.identification.columns import choose_columns, has_time_column
 from fuzzyctl.identification.logs import LeftOut, Log, Series
 from fuzzyctl.identification.sensor_faults import faulty_readings
-from fuzzyctl.identification.time_units import TIME_UNITS, unit_in_header, unit_of_bare_numbers
 from fuzzyctl.model import look_up
 
 MIN_ROWS, MAX_ROWS = 10, 10_000_000
@@ -24,7 +34,6 @@ _MOST_DAMAGED = 0.2
 """If a larger share of the rows lacks its time or its input, the fault is not that of a serial line."""
 _LARGEST = 1e30
 """Larger numbers come from an overflow or from a garbled line."""
-_NAME_AND_UNIT = re.compile(r"(.*?)\s*[(\[（]([^(\[（]*)[)\]）]\s*", re.DOTALL)
 _SKIPPED_LINES = {
     "above the header": "rows from before the header",
     "message": "lines of text",
@@ -96,7 +105,7 @@ def read_log(
 
     unit: str | None = "s"
     if period is None and not is_clock:
-        unit = time_unit or unit_in_header(*_name_and_unit(titles["time"]))
+        unit = time_unit or unit_in_header(*name_and_unit(titles["time"]))
     unit = unit or unit_of_bare_numbers(kept.time, values["stamps"][kept.index] if table.has_stamps else None)
     notes += [] if unit == "s" else [f"The time column was read in {unit}."]
     kept = replace(kept, time=(kept.time - kept.time[0]) * look_up(unit, TIME_UNITS, "a unit of time"))
@@ -105,8 +114,8 @@ def read_log(
     left_out = [*bad_readings, *_left_out_rows(rows, run, kept, numbers)]
     return Log(
         kept.time,
-        Series(*_name_and_unit(titles.get("input", "input")), kept.input),
-        Series(*_name_and_unit(titles["output"]), readings),
+        Series(*name_and_unit(titles.get("input", "input")), kept.input),
+        Series(*name_and_unit(titles["output"]), readings),
         tuple(notes),
         tuple(part for part in left_out if len(part.times)),
     )
@@ -209,8 +218,3 @@ def _left_out_rows(rows: _Rows, run: slice, kept: _Rows, numbers: NumbersWithGap
         LeftOut("damaged rows", times_of(np.flatnonzero(damaged))),
         *(LeftOut(_SKIPPED_LINES[lines.reason], times_of(lines.next_rows)) for lines in numbers.skipped),
     ]
-
-
-def _name_and_unit(title: str) -> tuple[str, str]:
-    found = _NAME_AND_UNIT.fullmatch(title[:200])
-    return (found[1], found[2].strip()) if found and found[1] else (title[:200], "")

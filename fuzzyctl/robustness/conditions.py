@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.sim import Draw, Points, Pulses, Scenario, Sine, read_value
+from fuzzyctl.sim import Draw, Points, Pulses, Scenario, Series, Sine, read_value
 
 Conditions = Mapping[str, float]
 """The value of each set point and parameter, of `time`, and of settings such as `actuators.heat.gain`."""
 
-Profile = Draw | Points | Pulses | Sine
+Profile = Draw | Points | Series | Pulses | Sine
 
 _LASTING_PULSE = 0.05
 """A pulse that can last for this share of an episode is a condition. A shorter one is a passing disturbance."""
@@ -111,6 +111,11 @@ class ConditionSpace:
                 times = [min(max(end, 0.0), duration) for time, _ in value.points for end in time.bounds]
                 corners |= set(times)
                 on_ramps += times if value.ramps else []
+            elif isinstance(value, Series):
+                # Of its many points, some that are evenly spread, and those of its lowest and highest value.
+                points = np.arange(np.searchsorted(value.times, duration, "right"))
+                ends = value.values[points].argmin(), value.values[points].argmax()
+                on_ramps += value.times[[*points[:: len(points) // _SWEEP_POINTS + 1], *ends]].tolist()
         times = sorted({*on_ramps, *((early + late) / 2 for early, late in pairwise(sorted(corners)))})
         chosen = np.linspace(0, len(times) - 1, min(len(times), _MOST_PHASES)).round().astype(int)
         return [times[k] / duration for k in chosen]
@@ -125,6 +130,8 @@ class ConditionSpace:
                 draws = [value]
             case Points():
                 draws = [draw for point in value.points for draw in point]
+            case Series():
+                draws = []
             case Sine():
                 draws = [value.base, value.amplitude]
                 yield f"{name} phase"
@@ -146,11 +153,14 @@ class ConditionSpace:
                 return drawn(value.base) + drawn(value.amplitude) * (2 * shares[f"{name} phase"] - 1)
             case Pulses():
                 return drawn(value.base) + (drawn(value.size) if shares.get(f"{name} phase", 0.0) > 0.5 else 0.0)
-        times = np.maximum.accumulate([drawn(when) for when, _ in value.points])
-        levels = [drawn(level) for _, level in value.points]
+            case Series():
+                times, levels = value.times, value.values
+            case Points():
+                times = np.maximum.accumulate([drawn(when) for when, _ in value.points])
+                levels = np.array([drawn(level) for _, level in value.points])
         if value.ramps:
             return float(np.interp(time, times, levels))
-        return levels[max(int(np.searchsorted(times, time, "right")) - 1, 0)]
+        return float(levels[max(int(np.searchsorted(times, time, "right")) - 1, 0)])
 
 
 def _drawn(draw: Draw, share: float) -> float:

@@ -23,7 +23,7 @@ from fuzzyctl.sim.plants.user_code import user_error
 from fuzzyctl.sim.scenarios.measures import split_metric
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.scenarios.schema import Chance, Channel, NotNegative, Number, Positive
-from fuzzyctl.sim.scenarios.values import Draw, Points, Pulses, Sine, read_value
+from fuzzyctl.sim.scenarios.values import Draw, Points, Pulses, Series, Sine, read_value
 from fuzzyctl.sim.scenarios.variants import FINE_CODES, channel_tables, delayed, rescaled
 from fuzzyctl.sim.scenarios.wiring import connections
 from fuzzyctl.sim.simulation import (
@@ -80,6 +80,7 @@ __all__ = [
     "ScenarioEnv",
     "ScenarioLike",
     "ScenarioVectorEnv",
+    "Series",
     "Simulation",
     "Sine",
     "State",

@@ -29,7 +29,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.sim.loop.randomness import normal, random_bits, source_key, uniform
 from fuzzyctl.sim.loop.rows import LANES, RUNNING, SEED, STARTING, TIME, Lanes, Layout
 from fuzzyctl.sim.scenarios import values
-from fuzzyctl.sim.scenarios.values import NORMAL_CUT, Draw, Points, Pulses, Sine
+from fuzzyctl.sim.scenarios.values import NORMAL_CUT, Draw, Points, Pulses, Series, Sine
 
 # A draw as data: its kind, its source's key, whether it may have either sign, its count of numbers, and those.
 _KIND, _SOURCE, _EITHER_SIGN, _COUNT, _NUMBERS = range(5)
@@ -81,7 +81,14 @@ class Profiles:
                 self._moving.append(partial(self._pass_corners, _next_pulse, data, own, out))
             case Points():
                 data = _packed([len(value.points), value.ramps], [draw for point in value.points for draw in point])
-                self._moving.append(partial(self._points, data, self._layout.rows(5), out, value.ramps))
+                self._moving.append(partial(self._points, _next_point, data, self._layout.rows(5), out, value.ramps))
+            case Series():
+                # A last point that never comes lets the last value hold.
+                points = np.column_stack([value.times, value.values]).ravel()
+                data = np.concatenate([[value.ramps], points, [math.inf, 0.0]])
+                self._moving.append(
+                    partial(self._points, _next_of_series, data, self._layout.rows(5), out, value.ramps)
+                )
 
     def follow(self, lanes: Lanes) -> None:
         """Bring the profiles of these `lanes` up to the clock."""
@@ -102,8 +109,10 @@ class Profiles:
         due = lanes[TIME] + self._slack >= lanes[own + _UNTIL]
         lanes.if_any(due, pass_them, writes=[out, *range(own, own + 5 * LANES, LANES)])
 
-    def _points(self, data: Floats, own: int, out: int, ramps: bool, lanes: Lanes) -> None:
-        self._pass_corners(_next_point, data, own, out, lanes)
+    def _points(
+        self, pass_one: Callable[..., None], data: Floats, own: int, out: int, ramps: bool, lanes: Lanes
+    ) -> None:
+        self._pass_corners(pass_one, data, own, out, lanes)
         rise = lanes[own + _SLOPE] * (lanes[TIME] - lanes[own + _SINCE]) if ramps else 0.0
         lanes[out] = lanes[own + _BASE] + rise
 
@@ -193,3 +202,11 @@ def _next_point(data: Pointer, episode: Pointer, own: Pointer) -> None:
     own[_SINCE], own[_BASE], own[_UNTIL], own[_SLOPE] = since, base, until, 0.0
     if ramps and since < until < math.inf:
         own[_SLOPE] = (_draw(data, point[3], seed, 0.0) - base) / (until - since)
+
+
+@branching
+def _next_of_series(data: Pointer, episode: Pointer, own: Pointer) -> None:
+    point = data[1 + 2 * int(own[_PASSED]) :]
+    own[_SINCE], own[_BASE], own[_UNTIL], own[_SLOPE] = point[0], point[1], point[2], 0.0
+    if data[0] != 0 and point[0] < point[2] < math.inf:
+        own[_SLOPE] = (point[3] - point[1]) / (point[2] - point[0])

@@ -21,7 +21,18 @@ from fuzzyctl.sim.plants.sources import read_plant
 from fuzzyctl.sim.scenarios.inner_signals import axes_of, is_inner
 from fuzzyctl.sim.scenarios.measures import Measure, check_signal, split_metric
 from fuzzyctl.sim.scenarios.schema import Actuator, Channel, ScenarioTable, Sensor
-from fuzzyctl.sim.scenarios.values import Draw, Points, Pulses, ScenarioValue, Sine, constant, read_draw, read_value
+from fuzzyctl.sim.scenarios.series import all_series, with_series
+from fuzzyctl.sim.scenarios.values import (
+    Draw,
+    Points,
+    Pulses,
+    ScenarioValue,
+    Series,
+    Sine,
+    constant,
+    read_draw,
+    read_value,
+)
 
 MAX_STEPS = 10_000_000
 """The most samples in one episode."""
@@ -42,14 +53,18 @@ class Scenario:
         self.name = name
         #: The file. Other layers check their own tables with `document.validate(Schema, "tuning")`.
         self.document = document
-        document.data = _plain_tables(document.data)
+        self.folder = Path(document.path).parent.absolute()
+        read_earlier = set(all_series(document.data))
+        with document.at():
+            document.data = _plain_tables(with_series(document.data, self.folder))
         self.settings = settings = document.validate(ScenarioTable)
         self.description = settings.description
-        self.folder = Path(document.path).parent.absolute()
         with document.at("plant"):
             self.plant = plant or read_plant(settings.plant, self.folder)
         with document.at():
             self.sample_time, self.steps = self._timing()
+            #: The files from which profiles were read.
+            self.profile_files = self._profile_files(read_earlier)
             self.parameters = self._parameters()
             self.start = self._start()
             self.setpoints = self._setpoints()
@@ -183,7 +198,7 @@ class Scenario:
                 raise FuzzyctlError("the step ends before it begins", "Give [from, to] in seconds.", address=address)
         else:
             profile = self._followed(signal)
-            changes = profile.changes if isinstance(profile, Points) and not profile.ramps else []
+            changes = profile.changes if isinstance(profile, Points | Series) and not profile.ramps else []
             start, end, *_ = [*([time for time in changes if time.bounds[0] < self.duration] or [constant(0)]), last]
         return start, last if end.bounds[0] > self.duration else end
 
@@ -193,7 +208,7 @@ class Scenario:
         One that follows ramps, pulses or a sine has none, unless the goal states when its step is.
         """
         profile = self._followed(signal)
-        glides = isinstance(profile, Pulses | Sine) or (isinstance(profile, Points) and profile.ramps)
+        glides = isinstance(profile, Pulses | Sine) or (isinstance(profile, Points | Series) and profile.ramps)
         return bool(self.goals[signal].step) or not glides
 
     def _followed(self, signal: str) -> ScenarioValue | None:
@@ -212,6 +227,16 @@ class Scenario:
             fix = f"Make the duration from 1 to {MAX_STEPS:,} times the sample time."
             raise FuzzyctlError(f"an episode has {duration / sample_time:.3g} samples", fix, address=("duration",))
         return sample_time, round(duration / sample_time)
+
+    def _profile_files(self, read_earlier: set[Series]) -> list[Path]:
+        found = list(all_series(self.document.data))
+        for series in found:
+            # A shortened copy of the scenario may well end before a profile begins.
+            if series not in read_earlier and series.times[0] > self.duration:
+                cause = f"the profile begins at {series.times[0]:.12g} s, after the episode's end"
+                fix = "Add start = …, the time in it at which an episode begins; or its time_unit."
+                raise FuzzyctlError(cause, fix, address=series.address)
+        return [series.file for series in found if series.file]
 
     def _parameters(self) -> dict[str, ScenarioValue]:
         nominal = {parameter.name: parameter.value for parameter in self.plant.parameters}

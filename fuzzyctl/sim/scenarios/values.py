@@ -1,11 +1,16 @@
 """The values that a scenario gives to parameters, starts and set points: numbers, random draws and profiles."""
 
+import hashlib
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
+from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Address, Range, look_up
 
@@ -91,7 +96,48 @@ class Sine:
         return self.base.bounds[0] - reach, self.base.bounds[1] + reach
 
 
-ScenarioValue = Draw | Points | Pulses | Sine
+class Series:
+    """Steps or ramps through points that are plain numbers, of which there may be millions.
+
+    It stands in a scenario's tables in place of a file's name or an array, and so travels with the scenario.
+
+    Args:
+        times: In seconds, and never falling.
+        values: The value at each time.
+        ramps: Whether straight lines join the points.
+        file: The table that they come from, if any.
+        address: Where the scenario has them.
+    """
+
+    def __init__(
+        self, times: Floats, values: Floats, ramps: bool, file: Path | None = None, address: Address = ()
+    ) -> None:
+        self.times, self.values, self.ramps, self.file, self.address = times, values, ramps, file, address
+        self.bounds: Range = float(values.min()), float(values.max())
+        self._digest = hashlib.sha256(times.tobytes() + values.tobytes()).hexdigest()
+
+    def __repr__(self) -> str:
+        """Machine code and checkpoints are told apart by this, so it depends on every point."""
+        return f"<{len(self.times)} {'ramps' if self.ramps else 'steps'} {self._digest}>"
+
+    def from_time_0(self, nominal: float) -> "Series":
+        """The same with its first point at time 0. As with `Points`, steps lead away from the `nominal` value."""
+        passed = int(np.searchsorted(self.times, 0.0, "right"))
+        if passed == 1 and self.times[0] == 0:
+            return self
+        if self.ramps and len(self.times) > 1:
+            first = float(np.interp(0.0, self.times, self.values))
+        else:
+            first = self.values[passed - 1] if passed else nominal
+        return Series(np.append(0.0, self.times[passed:]), np.append(first, self.values[passed:]), self.ramps)
+
+    @property
+    def changes(self) -> list[Draw]:
+        """The first two times at which the value changes, which are all that a step response needs."""
+        return [constant(time) for time in self.times[1:][np.diff(self.values) != 0][:2]]
+
+
+ScenarioValue = Draw | Points | Series | Pulses | Sine
 
 # The key that names each form, and the other keys that it takes.
 _DRAWS = dict.fromkeys(("uniform", "normal", "choice", "spread"), ("either_sign", "together"))
@@ -106,6 +152,8 @@ def read_value(written: Any, address: Address, nominal: float = 0.0) -> Scenario
         address: The path of keys to it, for error messages.
         nominal: The value that a `spread` and pulses lie around.
     """
+    if isinstance(written, Series):
+        return written.from_time_0(nominal)
     form = _form(written, _DRAWS | _PROFILES, address)
     if form not in _PROFILES:
         return read_draw(written, address, nominal)
@@ -132,6 +180,8 @@ def read_value(written: Any, address: Address, nominal: float = 0.0) -> Scenario
 
 
 def read_draw(written: Any, address: Address, nominal: float = 0.0) -> Draw:
+    if isinstance(written, Series):
+        raise FuzzyctlError("a profile changes over time", "Give a number or a draw here.", address=address)
     form = _form(written, _DRAWS, address)
     if form is None:
         return constant(_number(written, address))

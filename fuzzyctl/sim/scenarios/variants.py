@@ -10,7 +10,7 @@ import numpy as np
 from fuzzyctl.arrays import Floats
 from fuzzyctl.sim.scenarios.scenario import Scenario
 from fuzzyctl.sim.scenarios.schema import Channel
-from fuzzyctl.sim.scenarios.values import Draw, read_draw
+from fuzzyctl.sim.scenarios.values import Draw, Series, read_draw
 
 FINE_CODES = 31
 """A converter with at least this many steps stands for a continuous value. One with fewer is a relay or a selector."""
@@ -30,6 +30,9 @@ def rescaled(written: Any, nominal: float, factor: float, shift: float) -> Any:
         factor: Multiplies the value.
         shift: Is added to the product.
     """
+    if isinstance(written, Series):
+        series = written.from_time_0(nominal)
+        return Series(series.times, factor * series.values + shift, series.ramps)
     if not isinstance(written, Mapping):
         return factor * written + shift
     rescale, result = partial(rescaled, nominal=nominal, factor=factor, shift=shift), dict(written)
@@ -77,6 +80,8 @@ def shortened(scenario: Scenario, steps: int) -> Scenario:
     """
 
     def earlier(written: Any) -> Any:
+        if isinstance(written, Series):
+            return Series(written.times * (steps / scenario.steps), written.values, written.ramps)
         for key in ("steps", "ramps"):
             if isinstance(written, Mapping) and key in written:
                 factor = steps / scenario.steps
@@ -147,6 +152,9 @@ def _with_channel_profiles(scenario: Scenario, change: Callable[[Any], Any]) -> 
 
 def _held_profile(until: float, written: Any) -> Any:
     """A channel's profile without sines, pulses and changes from `until` on. None stands for the default value."""
+    if isinstance(written, Series):
+        count = int(np.searchsorted(written.times, until))
+        return Series(written.times[:count], written.values[:count], written.ramps) if count else None
     if not isinstance(written, Mapping):
         return written
     if "sine" in written or "pulses" in written:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.formats import words_of
+from fuzzyctl.formats.tables.columns import words_of
 
 TIME_UNITS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 """The seconds in each unit."""
@@ -20,10 +20,17 @@ _SPELLINGS = {
     "h": r"h(rs?|ours?)?",
     "d": r"d(ays?)?",
 }
+_NAME_AND_UNIT = re.compile(r"(.*?)\s*[(\[（]([^(\[（]*)[)\]）]\s*", re.DOTALL)
 _AMBIGUOUS_INTERVAL = 10
 """Whole numbers this far apart are as likely to come from a board's millisecond clock as to be seconds."""
 
 _STATE_THE_UNIT = f"State the unit with --time-unit: one of {', '.join(TIME_UNITS)}."
+
+
+def name_and_unit(title: str) -> tuple[str, str]:
+    """Split a column's `title` into its name and the unit in its brackets, which may be empty."""
+    found = _NAME_AND_UNIT.fullmatch(title[:200])
+    return (found[1], found[2].strip()) if found and found[1] else (title[:200], "")
 
 
 def unit_in_header(name: str, bracketed: str) -> str | None:
