@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, interpreted, parameter, select
+from fuzzyctl.engine.manual import with_operator
 from fuzzyctl.engine.step import Step
 from fuzzyctl.engine.stepper import Stepper
 from fuzzyctl.engine.table import TableLayout
@@ -68,11 +69,12 @@ class Program:
     _steps: int = field(default=0, init=False)
     _variants: dict[object, "Program"] = field(default_factory=dict, init=False)
 
-    def watching(self, watched: tuple[Probe, ...]) -> "Program":
-        """The same step on the same tables, which leaves the `watched` probes in the rows from `memory_end` on."""
-        if watched not in self._variants:
-            self._variants[watched] = lower(self.controller, self.addresses, samples=self._samples, watched=watched)
-        return self._variants[watched]
+    def variant(self, watched: tuple[Probe, ...], manual: bool) -> "Program":
+        """The same step on the same tables, with `watched` and `manual` as for `lower`."""
+        if (watched, manual) not in self._variants:
+            variant = lower(self.controller, self.addresses, samples=self._samples, watched=watched, manual=manual)
+            self._variants[watched, manual] = variant
+        return self._variants[watched, manual]
 
     def stepper(self, values: ArrayLike | None = None) -> Stepper:
         """A stepper for these `values` of the parameters, by default the controller's own.
@@ -142,6 +144,7 @@ def lower(
     samples: int | None = None,
     tracking: bool = False,
     watched: Sequence[Probe] = (),
+    manual: bool = False,
 ) -> Program:
     """Trace a controller.
 
@@ -152,6 +155,7 @@ def lower(
         samples: Defuzzify on this many even points, as MATLAB does.
         tracking: Whether the step follows the values in the outputs' rows, on the same memory.
         watched: Keep only these probes. Each is NaN after an invalid input, or if the controller lacks it.
+        manual: Whether the step tracks in the lanes where an output's row holds a number, and runs where all hold NaN.
     """
     controller = as_controller(controller)
     if samples is not None and not 2 <= samples <= MAX_SAMPLES:
@@ -159,7 +163,14 @@ def lower(
     layout = TableLayout(np.array([value_at(controller, address) for address in parameters], dtype=float))
     with np.errstate(all="ignore"):
         opened = {address: _open(controller, address, position) for position, address in enumerate(parameters)}
-        step = Step(layout, with_placeholders(controller, opened), controller, samples, tracking)
+
+        def trace(tracks: bool, applied: Sequence[Any] | None) -> Step:
+            # An operator's second step reserves the same room in the table as the first.
+            own = TableLayout(layout.start) if manual and tracks else layout
+            return Step(own, with_placeholders(controller, opened), controller, samples, tracks, applied)
+
+        outputs = range(len(controller.inputs), len(controller.inputs) + len(controller.outputs))
+        step = with_operator(trace, outputs) if manual else trace(tracking, None)
         memory_end = step.status_row + 1 + len(step.cells)
         probed = _probes(step) if probes or watched else {}
         if watched:

@@ -1,7 +1,7 @@
 """Tracing one step of a whole controller: its blocks in order, their memory, the fallback and the status."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -51,12 +51,21 @@ class Step:
         original: The same controller with its own numbers.
         samples: Defuzzify on this many even points, as MATLAB does.
         tracking: Whether the outputs' rows hold values that an operator applies, which the memory should follow.
+        applied: Those values, if they do not come from the rows. Any list, even an empty one, says that an operator
+            can take over although numbers are open.
     """
 
     def __init__(
-        self, layout: TableLayout, controller: Controller, original: Controller, samples: int | None, tracking: bool
+        self,
+        layout: TableLayout,
+        controller: Controller,
+        original: Controller,
+        samples: int | None,
+        tracking: bool,
+        applied: Sequence[Value] | None = None,
     ) -> None:
         self._layout, self._controller, self._samples, self._tracking = layout, controller, samples, tracking
+        self._original, self._applied = original, applied
         self.dt: Any = controller.sample_time
         self.signals: dict[str, Value] = {}
         self.firings: dict[str, Firing] = {}
@@ -64,8 +73,8 @@ class Step:
         self.status_row = len(controller.inputs) + len(controller.outputs)
         #: For each flag, truths that must all hold for it to stay clear.
         self._clear: dict[Status, list[Value]] = {flag: [] for flag in Status}
-        # Nothing tracks a controller whose parameters are open, so tuning pays nothing for a pending transfer.
-        self._can_be_pending = not len(layout.start) and can_be_pending(controller)
+        # Only an operator tracks a controller whose parameters are open, so other tuning pays nothing for a transfer.
+        self._can_be_pending = (applied is not None or not len(layout.start)) and can_be_pending(original)
         self.stale: Value = self._can_be_pending and self.stored(*_PENDING) > 0.0
         self.by_hand: Value = tracking or self.stale
         if self._can_be_pending:
@@ -163,7 +172,9 @@ class Step:
         if (name, "result") in self.cells:
             store(name, "result", applied)
         target, needed = applied, {}
-        for block, behind in tracking_steps(self._controller, name):
+        for with_numbers, behind in tracking_steps(self._original, name):
+            block = self._controller.writers[with_numbers.name]
+            assert isinstance(block, Operation)
             target = np.clip(target, *block.held_to) if block.held_to else target
             needed[block.name] = select(when, target, self.signals[block.name])
             if behind is not None or block.has_memory:
@@ -175,7 +186,7 @@ class Step:
     def _finish(self) -> dict[int, Value]:
         controller, results = self._controller, {}
         rows = range(len(controller.inputs), self.status_row)
-        applied = [placeholder(row) for row in rows] if self._tracking else []
+        applied = (self._applied or [placeholder(row) for row in rows]) if self._tracking else []
         finite = _all(abs(value) < np.inf for value in applied)
         valid = _all(self._clear[Status.INVALID]) & finite
         # What the memories hold after tracking with an invalid input. The others stay as they are.

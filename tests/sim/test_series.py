@@ -62,7 +62,7 @@ def test_an_edited_table_is_not_mistaken_for_the_old_one(write):
         ("a,b\n0,1\n", "", ("s.toml", 8), "no column of times"),
         ("t,a\n0,1\n5,1\n4,1\n", "", ("s.toml", 8), "goes back in row 3"),
         ("t,a\n1700000000,1\n1700000001,2\n", "", ("s.toml", 8), "Add start"),
-        ("t,a\n0,1\n1,\n2,1\n", "", ("p.csv", 3), "'a'"),
+        ("t,a\n0,1\n1,\n2,1\n", "", ("p.csv", 3), "has no value"),
         ("t,a\n0,1\n", ", colum = 2", ("s.toml", 8), "Did you mean 'column'"),
     ],
 )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from fuzzyctl.plotting import GREY, INK, add_axes_grid, axis_label, line_style, new_figure
+from fuzzyctl.plotting import GREY, INK, PURPLE, RED, add_axes_grid, axis_label, line_style, new_figure
 from fuzzyctl.sim import Scenario, Simulation
 from fuzzyctl.sim.figures.inner import draw_against, draw_group, label_modes
 from fuzzyctl.sim.scenarios.inner_signals import axes_of, is_inner
@@ -132,10 +132,11 @@ def draw_signal(axes: Any, results: Mapping[str, Simulation], name: str) -> None
             axes.plot(longest.until_end("time"), longest.until_end(goal), drawstyle="steps-post", **look)
         elif isinstance(goal, int | float):
             axes.axhline(goal, **look)
+    _draw_events(axes, first, name)
     if name in scenario.limits and scenario.limits[name].after != "end":
         _draw_limits(axes, scenario.limits[name].range, scenario.limits[name].after)
     unit = next(one.units[name] for one in results.values() if one.has(name))
-    axes.set_ylabel(axis_label(name.replace(".", ".\n", 1) if is_inner(name) else name, unit), fontsize=9)
+    axes.set_ylabel(axis_label(name.replace(".", ".\n", 1), unit), fontsize=9)
     axes.margins(x=0.01)
 
 
@@ -150,6 +151,19 @@ def _draw_band(axes: Any, result: Simulation, name: str, colour: str, labelled: 
         low, high = np.nanpercentile(traces[:, shown], [5, 95], axis=0)
     label = f"90% of {len(traces)} episodes" if labelled else None
     axes.fill_between(result.time[shown], low, high, color=colour, alpha=0.12, linewidth=0, label=label)
+
+
+def _draw_events(axes: Any, result: Simulation, name: str) -> None:
+    """Shade the events at fixed times that touch a signal, its sensor or its command."""
+    sensors, words = result.scenario.sensors, {"drop": "sensor out", "stick": "sensor stuck", "manual": "manual"}
+    for event in result.scenario.events:
+        signal = event.target if event.kind == "manual" else sensors[event.target].signal or event.target
+        start, end = event.start.constant, event.end.constant
+        if name.partition(".")[0] in (signal, event.target) and start is not None and end is not None:
+            end = min(end + (start if event.is_relative else 0.0), result.ends[0])
+            colour = {"drop": RED, "stick": PURPLE, "manual": GREY}[event.kind]
+            if start < end:
+                axes.axvspan(start, end, color=colour, alpha=0.15, linewidth=0, label=words[event.kind])
 
 
 def _draw_limits(axes: Any, limits: list[float], after: float) -> None:

@@ -41,12 +41,16 @@ class Channels:
     def __init__(self, layout: Layout, profiles: Profiles, sample_time: float) -> None:
         self._layout, self._profiles, self._sample_time = layout, profiles, sample_time
 
-    def sensor(self, name: str, sensor: Sensor) -> tuple[list[Stage], list[Stage]]:
-        """The stages of the `sensor` with this `name`, and apart from them the one that drops samples."""
+    def sensor(self, name: str, sensor: Sensor, scripted: Sequence[Stage]) -> tuple[list[Stage], list[Stage]]:
+        """The stages of the `sensor` with this `name`, and apart from them the one that drops samples.
+
+        The `scripted` stages come before its converter, so that a stuck reading is still one of its codes.
+        """
         address = ("sensors", name)
         stages = [self._block(Difference("", ""))] if sensor.difference_of else []
         stages += [
             *self._analogue(sensor, address),
+            *scripted,
             *([partial(_counted, sensor)] if sensor.counts else _converter(sensor)),
         ]
         stages += self._sticking(sensor.stuck, sensor.stuck_time, (*address, "stuck"))

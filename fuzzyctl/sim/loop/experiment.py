@@ -29,6 +29,7 @@ from fuzzyctl.compiler import (
     thread_count,
 )
 from fuzzyctl.engine import FELL_BACK, Probe, Stepper
+from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller
 from fuzzyctl.sim.loop.loop import Loop
 from fuzzyctl.sim.loop.machine import Halves, act, machine_for, restart, sense, width_for
@@ -210,9 +211,16 @@ class Experiment:
         controls[:, _TABLE] = [address_of(stepper.table) for stepper in steppers]
         for positions in sharing.values():
             stepper, program = steppers[positions[0]], steppers[positions[0]].program
-            if program and self._watched:
-                program = program.watching(self._watched)
-                first_row = next(iter(self.loop.inner.values()))
+            if self.loop.is_tracked and program:
+                controls[positions, _BY_HAND] = next(iter(self.loop.by_hand.values()))
+            elif self.loop.is_tracked and stepper.controller.has_memory:
+                cause = "firmware in the loop cannot track while the operator is in manual"
+                fix = "Leave out --firmware, or the event with `manual`."
+                document = self.scenario.document
+                raise FuzzyctlError(cause, fix, file=document.path, line=document.line("events"))
+            if program and (self._watched or self.loop.is_tracked):
+                program = program.variant(self._watched, self.loop.is_tracked)
+                first_row = next(iter(self.loop.inner.values()), 0)
                 controls[positions, _INNER : _INNER + 3] = len(self._watched), program.memory_end, first_row
             fuses = program and len(program.function.instructions) <= _MOST_FUSED and not self.loop.calls_python
             fuses = fuses and episodes > LANES * math.ceil(traces / LANES)
@@ -231,8 +239,9 @@ class Experiment:
 
 
 # How to run a stepper: its table, its routine and that routine's code, the fused loop and its constants, and the
-# count of inner signals with their first row in its memory and in the loop's.
-_TABLE, _STEP, _FUSED, _INNER, _CONTROL_WORDS = 0, 1, 3, 5, 8
+# count of inner signals with their first row in its memory and in the loop's. Last, the first row of the operator's
+# commands, if it tracks them.
+_TABLE, _STEP, _FUSED, _INNER, _BY_HAND, _CONTROL_WORDS = 0, 1, 3, 5, 8, 9
 
 
 def _job_size(groups: int, steps_in_group: int, threads: int) -> int:
@@ -324,6 +333,9 @@ def _control(loop: Halves, rows: Pointer, lanes: Value, control: Any, own: Point
         for lane in range(0, lanes, WIDTH):
             running, cell = load(rows, RUNNING + lane) > 0.0, k * stride + lane
             store(own, cell, select(running, load(rows, loop.inputs[k] + lane), load(own, cell)))
+    for k in range(len(loop.outputs) if control[_BY_HAND] != 0 else 0):
+        for lane in range(0, lanes, WIDTH):
+            store(outputs, k * stride + lane, load(rows, control[_BY_HAND] + k * LANES + lane))
     call(control[_STEP], control[_STEP + 1], control[_TABLE], own, lanes)
     for k in range(len(loop.outputs)):
         for lane in range(0, lanes, WIDTH):

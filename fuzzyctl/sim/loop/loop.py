@@ -15,6 +15,7 @@ from fuzzyctl.sim.loop.dynamics import Dynamics, FunctionDynamics, GymnasiumDyna
 from fuzzyctl.sim.loop.profiles import Profiles
 from fuzzyctl.sim.loop.rows import CAUSE, RUNNING, STEP, TICKS, TIME, Lanes, Layout
 from fuzzyctl.sim.loop.scores import FailureCheck, Scores, first_cause
+from fuzzyctl.sim.loop.script import Script
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.linear import LinearPlant
 from fuzzyctl.sim.plants.plant import Plant
@@ -76,9 +77,15 @@ class Loop:
             self._scores = Scores(layout, self.profiles, scenario, self.signals | {"time": TIME})
             if isinstance(self.dynamics, GymnasiumDynamics) and scenario.settings.plant.terminated == "failure":
                 self.dynamics.cause = self._scores.cause("the environment terminated")
+            self._script = Script(scenario.events, layout, self.profiles, scenario.sample_time)
             self._sensors = {name: self._add_sensor(name) for name in scenario.sensors}
             self._command_checks: list[FailureCheck] = []
             self._actuations = self._add_actuators()
+            manual = [event.target for event in scenario.events if event.kind == "manual"]
+            #: The operator's commands, or NaN, in rows that follow each other: first for each output of the controller.
+            self.by_hand = {name: layout.rows() for name in dict.fromkeys([*self.output_names, *manual]) if manual}
+            #: Whether an operator takes over an output of the controller.
+            self.is_tracked = bool(set(manual) & set(self.output_names))
             measured = [*(name for name, _ in scenario.cost), *(name.rpartition(".")[0] for name in metrics)]
             #: The signals inside the controller, in rows that follow each other. They are NaN until it writes them.
             self.inner = self._add_inner([name for name in (*record, *measured) if is_inner(name)], controller)
@@ -113,15 +120,22 @@ class Loop:
                 )
             stages, dropping = self._sensors[name]
             undropped[name] = through(stages, lanes, signal)
-            lanes[self.signals[f"{name}.measured"]] = through(dropping, lanes, undropped[name])
+            reading = self._script.dropped(self.scenario.sources_of(name), lanes, undropped[name])
+            lanes[self.signals[f"{name}.measured"]] = through(dropping, lanes, reading)
+        for name, row in self.by_hand.items():
+            lanes[row] = self._script.by_hand(name, lanes, lanes[self.signals[f"{name}.command"]])
         self._scores.judge(lanes)
 
     def act(self, lanes: Lanes, substeps: Value) -> None:
         """The second half in these `lanes`: apply the commands, and move the plant on in this many `substeps`."""
-        lanes[CAUSE] = select(lanes[RUNNING] > 0.0, first_cause(self._command_checks, lanes), lanes[CAUSE])
         for each in self._actuations:
             if each.source != each.command:
                 lanes[each.command] = lanes[each.source]
+        for name, row in self.by_hand.items():
+            command = self.signals[f"{name}.command"]
+            lanes[command] = select(lanes[row] == lanes[row], lanes[row], lanes[command])
+        lanes[CAUSE] = select(lanes[RUNNING] > 0.0, first_cause(self._command_checks, lanes), lanes[CAUSE])
+        for each in self._actuations:
             lanes[each.applied] = through(each.stages, lanes, lanes[each.command], lanes[each.before])
             lanes[each.arrived] = through(each.dead_time, lanes, lanes[each.applied], lanes[each.before])
         self.dynamics.move(lanes, substeps)
@@ -152,7 +166,7 @@ class Loop:
     def _add_sensor(self, name: str) -> tuple[list[Stage], list[Stage]]:
         self.signals[f"{name}.measured"] = self.layout.rows()
         self.units[f"{name}.measured"] = self.scenario.sensor_unit(name)
-        return self._channels.sensor(name, self.scenario.sensors[name])
+        return self._channels.sensor(name, self.scenario.sensors[name], self._script.sticking(name))
 
     def _add_actuators(self) -> list[_Actuation]:
         scenario, actuations = self.scenario, []
@@ -173,6 +187,9 @@ class Loop:
                 dead_time = self._channels.delay(constant(action.dead_time), None, ("plant",))
             before, arrived, applied = self.profiles.row(scenario.start[name]), self.signals[name], self.layout.rows()
             self.profiles.start_at(applied, scenario.start[name])
+            if any(event.kind == "manual" for event in scenario.events):
+                # An operator who keeps the last command may do so from time 0.
+                self.profiles.start_at(command, scenario.start[name])
             self.signals[name] = applied
             actuations.append(_Actuation(before, source, command, stages, applied, dead_time, arrived))
         return actuations

@@ -203,6 +203,8 @@ class Machine:
         def control(lanes: Lanes, table: Pointer, own: Pointer, work: Pointer) -> None:
             given = [lanes[row] for row in loop.inputs.tolist()]
             given += [load(own, row * LANES, width) for row in range(first_output, function.inputs)]
+            if loop.is_tracked:
+                given[first_output:status_row] = [lanes[loop.by_hand[name]] for name in loop.output_names]
             for row, value in zip(program.targets, function.inline(given, table, work, width), strict=True):
                 if row < status_row:
                     lanes[int(loop.outputs[row - first_output])] = value

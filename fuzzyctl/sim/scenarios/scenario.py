@@ -18,6 +18,7 @@ from fuzzyctl.sim.plants.functions import with_graphs
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.plant import PlantSignals
 from fuzzyctl.sim.plants.sources import read_plant
+from fuzzyctl.sim.scenarios.events import read_events
 from fuzzyctl.sim.scenarios.inner_signals import axes_of, is_inner
 from fuzzyctl.sim.scenarios.measures import Measure, check_signal, split_metric
 from fuzzyctl.sim.scenarios.schema import Actuator, Channel, ScenarioTable, Sensor
@@ -72,6 +73,8 @@ class Scenario:
             self.sensors = self._sensors()
             #: One for each action of the plant, with its range filled in.
             self.actuators = self._actuators()
+            #: What happens to sensors and actions at stated times.
+            self.events = list(read_events(settings.events, self.sensors, self.actuators))
             self.goals, self.limits = settings.goals, settings.limits
             self._check_criteria()
             #: The weight of each term, by `(signal, measure)`.
@@ -126,6 +129,11 @@ class Scenario:
     def is_held(self, name: str) -> bool:
         """Whether the signal of this `name` comes from the controller's step, and so holds until the next."""
         return name in self.actuators or name.endswith(".command") or is_inner(name)
+
+    def sources_of(self, name: str) -> list[str]:
+        """The sensor of this `name`, and those that its reading is derived from."""
+        source = self.sensors[name].difference_of or self.sensors[name].error_of
+        return [name, *(self.sources_of(source) if source else ())]
 
     def sensor_unit(self, name: str) -> str:
         """The unit of what the sensor with this `name` reads."""

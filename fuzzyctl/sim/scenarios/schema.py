@@ -206,6 +206,21 @@ class LimitTable(Section):
         return self
 
 
+def _names_or_values(given: Any) -> Any:
+    names = [given] if isinstance(given, str) else given
+    return dict.fromkeys(names) if isinstance(names, list) and all(isinstance(name, str) for name in names) else given
+
+
+class EventTable(Section):
+    at: Any
+    until: Any = None
+    duration: Any = None
+    drop: OneOrMore[str] = Field(default=[])
+    #: For each sensor or action, its value meanwhile; None keeps the last one.
+    stick: Annotated[dict[str, Any], BeforeValidator(_names_or_values)] = Field(default={})
+    manual: Annotated[dict[str, Any], BeforeValidator(_names_or_values)] = Field(default={})
+
+
 class ScenarioTable(Section):
     format: Annotated[int, AfterValidator(_known_format)]
     description: str = ""
@@ -223,6 +238,7 @@ class ScenarioTable(Section):
     setpoints: dict[str, Any] = Field(default={})
     sensors: dict[str, Sensor] | None = None
     actuators: dict[str, Actuator] = Field(default={})
+    events: OneOrMore[EventTable] = Field(default=[])
     wiring: dict[str, str] = Field(default={})
     goals: dict[str, Annotated[Goal, _shorthand("setpoint")]] = Field(default={})
     limits: dict[str, Annotated[LimitTable, _shorthand("range")]] = Field(default={})

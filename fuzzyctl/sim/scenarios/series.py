@@ -24,7 +24,7 @@ def with_series(written: Any, folder: Path, address: Address = ()) -> Any:
 
     Errors count from this `address`.
     """
-    if isinstance(written, list) and address == ("events",):
+    if isinstance(written, list) and len(address) == 1 and str(address[0]).lower() == "events":
         return [with_series(event, folder, (*address, k)) for k, event in enumerate(written)]
     if not isinstance(written, Mapping) or address in (("plant",), ("wiring",), ("goals",), ("tuning",), ("learning",)):
         return written

@@ -1,7 +1,7 @@
 """Changed copies of a scenario, for experiments on its loop: shorter, calmer, or with other channel settings."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ FINE_CODES = 31
 _RESIDUAL_NOISE = 1e-3
 """The share of the noise that a calm scenario keeps, so that a loop cannot rest on an unstable equilibrium."""
 _MOST_POINTS = 64
+_EVENT_TIMES = ("at", "until", "duration")
 _PROFILE_KEYS = ("gain", "offset", "delay", "manual")
 
 
@@ -89,6 +90,10 @@ def shortened(scenario: Scenario, steps: int) -> Scenario:
         return written
 
     changes = _with_length(scenario, steps) | _with_channel_profiles(scenario, earlier)
+    changes["events"] = [
+        table | {key: rescaled(table[key], 0.0, steps / scenario.steps, 0.0) for key in _EVENT_TIMES if key in table}
+        for table in _event_tables(scenario)
+    ]
     for table in ("setpoints", "parameters"):
         changes[table] = {name: earlier(written) for name, written in getattr(scenario.settings, table).items()}
     return scenario.changed(changes)
@@ -114,6 +119,7 @@ def calmed(scenario: Scenario, history: Mapping[str, Floats], samples: int, step
             table |= {"noise": _RESIDUAL_NOISE * channel.noise, "stuck": 0.0, "dropped": 0.0}
             if not quantised and channel.codes and channel.codes[2] >= FINE_CODES:
                 table |= {"bits": None, "steps": None}
+    changes["events"] = list(_events_before(scenario, samples * scenario.sample_time))
     held = {name: _replayed(history[name][:samples], scenario.sample_time) for name in profile_names(scenario)}
     for kind in ("setpoints", "parameters"):
         changes[kind] = {name: held.get(name, written) for name, written in getattr(scenario.settings, kind).items()}
@@ -132,6 +138,17 @@ def delayed(scenario: Scenario, actions: list[str], seconds: float) -> Scenario:
     for name in actions:
         tables[name]["delay"] = rescaled(scenario.actuators[name].delay, 0.0, 1.0, seconds)
     return scenario.changed({"actuators": tables})
+
+
+def _event_tables(scenario: Scenario) -> list[dict[str, Any]]:
+    return [table.model_dump(exclude_defaults=True, warnings=False) for table in scenario.settings.events]
+
+
+def _events_before(scenario: Scenario, until: float) -> Iterator[dict[str, Any]]:
+    """The events that can begin before `until`. One that would last for ever ends then."""
+    for table in _event_tables(scenario):
+        if read_draw(table["at"], ()).bounds[0] < until:
+            yield table if table.keys() & {"until", "duration"} else table | {"until": until}
 
 
 def _with_length(scenario: Scenario, steps: int) -> dict[str, Any]:
