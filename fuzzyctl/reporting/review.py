@@ -27,6 +27,7 @@ from fuzzyctl.reporting.evidence import (
 )
 from fuzzyctl.reporting.page import render_page, report_html
 from fuzzyctl.reporting.verdict import VerdictPoint
+from fuzzyctl.robustness import Stability, assess
 from fuzzyctl.sim import DEFAULT_EPISODES, Progress, ScenarioLike, Simulation, connections, load_scenario, simulate
 
 
@@ -52,6 +53,8 @@ class Report(Displayed):
     modes: list[ModesUsage]
     #: The signals that stay short of their set points.
     missed_goals: list[MissedGoal]
+    #: Poles and margins over the scenario's conditions. The worst episode is not searched for.
+    stability: Stability
 
     @property
     def flaw(self) -> str:
@@ -66,6 +69,7 @@ class Report(Displayed):
         return [
             verdict.on_episodes(self.simulation),
             verdict.on_settling(self.simulation, self.missed_goals),
+            verdict.on_stability(self.stability),
             verdict.on_baseline(self.simulation, self.baseline),
             verdict.on_margins(self.margins, self.flaw),
             *([verdict.on_modes(self.modes)] if self.modes else []),
@@ -97,6 +101,7 @@ class Report(Displayed):
             "margins": {margin.stress.name: margin.summary() for margin in self.margins},
             "baseline_margins": {margin.stress.name: margin.summary() for margin in self.baseline_margins},
             **self.simulation.oscillation_summary(),
+            "stability": {key: value for key, value in self.stability.summary().items() if key != "points"},
             "missed_goals": [asdict(goal) for goal in self.missed_goals],
             "modes": [block.summary() for block in self.modes],
             "check": self.check.summary(),
@@ -163,7 +168,8 @@ def report(
     show_progress(0.35, "checking and exporting")
     options = ReportOptions(scenario, controller, baseline, episodes, seed, target, form, max_error)
     firmware = export_firmware(ours, target, form, max_error)
-    result = Report(options, ours, theirs, *limits, check(model), firmware, observe_modes(ours), missed_goals(ours))
+    modes, missed = observe_modes(ours), missed_goals(ours)
+    result = Report(options, ours, theirs, *limits, check(model), firmware, modes, missed, assess(ours))
     if out is not None:
         show_progress(0.55, "drawing")
         write_file(out, result.html)

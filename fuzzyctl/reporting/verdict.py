@@ -10,6 +10,7 @@ from fuzzyctl.analysis import Check, listed
 from fuzzyctl.display import counted, number
 from fuzzyctl.firmware import FirmwareSimulation, rounded_up
 from fuzzyctl.reporting.evidence import FirmwareEvidence, Margin, MissedGoal, ModesUsage
+from fuzzyctl.robustness import Stability
 from fuzzyctl.sim import Simulation, paired_difference
 
 Grade = Literal["fail", "note", "pass", "skipped"]
@@ -90,6 +91,29 @@ def on_settling(result: Simulation, missed: Sequence[MissedGoal]) -> VerdictPoin
         return point("skipped", "Not judged, because every episode fails.")
     goals = ", and the set points are reached" if result.scenario.goals else ""
     return point("pass", f"No sustained oscillation was found{goals}.")
+
+
+def on_stability(result: Stability) -> VerdictPoint:
+    """Judge the poles and their margins, over all set points and constants.
+
+    Args:
+        result: The analysis of the loop.
+    """
+    point, text = partial(VerdictPoint, "stability"), " ".join([result.reason, *result.obstacle_remarks()])
+    if result.verdict == "not judged":
+        return point("skipped", text)
+    if result.verdict == "cannot hold":
+        return point("note", text, "a set point cannot always be held")
+    if any(all(side.grows for side in one.rest.sides) for one in result.linear_points):
+        return point("fail", text, "the loop is unstable")
+    if not result.stable:
+        # A limit cycle or a diverging episode already fails another point.
+        return point("note", text, "the loop is not shown to be stable")
+    gain, phase, delay = map(result.margin_text, ("gain", "phase", "delay"))
+    text += f" The least gain margin is {gain}, phase margin {phase}, and delay margin {delay}."
+    if result.lower_gain_margin:
+        text += f" The gain may fall {result.margin_text('lower_gain')}."
+    return point("note", text, "a stability margin is thin") if result.has_thin_margin else point("pass", text)
 
 
 def on_modes(blocks: Sequence[ModesUsage]) -> VerdictPoint:

@@ -189,7 +189,7 @@ class Stability(Displayed):
         """
         value = self._margin(kind)
         if math.isinf(value) or (kind == "lower_gain" and not value):
-            return "no limit"
+            return "unlimited"
         return f"{'to ' if kind == 'lower_gain' else ''}{number(value)}{_UNITS[kind]}"
 
     def summary(self) -> dict[str, Any]:
@@ -231,24 +231,27 @@ class Stability(Displayed):
         names = f"{self.simulation.controller.name} on {self.simulation.scenario.name}"
         parts = [*map(_wrapped, [f"{names}. {self.reason}", *self.obstacle_remarks()])]
         if point := self.worst_point:
-            parts += [self._margin_table(point), _wrapped(self._equilibria(point))]
+            parts += [aligned(self.margin_rows()), _wrapped(self._equilibria(point))]
         parts.append(_wrapped(self.oscillation_remark()))
         if self.worst_episode:
             parts.append(_wrapped(str(self.worst_episode)))
         return "\n\n".join(parts)
 
-    def _margin_table(self, point: OperatingPoint) -> str:
+    def margin_rows(self) -> list[list[str]]:
+        """Give a table, with its header, of the worst margins and the largest pole. It is empty if there are none."""
+        if (point := self.worst_point) is None:
+            return []
         rows = [["", "worst", "actuator", "at" if point.place else ""]]
         for kind, one in self.worst_margins.items():
             if point.slowest.stable:
-                limited = self.margin_text(kind) != "no limit"
+                limited = self.margin_text(kind) != "unlimited"
                 where = [one.point.actuators[one.actuator], one.point.place] if limited else ["", ""]
                 rows.append([_TITLES[kind], self.margin_text(kind), *where])
             elif kind == "gain" and one.value:
                 where = [one.point.actuators[one.actuator], one.point.place]
                 rows.append(["gain must fall", f"below {self.margin_text(kind)}", *where])
         rows.append(["largest pole", f"{point.slowest.radius:.6g}", "", point.place])
-        return aligned(rows)
+        return rows
 
     def _equilibria(self, worst: OperatingPoint) -> str:
         points, units = self.linear_points, self.simulation.scenario.units

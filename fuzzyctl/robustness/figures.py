@@ -38,7 +38,7 @@ def plot_stability(result: "Stability") -> "Figure":
         bode, (nyquist, poles) = add_axes_grid(left, 2, 1, sharex=True)[:, 0], add_axes_grid(right, 1, 2)[0]
         curves = [(loop, {"color": GREY, "alpha": 0.3, "linewidth": 0.7}) for loop in others]
         for margin, kind, colour, dashes in ((gain, "gain", BLUE, "--"), (worst, "phase", RED, "-")):
-            size = "no limit" if math.isinf(margin.value) else f"{margin.value:.3g}{'×' if kind == 'gain' else '°'}"
+            size = "unlimited" if math.isinf(margin.value) else f"{margin.value:.3g}{'×' if kind == 'gain' else '°'}"
             label = f"least {kind} margin, {size}" + (f", at {margin.point.place}" if margin.point.place else "")
             curves.append((margin.loop, {"color": colour, "linestyle": dashes, "label": textwrap.fill(label, 170)}))
         for loop, style in curves:

@@ -14,6 +14,8 @@ Complexes = NDArray[np.complex128]
 
 NEUTRAL = 1e-9
 """A pole this near to the unit circle counts as on it, and so as not stable."""
+_DOUBLE_POLE = 1e-7
+"""How far rounding may move a double pole off the unit circle."""
 _LEAST_FACTOR, _MOST_FACTOR = 1e-6, 1e9
 _POINTS_PER_DECADE, _REFINEMENTS = 24, 6
 
@@ -59,6 +61,11 @@ class LinearLoop:
     def stable(self) -> bool:
         """Whether every small deviation dies away."""
         return self.radius < 1 - NEUTRAL
+
+    @property
+    def grows(self) -> bool:
+        """Whether some small deviation grows. With a pole on the unit circle, it neither does that nor is stable."""
+        return self.radius > 1 + _DOUBLE_POLE
 
     @cached_property
     def _triangular(self) -> tuple[Complexes, Complexes, Complexes]:

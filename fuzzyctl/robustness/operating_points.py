@@ -75,7 +75,7 @@ class OperatingPoint:
         swinging = (
             f", swinging with a period of {number(math.tau * loop.sample_time / angle)} s" if angle > 1e-6 else ""
         )
-        if abs(loop.radius - 1) <= NEUTRAL:
+        if not (loop.stable or loop.grows):
             return f"a deviation never dies away{swinging}"
         return f"a deviation {'doubles' if rate > 0 else 'halves'} in {number(math.log(2) / abs(rate))} s{swinging}"
 

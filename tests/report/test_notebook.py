@@ -59,4 +59,4 @@ def test_a_report_shows_its_page_in_a_frame():
     report = fuzzyctl.report("heater", controller="heater/pid", episodes=1, target="host")
     framed = html.unescape(re.search(' srcdoc="([^"]*)"', report._repr_html_())[1])
     assert framed.replace('<base href="about:srcdoc">', "") == report.html != framed
-    assert repr(report) == "<Report: pid on heater. Every check that was run passed.>"
+    assert repr(report) == "<Report: pid on heater. Nothing failed, but a stability margin is thin.>"

@@ -13,6 +13,7 @@ from fuzzyctl.reporting.evidence import firmware
 from fuzzyctl.reporting.evidence.firmware import draw_error_map
 from fuzzyctl.reporting.evidence.goals import missed_goals
 from fuzzyctl.reporting.page import rendering
+from fuzzyctl.reporting.verdict import headline
 
 QUICK = {"episodes": 8, "target": "host"}
 
@@ -51,13 +52,22 @@ def test_the_verdict_says_who_wins():
     losing = fuzzyctl.report("heater", controller=slow, **QUICK)
     assert point(losing, "baseline").grade == "note" and "The baseline, pid, wins" in point(losing, "baseline").text
     winning = fuzzyctl.report("heater", baseline=slow, **QUICK)
-    assert point(winning, "baseline").grade == "pass" and "Every check that was run passed" in str(winning)
+    assert point(winning, "baseline").grade == "pass" and "Nothing failed" in str(winning)
+    passing = [point for point in winning.points if point.topic != "stability"]
+    assert headline(passing) == ("pass", "Every check that was run passed.")
 
 
 def test_a_pid_has_a_report_and_is_not_compared_with_itself():
     report = fuzzyctl.report("heater", controller="heater/pid", **QUICK)
-    assert [point.grade for point in report.points] == ["pass", "pass", "skipped", "pass", "skipped", "pass"]
+    assert [point.grade for point in report.points] == ["pass", "pass", "note", "skipped", "pass", "skipped", "pass"]
     assert "no surface to map" in report.html and 'type="range"' not in report.html
+
+
+def test_an_unstable_operating_point_fails_the_verdict_although_every_episode_survives():
+    report = fuzzyctl.report("ph", episodes=2, target="host")
+    assert not report.simulation.failures and not report.ok and point(report, "stability").grade == "fail"
+    assert '<section id="stability">' in report.html and "gain must fall" in report.html
+    assert report.summary()["stability"]["gain_margin"] < 1
 
 
 def test_failures_and_a_refused_export_head_the_page():
