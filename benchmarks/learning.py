@@ -93,7 +93,8 @@ def _beside_the_error_law() -> Iterator[list[object]]:
         for rules in ("incremental", "decremental"):
             _, controllers, _ = _seeds("nefcon", scenario, rules=rules, episodes=2)
             learned.append(_median_and_worst([fuzzyctl.simulate(scenario, one, traces=0).cost for one in controllers]))
-        costs = {label: f"{one.cost:.4g}" for label, one in fuzzyctl.learn("nefcon", scenario).references.items()}
+        references = fuzzyctl.learn("nefcon", scenario, episodes=2).references.items()
+        costs = {label: f"{fuzzyctl.simulate(scenario, one.controller).cost:.4g}" for label, one in references}
         yield [scenario, costs["error_law"], *learned, costs.get("expert", ""), costs.get("baseline", "")]
 
 
@@ -112,7 +113,7 @@ def _distillation() -> Iterator[list[object]]:
     }
     for name, teacher in teachers.items():
         result, student, seconds = _timed(partial(fuzzyctl.distill, "pendulum", teacher, episodes=1000, threads=1))
-        unseen = fuzzyctl.simulate("pendulum", student, episodes=1000, traces=0)
+        unseen = fuzzyctl.simulate("pendulum", student, episodes=1000, seed=int(result.split.test_seeds[0]), traces=0)
         assert not simulate_firmware("pendulum", student, "atmega328p", episodes=2).failures
         chip = fuzzyctl.export(student, scenario="pendulum", target="atmega328p").manifest["target"]
         ratio = f"{unseen.cost / result.comparison['teacher'].cost:.3f}"

@@ -46,7 +46,7 @@ def learn(
     as_json: JsonOption = False,
 ) -> None:
     """Learn rules from a fuzzy error (nefcon), or repair sets from failures alone (garic)."""
-    # NEFCON discards the rules of the scenario's controller, so that file is not what its result is a version of.
+    # NEFCON discards the rules of the scenario's controller, so its result must not replace that file.
     start = controller or (scenario_controller(scenario) if method.lower() == "garic" else None)
     check_outputs(controller=out, plot=plot, scenario=scenario, start=start, force=force)
     from fuzzyctl import learning

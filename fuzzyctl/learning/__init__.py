@@ -2,11 +2,11 @@
 
 from fuzzyctl.learning.estimators import FuzzyClassifier, FuzzyRegressor
 from fuzzyctl.learning.fitting import fit
-from fuzzyctl.learning.methods.fun_in_loop import Repair, repair
 from fuzzyctl.learning.methods.registry import find_method
 from fuzzyctl.learning.reinforcement.distillation import distill
-from fuzzyctl.learning.reinforcement.reinforcement import learn
+from fuzzyctl.learning.reinforcement.learner import learn
 from fuzzyctl.learning.reinforcement.results import Learning
+from fuzzyctl.learning.reinforcement.rule_repair import Repair, repair
 from fuzzyctl.learning.results import Fit
 from fuzzyctl.learning.stream import Stream
 

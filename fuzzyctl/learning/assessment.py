@@ -1,4 +1,4 @@
-"""From what a method hands back to what the user gets: holes covered, and scores from the engine."""
+"""Finishing a fit: covering the holes in its rules, and scoring it with the engine."""
 
 from collections.abc import Callable, Mapping
 
@@ -17,16 +17,22 @@ from fuzzyctl.learning.results import Score, TargetFit
 from fuzzyctl.model import FuzzySystem, Status
 
 Run = Callable[[Floats], tuple[Floats, int]]
-"""Rows of inputs to their outputs, and the number of rows on which no learned rule fires."""
+"""Gives the outputs for some rows of inputs, and the number of rows on which no learned rule fires."""
 
-_CLEARLY = 0.01
+_NOTABLE_NDEI = 0.01
 """A difference in NDEI that is worth a note."""
 
 
 def covered(fitted: Fitted, task: Task, wanted: bool) -> tuple[FuzzySystem, dict[str, float] | None, float | None]:
-    """The system to hand over, a hole in the learned rules, and what the default rule gives if one was added.
+    """Add a default rule if the learned rules leave a hole. A classifier keeps its holes, as does a start with some.
 
-    A classifier keeps its holes, which it flags, and so does a controller that came with some.
+    Args:
+        fitted: What the method returned.
+        task: What it fitted.
+        wanted: Whether the user allows a default rule.
+
+    Returns:
+        The system, a point at which no learned rule fires, and the default rule's output if one was added.
     """
     hole = find_hole(fitted.system)
     if wanted and (hole or fitted.fades) and not task.classes and not (task.start and find_hole(task.start)):
@@ -38,6 +44,15 @@ def covered(fitted: Fitted, task: Task, wanted: bool) -> tuple[FuzzySystem, dict
 def assessed(
     train: Callable[[Task], Fitted], task: Task, parts: Mapping[str, Samples], method: FitMethod, default_rule: bool
 ) -> TargetFit:
+    """Fit one target, and score the result.
+
+    Args:
+        train: Runs the method with the user's options. Cross-validation may call it again.
+        task: What to fit.
+        parts: The "training" rows, and any "validation" and "test" rows.
+        method: The method's description.
+        default_rule: Whether holes get a default rule.
+    """
     fitted = train(task)
     task.progress(1.0, "scoring")
     system, hole, default = covered(fitted, task, default_rule)
@@ -57,7 +72,7 @@ def assessed(
     if before and (own["training"].rmse or 0.0) > 1.01 * (before["training"].rmse or 0.0) + 1e-6 * task.output.scale:
         task.notes.append("The start fits the rows better than the result does. fun and finest keep its form.")
     if not method.classifies:
-        task.notes += _beside_a_plane(task, parts, own)
+        task.notes += _linear_fit_note(task, parts, own)
     return TargetFit(
         system,
         own,
@@ -72,8 +87,8 @@ def assessed(
     )
 
 
-def _beside_a_plane(task: Task, parts: Mapping[str, Samples], own: Mapping[str, Score]) -> list[str]:
-    """A note, if a linear fit does clearly better on the rows that had the least say."""
+def _linear_fit_note(task: Task, parts: Mapping[str, Samples], own: Mapping[str, Score]) -> list[str]:
+    """A note, if a linear fit does clearly better on the test rows, or else on the validation or training rows."""
     rows, score = list(own.items())[-1]
     x, targets = (
         scaled(task.inputs, parts[rows].columns([axis.name for axis in task.inputs])),
@@ -81,7 +96,7 @@ def _beside_a_plane(task: Task, parts: Mapping[str, Samples], own: Mapping[str, 
     )
     *slopes, constant = task.sample.plane()
     plane = Score.of(targets, task.output.offset + task.output.scale * (slopes @ x + constant), 0, classifies=False)
-    if (plane.ndei or 0.0) + _CLEARLY < (score.ndei or 0.0):
+    if (plane.ndei or 0.0) + _NOTABLE_NDEI < (score.ndei or 0.0):
         return [f"A plain linear fit of {task.output.name} does better on the {rows} rows: RMSE {plane.rmse:.4g}."]
     return []
 

@@ -20,7 +20,7 @@ Refit = Callable[[Task], FuzzySystem]
 _LEAST_GAIN = 0.02
 """The share of a constant's squared error that rules must remove, which is an NDEI of 0.99."""
 _CONVINCING = 0.5
-"""Below this share of a constant's error, corrected for the number of parameters, the training rows are proof."""
+"""Below this share of a constant's error, corrected for the number of parameters, no cross-validation is needed."""
 _FOLDS = 5
 _FEWEST_ROWS, _ENOUGH_ROWS = 30, 1_000
 """Fewer rows than the first can show nothing. No more folds are fitted once the second number has been predicted."""
@@ -35,7 +35,15 @@ class _Fold(Task):
 def rows_without_gain(
     system: FuzzySystem, task: Task, parts: Mapping[str, Samples], method: FitMethod, refit: Refit
 ) -> str | None:
-    """Names the rows on which the rules do no better than the training rows' mean or commonest class, if any."""
+    """Name the rows on which the rules do no better than the training rows' mean or commonest class, if any.
+
+    Args:
+        system: The fitted system.
+        task: What it was fitted to.
+        parts: The "training" rows, and any "validation" and "test" rows.
+        method: The method's description.
+        refit: Fits a system to a task in the same way, for cross-validation.
+    """
     targets = parts["training"].column(task.output.name)
     if method.classifies:
         classes, counts = np.unique(targets, return_counts=True)
@@ -44,7 +52,7 @@ def rows_without_gain(
         constant = float(targets.mean())
 
     def losses(fitted: FuzzySystem, x: Floats, y: Floats) -> Floats:
-        """(2, rows): of the rules and of the constant."""
+        """(2, rows): the loss of the rules, and that of the constant."""
         outputs = Evaluator(fitted, threads=task.training.threads).with_status(x)[0][:, 0]
         errors = np.array([y - outputs, y - constant])
         return (errors != 0).astype(float) if method.classifies else (errors / task.output.scale) ** 2
@@ -102,7 +110,7 @@ def _in_doubt(system: FuzzySystem, task: Task, training: Floats) -> bool:
 
 
 def _without(task: Task, held: np.ndarray) -> Task:
-    """The same task on fewer rows, with a record of its own."""
+    """The same task without the held-out rows, and with a history and notes of its own."""
     given: dict[str, Any] = {field.name: getattr(task, field.name) for field in fields(task)}
     given.update(history=[], notes=[], progress=lambda *_: None, random=np.random.default_rng(0))
     given.update(training=task.training[np.flatnonzero(~held)])

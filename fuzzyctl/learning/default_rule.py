@@ -1,7 +1,7 @@
 """A weak rule that always fires, for the parts of the ranges that no row visited.
 
 A hole's fallback is a jump in the surface, which no integer form can follow within a small error. With this rule the
-output glides to nearly the same value instead.
+output moves smoothly to nearly the same value instead.
 """
 
 from dataclasses import replace
@@ -15,19 +15,22 @@ from fuzzyctl.learning.data.task import Task
 from fuzzyctl.model import And, Conclusion, FuzzySystem, Rule, Term
 
 _SHARE = 0.004
-"""The most say that the rule has on nine rows in ten."""
+"""On nine rows in ten, the rule has at most this share in the output."""
 _PROBED_ROWS = 500
 
 
 def with_default_rule(system: FuzzySystem, task: Task) -> tuple[FuzzySystem, float]:
-    """Also gives the output where only that rule fires: the fallback, or the set nearest to it."""
+    """The `system` with a default rule for a `task`'s rows, and the output where only that rule fires.
+
+    That output is the fallback, or the centre of the set nearest to it.
+    """
     (output,), (*others, last) = system.outputs, system.rule_bases
-    place = (output.fallback_value - output.offset) / output.scale
+    position = (output.fallback_value - output.offset) / output.scale
     if any(term.shape in ("linear", "formula") for term in output.terms):
-        term = Term("default", "constant", tidy([place]))
+        term = Term("default", "constant", tidy([position]))
         output = replace(output, terms=(*(other for other in output.terms if other.name != term.name), term))
     else:
-        term = min(output.terms, key=lambda term: abs(centre_and_area(term, output)[0] - place))
+        term = min(output.terms, key=lambda term: abs(centre_and_area(term, output)[0] - position))
     rows = unscaled(task.inputs, task.training.x[:, :: -(-len(task.training) // _PROBED_ROWS)])
     totals = probe(system, rows).strengths[system.name].sum(axis=1)
     usual = np.quantile(totals[totals > 0], 0.1) if totals.any() else 1.0

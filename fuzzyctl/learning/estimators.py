@@ -26,9 +26,19 @@ class _Estimator:
         self.method, self._options = method, options
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The method and the options, by name.
+
+        Args:
+            deep: Has no effect, because no other estimator is nested in this one.
+        """
         return {"method": self.method, **self._options}
 
     def set_params(self, **parameters: Any) -> Self:
+        """Change some parameters, and return the estimator.
+
+        Args:
+            **parameters: `method`, or any keyword arguments of `fit`.
+        """
         self.method = parameters.pop("method", self.method)
         self._options = self._options | parameters
         return self
@@ -41,6 +51,7 @@ class _Estimator:
 
     @property
     def controller_(self) -> Controller:
+        """The fitted controller."""
         if not self.__sklearn_is_fitted__():
             raise AttributeError("there is no controller before fit")
         return self._fitted.controller
@@ -85,7 +96,15 @@ class _Estimator:
 
 
 class FuzzyRegressor(_Estimator):
-    """After `fit` it has `controller_`; `feature_names_in_` if the columns have names; `result_` unless online."""
+    """A scikit-learn regressor that fits fuzzy rules.
+
+    After `fit` it has `controller_`. It also has `feature_names_in_` if the columns have names, and `result_` unless
+    the method is an online one.
+
+    Args:
+        method: Any method of `fuzzyctl.fit` but "nefclass".
+        **options: Keyword arguments of `fuzzyctl.fit`.
+    """
 
     def __init__(self, method: str = "anfis", **options: Any) -> None:
         super().__init__(method, **options)
@@ -96,6 +115,12 @@ class FuzzyRegressor(_Estimator):
         return Tags("regressor", TargetTags(required=True, multi_output=True), regressor_tags=RegressorTags())
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit new rules, and return the estimator.
+
+        Args:
+            X: The inputs, with a row for each sample. A data frame is read by its column names.
+            y: The target of each row.
+        """
         if find_method(self.method).online:
             self._stream = None
             return self.partial_fit(X, y)
@@ -104,7 +129,7 @@ class FuzzyRegressor(_Estimator):
 
     @property
     def partial_fit(self) -> Callable[[ArrayLike, ArrayLike], Self]:
-        """It carries on from earlier calls and from `fit`. As scikit-learn expects, only online methods have it."""
+        """A method partial_fit(X, y) that learns more rows. As scikit-learn expects, only online methods have it."""
         if not find_method(self.method).online:
             raise AttributeError(f"{self.method} needs all its rows at once; sonfin and efunn have partial_fit")
         return self._partial_fit
@@ -120,11 +145,21 @@ class FuzzyRegressor(_Estimator):
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
+        """The output for each row.
+
+        Args:
+            X: The inputs, with a row for each sample. A data frame is read by its column names.
+        """
         outputs = self._outputs(X)
         return outputs[:, 0] if self._flat else outputs
 
     def score(self, X: ArrayLike, y: Any) -> float:
-        """The coefficient of determination, R², averaged over the targets."""
+        """The coefficient of determination, R², averaged over the targets.
+
+        Args:
+            X: The inputs, with a row for each sample. A data frame is read by its column names.
+            y: The true targets.
+        """
         outputs = self._outputs(X)
         names = self.controller_.output_names
         if len(names) > 1 and {*getattr(y, "columns", ())} == {*names}:
@@ -135,7 +170,14 @@ class FuzzyRegressor(_Estimator):
 
 
 class FuzzyClassifier(_Estimator):
-    """NEFCLASS. After `fit`, the controller's output is a position in `classes_`, or the class if that is a number."""
+    """A scikit-learn classifier that fits fuzzy rules.
+
+    After `fit`, the output of `controller_` is the class if that is a number, and otherwise its index in `classes_`.
+
+    Args:
+        method: A method of `fuzzyctl.fit` that classifies.
+        **options: Keyword arguments of `fuzzyctl.fit`.
+    """
 
     def __init__(self, method: str = "nefclass", **options: Any) -> None:
         super().__init__(method, **options)
@@ -146,15 +188,31 @@ class FuzzyClassifier(_Estimator):
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit new rules, and return the estimator.
+
+        Args:
+            X: The inputs, with a row for each sample. A data frame is read by its column names.
+            y: The target of each row.
+        """
         self._fit(X, y, classifies=True)
         labels = np.unique(np.asarray(y))
         self.classes_ = labels[np.argsort(labels.astype(str))] if labels.dtype.kind == "O" else labels
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class of each row.
+
+        Args:
+            X: The inputs, with a row for each sample. A data frame is read by its column names.
+        """
         outputs = self._outputs(X)[:, 0]
         return self.classes_[np.searchsorted(list(self.result_.details["classes"].values()), outputs)]
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """The share of the rows that get the right class."""
+        """The share of the rows that get the right class.
+
+        Args:
+            X: The inputs, with a row for each sample. A data frame is read by its column names.
+            y: The true classes.
+        """
         return float(np.mean(self.predict(X) == np.asarray(y).ravel()))

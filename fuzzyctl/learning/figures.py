@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from fuzzyctl.analysis.figures import draw_sets
-from fuzzyctl.learning.methods.fun_in_loop import Repair
+from fuzzyctl.learning.reinforcement.rule_repair import Repair
 from fuzzyctl.learning.results import Fit, TargetFit
 from fuzzyctl.model import Block, FuzzySystem
 from fuzzyctl.plotting import BLUE, GREEN, GREY, INK, RED, add_axes_grid, axis_label, new_figure
@@ -20,6 +20,7 @@ _MOST_VARIABLES = 12
 
 
 def plot_fit(result: Fit) -> Figure:
+    """Draw the learning curve, the errors and the sets of each target of a `result`."""
     shown = [_shown_variables(target.system) for target in result.targets]
     lines = [-(-len(names) // 3) for names in shown]
     heights = [height for count in lines for height in (3.6, 2.1 * count)]
@@ -36,13 +37,14 @@ def plot_fit(result: Fit) -> Figure:
 
 
 def plot_repair(result: Repair) -> Figure:
+    """Draw the cost of a `result` over its epochs, and its sets before and after."""
     pairs = zip(result.controller.systems, result.start.systems, strict=True)
     variables = [(system, name, before) for system, before in pairs for name in system.variables][:_MOST_VARIABLES]
     lines = -(-len(variables) // 3)
     figure = new_figure(11, 3.4 + 2.1 * lines, f"{result.controller.name}: repaired by fun")
     parts: Any = figure.subfigures(2, 1, height_ratios=[3, 2.1 * lines])
     axes, (searched, validated) = add_axes_grid(parts[0])[0, 0], np.transpose(result.history)
-    axes.plot(searched, color=BLUE, marker="o", label="the search's episodes")
+    axes.plot(searched, color=BLUE, marker="o", label="training episodes")
     axes.plot(validated, color=RED, marker="^", linestyle="--", label="validation episodes")
     _finish_curve(axes, searched, "epoch", "mean cost")
     _draw_variables(parts[1], variables, lines)
@@ -50,7 +52,7 @@ def plot_repair(result: Repair) -> Figure:
 
 
 def _draw_variables(part: Any, variables: Sequence[tuple[FuzzySystem, str, Block | None]], lines: int) -> None:
-    """Each is a system, the name of one of its variables, and the block that the system replaced."""
+    """Draw sets. Each variable is given as a system, a name in it, and the block that the system replaced."""
     panels = add_axes_grid(part, lines, -(-len(variables) // lines)).ravel()
     for (system, name, before), axes in zip(variables, panels, strict=False):
         earlier = before.variables.get(name) if isinstance(before, FuzzySystem) else None
@@ -68,19 +70,19 @@ def _finish_curve(axes: Any, values: Any, across: str, up: str) -> None:
 
 
 def _shown_variables(system: FuzzySystem) -> list[str]:
-    """Sugeno consequents and classes are not sets."""
+    """The names of the variables that have sets to draw. Sugeno consequents and classes have none."""
     outputs = [o.name for o in system.outputs if all(term.shape not in ("constant", "linear") for term in o.terms)]
     return [*system.reads, *outputs][:_MOST_VARIABLES]
 
 
 def _draw_curve(axes: Any, target: TargetFit) -> None:
     history, online = target.history, target.epochs == 0
-    places = np.arange(1.0, len(history) + 1) * (target.scores["training"].rows / len(history) if online else 1)
+    positions = np.arange(1.0, len(history) + 1) * (target.scores["training"].rows / len(history) if online else 1)
     axes.plot(
-        places, [epoch.training for epoch in history], color=BLUE, label=history[0].phase if online else "training"
+        positions, [epoch.training for epoch in history], color=BLUE, label=history[0].phase if online else "training"
     )
     if history[0].validation is not None:
-        axes.plot(places, [epoch.validation for epoch in history], color=RED, linestyle="--", label="validation")
+        axes.plot(positions, [epoch.validation for epoch in history], color=RED, linestyle="--", label="validation")
     phases = [(phase, len(list(epochs))) for phase, epochs in groupby(epoch.phase for epoch in history)]
     first = 0.5
     for k, (phase, count) in enumerate(phases if len(phases) > 1 else []):
@@ -93,7 +95,7 @@ def _draw_curve(axes: Any, target: TargetFit) -> None:
 
 
 def _draw_outputs(axes: Any, target: TargetFit) -> None:
-    """Errors, not outputs: a good fit would be a bare diagonal."""
+    """Draw the errors against the targets. The outputs themselves would show only a diagonal if the fit is good."""
     unit = target.system.outputs[0].unit
     for (rows, score), marker in zip(target.scores.items(), "o^s", strict=False):
         targets, outputs = score.pairs
@@ -105,7 +107,7 @@ def _draw_outputs(axes: Any, target: TargetFit) -> None:
 
 
 def _draw_classes(axes: Any, target: TargetFit) -> None:
-    """The confusion matrix, of the rows that had the least say."""
+    """Draw the confusion matrix of the test rows, or else of the validation or training rows."""
     (rows, score), classes = list(target.scores.items())[-1], target.details["classes"]
     counts = np.zeros((len(classes), len(classes)), dtype=int)
     np.add.at(counts, tuple(np.searchsorted(list(classes.values()), score.pairs).clip(max=len(classes) - 1)), 1)

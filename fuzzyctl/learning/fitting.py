@@ -27,7 +27,7 @@ from fuzzyctl.sim import Progress
 
 _HELD_OUT_SHARE = 0.1
 _HELD_OUT_ROWS = (100, 5_000)
-"""By default: fewer rows than this would choose by chance, and more would choose no better."""
+"""The fewest and the most rows to hold out by default. Fewer would choose an epoch by chance, and more no better."""
 
 
 def fit(
@@ -52,15 +52,26 @@ def fit(
 ) -> Fit:
     """Learn rules from rows of inputs and targets. Each target gets a fuzzy system of its own.
 
-    `data` is a table's path, a mapping or data frame of columns, or an array. The last column is the target,
-    unless `y` gives the targets or `target` names them; the other columns are the inputs, unless `inputs` lists
-    them. For bare arrays, those two give the names.
-
-    `controller` is one to start from. `validation` is the share of the rows to hold out, or other data; it chooses
-    the best epoch, while `test` only scores the result. Of more than `subset` rows, most epochs use that many and the
-    last ones all. Where no learned rule fires, a weak `default_rule` takes over; without it, the output falls back and
-    the status says so. Without `clamp`, an output may leave its range.
-    `options` are the method's own, such as `sets`, `rules` and `epochs`.
+    Args:
+        method: The name of a method, such as "anfis".
+        data: A table's path, a mapping or a data frame of columns, or an array.
+        y: The targets, if they are not columns of `data`.
+        inputs: The input columns, or names for those of a bare array. By default they are all but the targets and the
+            columns that only label the rows.
+        target: The target columns, or names for those of a bare array. By default it is the last column.
+        ranges: The low and high end of some columns. By default a range is the span of the rows.
+        controller: A controller to start from.
+        validation: The rows that choose the best epoch: a share of the rows to hold out, or other data.
+        test: Data on which the result is only scored.
+        subset: If there are more rows than this, most epochs use only this many, and the last ones use all.
+        default_rule: Whether a weak rule takes over where no learned rule fires. Without it, the output falls back
+            there, and the status says so.
+        clamp: Whether an output is held to its range.
+        name: The controller's name. By default it is that of the file or of the method.
+        seed: The same seed gives the same result.
+        threads: The most threads to use. By default there is one for each core.
+        progress: Called with the share of the work that is done, and a short remark.
+        **options: The method's own options, such as `sets`, `rules` and `epochs`.
     """
     chosen = find_method(method)
     options = chosen.checked(options)
@@ -156,6 +167,6 @@ def _part_of(progress: Progress | None, part: int, parts: int) -> Progress:
 
 
 def _description(method: FitMethod, fits: Sequence[TargetFit]) -> str:
-    """The saved file states its own score, on the rows that had the least say in it."""
+    """The controller's description, with its score on the test rows, or else on the validation or training rows."""
     last = [(one.name, *list(one.scores.items())[-1]) for one in fits]
     return f"Fitted by {method.name}. " + " ".join(f"{name}, {rows}: {score}." for name, rows, score in last)

@@ -22,7 +22,7 @@ _PLOTTED_ROWS = 2_000
 
 @dataclass(frozen=True)
 class Score:
-    """How well some rows are met. A classifier has `mistakes`, and any other fit the three errors."""
+    """How well the rules fit some rows. A classifier has `mistakes`, and any other fit the three errors."""
 
     rows: int
     #: Rows on which no learned rule fired.
@@ -38,6 +38,14 @@ class Score:
 
     @classmethod
     def of(cls, targets: Floats, outputs: Floats, uncovered: int, classifies: bool) -> Self:
+        """Score some outputs.
+
+        Args:
+            targets: The true values.
+            outputs: The values that the rules give.
+            uncovered: The number of rows on which no learned rule fired.
+            classifies: Whether the values are classes.
+        """
         if classifies:
             wrong = int((targets != outputs).sum())
             return cls(len(targets), uncovered, mistakes=wrong, pairs=np.array([targets, outputs]))
@@ -47,6 +55,7 @@ class Score:
         return cls(len(targets), uncovered, rmse, float(errors.max()), rmse / spread if spread else None, pairs=pairs)
 
     def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints."""
         return {name: value for name, value in vars(self).items() if name != "pairs" and value is not None}
 
     def __str__(self) -> str:
@@ -59,7 +68,7 @@ class Score:
 
 
 def _root_mean_square(values: Floats) -> float:
-    """Without overflow or underflow, whatever the units."""
+    """It is computed on scaled values, so that it neither overflows nor underflows in any units."""
     size = float(np.abs(values).max())
     return size * float(np.sqrt(np.mean((values / size) ** 2))) if size else 0.0
 
@@ -76,27 +85,33 @@ class TargetFit:
     network_scores: Mapping[str, Score]
     #: The rows on which it does no better than always answering with the mean or the commonest class, if any.
     rows_without_gain: str | None
+    #: Why training ended.
     stop: str
     #: Inputs within the ranges at which no learned rule fires, if there are any.
     hole: Mapping[str, float] | None
     #: What the default rule gives there, if the system has one.
     default: float | None
+    #: Results that are particular to the method.
     details: Mapping[str, Any]
     history: tuple[Epoch, ...] = field(repr=False)
 
     @property
     def name(self) -> str:
+        """The target's name."""
         return self.system.writes[0]
 
     @property
     def succeeded(self) -> bool:
+        """Whether the rules do better than a constant."""
         return self.rows_without_gain is None
 
     @property
     def epochs(self) -> int:
+        """The number of epochs that were run. It is 0 for a method that makes one pass."""
         return 0 if self.stop == ONE_PASS else len(self.history)
 
     def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints."""
         scores = {"scores": self.scores, "start_scores": self.start_scores, "network_scores": self.network_scores}
         return {
             "rules": len(self.system.rules),
@@ -116,8 +131,8 @@ class TargetFit:
         for whose, scores in (("start, ", self.start_scores), ("network, ", self.network_scores), ("", self.scores)):
             lines += [f"  {whose + rows + ':':<21}{score}" for rows, score in scores.items()]
         if self.hole or self.default is not None:
-            place = ", ".join(f"{name} = {value:.4g}" for name, value in (self.hole or {}).items())
-            where = f"Where no learned rule fires, as at {place}" if place else "Far from the rows"
+            point = ", ".join(f"{name} = {value:.4g}" for name, value in (self.hole or {}).items())
+            where = f"Where no learned rule fires, as at {point}" if point else "Far from the rows"
             lines.append(f"  {where}, {self._beyond_the_rules()}.")
         if not self.succeeded:
             lines.append(f"  No success: a constant does as well on {self.rows_without_gain}.")
@@ -135,7 +150,7 @@ class TargetFit:
 
 @dataclass(frozen=True, repr=False)
 class Fit(Displayed):
-    """`scores`, `details` and `history` are those of the first target; `targets` has them for each."""
+    """The result of `fit`. It has a `TargetFit` for each target, and shortcuts to the first of them."""
 
     method: str
     controller: Controller = field(repr=False)
@@ -148,22 +163,27 @@ class Fit(Displayed):
 
     @property
     def scores(self) -> Mapping[str, Score]:
+        """The first target's scores: on the "training" rows, and on any "validation" and "test" rows."""
         return self.targets[0].scores
 
     @property
     def details(self) -> Mapping[str, Any]:
+        """The first target's results that are particular to the method."""
         return self.targets[0].details
 
     @property
     def history(self) -> tuple[Epoch, ...]:
+        """The first target's learning curve."""
         return self.targets[0].history
 
     @property
     def rules(self) -> int:
+        """The number of rules, over all targets."""
         return sum(len(target.system.rules) for target in self.targets)
 
     @property
     def succeeded(self) -> bool:
+        """Whether the rules do better than a constant."""
         return all(target.succeeded for target in self.targets)
 
     @property
@@ -176,16 +196,21 @@ class Fit(Displayed):
         return None
 
     def predict(self, rows: ArrayLike) -> Floats:
-        """The fitted systems' outputs: (rows, inputs) to (rows, targets)."""
+        """The outputs of the fitted systems, as (rows, targets).
+
+        Args:
+            rows: The inputs, as (rows, inputs).
+        """
         return self.evaluator(rows)
 
     @cached_property
     def evaluator(self) -> Evaluator:
-        """Of the fitted systems alone, without the other blocks of a controller that the fit started from."""
+        """An evaluator of the fitted systems alone, without any other blocks of the starting controller."""
         systems = [target.system for target in self.targets]
         return Evaluator(Controller(self.controller.name, systems, outputs=[target.name for target in self.targets]))
 
     def summary(self) -> dict[str, Any]:
+        """The figures that `--json` prints."""
         return {
             "method": self.method,
             "succeeded": self.succeeded,

@@ -25,7 +25,17 @@ _REMEMBERED = 1_000
 
 
 class Stream:
-    """Takes the arguments of `fit`. A range that is not stated starts as the first batch's, and widens as needed."""
+    """Learns from batch after batch of rows, in memory that does not grow.
+
+    Args:
+        method: "sonfin" or "efunn".
+        inputs: The input columns, or names for those of a bare array. By default they are all but the target.
+        target: The target column, or a name for that of a bare array. By default it is the last.
+        ranges: The low and high end of some columns. Any other range starts as the first batch's, and widens as needed.
+        default_rule: Whether a weak rule takes over where no learned rule fires.
+        name: The controller's name. By default it is the method's.
+        **options: The method's own options, such as `rules`.
+    """
 
     _latest: Samples
 
@@ -48,11 +58,16 @@ class Stream:
         self._columns, self._ranges, self._default_rule = (inputs, target), ranges, default_rule
         #: The number of rows learned.
         self.rows = 0
-        #: For each row of the last batch, what its target exceeded the prediction by just before it was learned.
+        #: For each row of the last batch, its target minus the prediction just before it was learned.
         self.errors: Floats = np.empty(0)
 
     def partial_fit(self, data: Data, y: ArrayLike | None = None) -> Self:
-        """Learn these rows in order. A batch that is refused changes nothing."""
+        """Learn some rows in order, and return the stream. A batch that is refused changes nothing.
+
+        Args:
+            data: The rows, in any form that `fit` takes.
+            y: The targets, if they are not a column of `data`.
+        """
         data = data if y is None else (data, y)
         with naming_file_in_errors(data):
             samples = self._latest.read_same_columns(data) if self.rows else self._begin(data)
@@ -105,5 +120,9 @@ class Stream:
         return Evaluator(self.controller)
 
     def predict(self, rows: ArrayLike) -> Floats:
-        """The controller's outputs: (rows, inputs) to (rows, 1)."""
+        """The controller's outputs, as (rows, 1).
+
+        Args:
+            rows: The inputs, as (rows, inputs).
+        """
         return self._evaluator(rows)

@@ -35,6 +35,7 @@ from fuzzyctl.sim.simulation import (
     metric_statistics,
     simulate,
 )
+from fuzzyctl.sim.training import EpisodeSplit, TrainingResult
 
 # These import Gymnasium, which is slow to load, and so are imported on first use.
 if TYPE_CHECKING:
@@ -58,6 +59,7 @@ __all__ = [
     "Comparison",
     "Contestant",
     "Draw",
+    "EpisodeSplit",
     "Experiment",
     "GymnasiumPlant",
     "Halves",
@@ -84,6 +86,7 @@ __all__ = [
     "Simulation",
     "Sine",
     "State",
+    "TrainingResult",
     "act",
     "channel_tables",
     "compare",

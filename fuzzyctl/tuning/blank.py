@@ -5,8 +5,7 @@ import numpy as np
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Block, Controller, FuzzySystem, Output, Signal, Sum, Term, Variable, partition
 from fuzzyctl.parameters import significant
-from fuzzyctl.sim import GymnasiumPlant, Scenario, connections, simulate
-from fuzzyctl.tuning.episodes import TRAINING
+from fuzzyctl.sim import EpisodeSplit, GymnasiumPlant, Scenario, connections, simulate
 
 _MOST_INPUTS = 9
 
@@ -23,7 +22,8 @@ def blank_controller(scenario: Scenario) -> Controller:
     outputs = [_output(scenario, action) for action in actions]
     resting = [Sum(output.name, {readable[0]: 0.0}, output.fallback_value) for output in outputs]
     idle = Controller("idle", resting, inputs=readable, outputs=actions)
-    seen = dict(zip(readable, simulate(scenario, idle, episodes=8, stream=TRAINING).controller_inputs().T, strict=True))
+    (first,) = EpisodeSplit(seed=0, training=8, validation=1, test=1).training_seeds(1)
+    seen = dict(zip(readable, simulate(scenario, idle, episodes=8, seed=int(first)).controller_inputs().T, strict=True))
     blocks: list[Block] = []
     inputs = []
     for name, sensor in scenario.sensors.items():

@@ -6,10 +6,9 @@ from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import thread_count
 from fuzzyctl.engine import Stepper
 from fuzzyctl.model import Controller
-from fuzzyctl.sim import Loop, Scenario, episode_seeds
+from fuzzyctl.sim import EpisodeSplit, Loop, Scenario
 from fuzzyctl.tuning.checkpoint import Checkpoint
 from fuzzyctl.tuning.cluster import Cluster
-from fuzzyctl.tuning.episodes import VALIDATION
 from fuzzyctl.tuning.objective import Objective, Scores, checked_metric, safety_margin, trade_off
 from fuzzyctl.tuning.scoring import Scorer
 from fuzzyctl.tuning.settings import Settings
@@ -61,7 +60,8 @@ class Context:
                 safety_margin(self.sizes.validation),
                 [trade_off(name, scenario) for name in named if name != "rules"],
             )
-        self.validation = episode_seeds(self.sizes.validation, seed, VALIDATION)
+        self.split = EpisodeSplit(seed, self.sizes.episodes, self.sizes.validation, self.sizes.test)
+        self.validation = self.split.validation_seeds
 
     def score(self, scorer: Scorer, numbers: Floats, seeds: Integers) -> Scores:
         request = scorer.program.controller, scorer.program.addresses, numbers, seeds

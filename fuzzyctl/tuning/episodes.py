@@ -7,10 +7,7 @@ from draw to draw, since a rare failure would otherwise be forgotten at once.
 import numpy as np
 
 from fuzzyctl.arrays import Floats, Integers
-from fuzzyctl.sim import episode_seeds
-
-TRAINING, VALIDATION, TEST, CONFIRMATION = 1, 2, 3, 4
-"""Streams of episodes. They share none with each other, or with `simulate` and `compare`."""
+from fuzzyctl.sim import EpisodeSplit
 
 _HARD_SHARE, _FADING = 0.25, 0.9
 _MOST_EPISODES = 4_000_000
@@ -21,20 +18,20 @@ _FOUND = 100.0
 class TrainingEpisodes:
     """The episodes that the candidates meet now, and a record of which of them are hard."""
 
-    def __init__(self, count: int, seed: int) -> None:
-        self._count, self._seed = count, seed
+    def __init__(self, split: EpisodeSplit) -> None:
+        self._count, self._split = split.training, split
         self._stream, self._used = np.empty(0, np.int64), 0
         #: The present draw.
-        self.seeds = self.fresh(count)
+        self.seeds = self.fresh(self._count)
         # The present draw and any episodes added since, and how often candidates have failed each.
-        self._known, self._difficulty = self.seeds, np.zeros(count)
+        self._known, self._difficulty = self.seeds, np.zeros(self._count)
 
     def fresh(self, count: int) -> Integers:
         """The next training episodes. After some millions they begin again."""
         first = self._used if self._used < _MOST_EPISODES else 0
         self._used = first + count
         if len(self._stream) < self._used:
-            self._stream = episode_seeds(2 * self._used, self._seed, TRAINING)
+            self._stream = self._split.training_seeds(2 * self._used)
         return self._stream[first : self._used]
 
     def renew(self) -> None:

@@ -11,8 +11,6 @@ from fuzzyctl.display import Displayed, aligned, number
 from fuzzyctl.files import PathLike, check_replaceable, is_replaceable, remember_result
 from fuzzyctl.formats import save, write_table
 from fuzzyctl.model import Controller
-from fuzzyctl.sim import episode_seeds
-from fuzzyctl.tuning.episodes import TEST
 from fuzzyctl.tuning.genome import opens_hole
 from fuzzyctl.tuning.methods.nsga2 import ranks
 from fuzzyctl.tuning.search import Search
@@ -97,7 +95,7 @@ def validated_front(search: Search) -> Front:
     kept = {k: one for k, one in built.items() if not opens_hole(genome.start, one)} or {0: genome.start}
     # The choice is made. The test episodes only measure the start, in row 0, and those kept.
     numbers = numbers[[0, *kept]]
-    tested = context.score(search.real_scorer, numbers, episode_seeds(context.sizes.test, context.seed, TEST))
+    tested = context.score(search.real_scorer, numbers, context.split.test_seeds)
     measured = search.trade_offs(tested, numbers)[:, 1:]
     return Front(
         tuple(context.settings.objectives), tuple(kept.values()), measured[1:], tested.failures[1:], measured[0]

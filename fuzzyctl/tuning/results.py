@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.display import Displayed, aligned, counted, number
+from fuzzyctl.display import aligned, counted, number
 from fuzzyctl.model import Controller
-from fuzzyctl.sim import Comparison, Simulation
+from fuzzyctl.sim import Simulation, TrainingResult
 from fuzzyctl.tuning.context import Sizes
 from fuzzyctl.tuning.front import Front
 from fuzzyctl.tuning.genome import count_rules
@@ -16,21 +16,21 @@ from fuzzyctl.tuning.settings import Settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tuning(Displayed):
-    """The result of `tune`: the controller, how it compares on unseen episodes, and how the search went."""
+class Tuning(TrainingResult):
+    """The result of `tune`: the controller, how it compares on unseen episodes, and how the search went.
 
-    #: The result, which is the start itself unless `improved`.
-    controller: Controller
+    Its `test` has the labels "start" and "tuned", and any "baseline" and "tuned baseline".
+    """
+
+    LABEL = "tuned"
+
     #: The controller that tuning started from.
     start: Controller
     #: Whether anything beat the start on the validation episodes.
     improved: bool
-    #: On episodes that neither trained nor chose: "start", "tuned", and any "baseline" and "tuned baseline".
-    test: Comparison
     #: For "tuned" and any "tuned baseline": rows of evaluations and the validation score at that point.
     history: Mapping[str, Floats]
     #: The trade-offs that nsga2 found.
@@ -75,10 +75,7 @@ class Tuning(Displayed):
     def summary(self) -> dict[str, Any]:
         """The figures that `--json` prints."""
         tuned = self.test["tuned"]
-        return {
-            "scenario": tuned.scenario.name,
-            "method": self.settings.method,
-            "seed": self.seed,
+        return super().summary() | {
             "genes": self.genes,
             "evaluations": self.evaluations,
             "seconds": self.seconds,
@@ -86,8 +83,6 @@ class Tuning(Displayed):
             "episodes": {"training": self.sizes.episodes, "validation": self.sizes.validation, "test": self.sizes.test},
             "quantised": self.settings.quantised,
             "improved": self.improved,
-            "cost": tuned.cost,
-            "failures": tuned.failures,
             "difference": asdict(self.test.difference("tuned")),
             "broken_constraints": self.broken,
             **tuned.oscillation_summary(),
@@ -135,10 +130,6 @@ class Tuning(Displayed):
         if cost and difference.verdict in ("better", "worse"):
             verdict += f" by {abs(difference.mean / cost):.1%}"
         return verdict
-
-    def to_frame(self) -> "DataFrame":
-        """The test episodes of each controller, as a data frame of pandas."""
-        return self.test.to_frame()
 
     def plot(self) -> "Figure":
         """How the search converged, any front, and the sets before and after."""

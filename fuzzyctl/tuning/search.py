@@ -10,9 +10,9 @@ import numpy as np
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller
-from fuzzyctl.sim import Scenario, episode_seeds
+from fuzzyctl.sim import Scenario
 from fuzzyctl.tuning.context import Context
-from fuzzyctl.tuning.episodes import CONFIRMATION, TrainingEpisodes
+from fuzzyctl.tuning.episodes import TrainingEpisodes
 from fuzzyctl.tuning.genome import Genome, count_rules, opens_hole
 from fuzzyctl.tuning.methods.method import SearchMethod
 from fuzzyctl.tuning.methods.nsga2 import Nsga2
@@ -84,7 +84,7 @@ class Search:
         self.scorer = Scorer(self._scenario, genome.controller, genome.addresses, context.objective)
         self.evaluations, self.generation = 0, 0
         self._met_failure = False
-        self._training = TrainingEpisodes(context.sizes.episodes, context.seed)
+        self._training = TrainingEpisodes(context.split)
         #: The genes for a step of 1 by the method.
         self.steps = np.ones(len(genome.space))
         self.start = self._validated(np.zeros(len(genome.space)))
@@ -279,7 +279,7 @@ class Search:
         return self._confirmed_failures(self.start.genes)
 
     def _confirmed_failures(self, genes: Floats) -> float:
-        seeds = episode_seeds(self.context.sizes.confirmation, self.context.seed, CONFIRMATION)
+        seeds = self.context.split.confirmation_seeds(self.context.sizes.confirmation)
         return float(self.context.score(self.real_scorer, self.genome.decode(genes[None]), seeds).failures[0])
 
     @cached_property

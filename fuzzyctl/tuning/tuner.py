@@ -15,12 +15,11 @@ from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike
 from fuzzyctl.model import Controller, Range
 from fuzzyctl.parameters import Tunable
-from fuzzyctl.sim import Comparison, Loop, Progress, Scenario, ScenarioLike, load_scenario, simulate
+from fuzzyctl.sim import Comparison, Loop, Progress, Scenario, ScenarioLike, load_scenario
 from fuzzyctl.tuning.blank import blank_controller
 from fuzzyctl.tuning.checkpoint import Checkpoint, digest
 from fuzzyctl.tuning.cluster import Cluster
 from fuzzyctl.tuning.context import Context
-from fuzzyctl.tuning.episodes import TEST
 from fuzzyctl.tuning.front import Front, validated_front
 from fuzzyctl.tuning.genome import Genome
 from fuzzyctl.tuning.methods.registry import DEFAULT_METHOD, METHODS
@@ -234,10 +233,12 @@ class _Run:
         test = self._test(controllers)
         self.progress(1.0, f"cost {number(test['tuned'].cost)}, from {number(test['start'].cost)}")
         return Tuning(
+            context.settings.method,
             controllers["tuned"],
             self.start,
-            tuned is not None,
             test,
+            context.split,
+            tuned is not None,
             {label: np.array([(m.evaluations, m.score) for m in s.history]) for label, s in self.searches.items()},
             self.front,
             context.settings,
@@ -255,12 +256,6 @@ class _Run:
         scenario = context.scenario
         if context.objective.metrics:
             scenario = scenario.changed({"metrics": [*scenario.settings.metrics, *context.objective.metrics]})
-        options: dict[str, Any] = {"episodes": context.sizes.test, "seed": context.seed, "threads": context.threads}
-        if context.cluster and not quantised:
-            options["runner"] = context.cluster.runner
-        return Comparison(
-            {
-                label: simulate(scenario, context.twin(one) if quantised else one, stream=TEST, traces=1, **options)
-                for label, one in controllers.items()
-            }
-        )
+        runner = context.cluster.runner if context.cluster and not quantised else None
+        tested = {label: context.twin(one) if quantised else one for label, one in controllers.items()}
+        return context.split.compare(scenario, tested, traces=1, threads=context.threads, runner=runner)

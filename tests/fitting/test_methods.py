@@ -117,7 +117,7 @@ def test_fun_repairs_a_flipped_rule_in_closed_loop(cli, tmp_path):
     summary, mended = json.loads(run.out), fuzzyctl.load(tmp_path / "mended.toml")
     assert summary["start_failures"] > 20 and summary["failures"] == 0
     assert mended.blocks[block].rules[place] == sound.blocks[block].rules[place]
-    costs = [fuzzyctl.simulate("pendulum", controller, episodes=200).cost for controller in (mended, sound)]
+    costs = [fuzzyctl.simulate("pendulum", controller, episodes=200, stream=3).cost for controller in (mended, sound)]
     assert summary["cost"] == pytest.approx(costs[0]) and costs[0] <= costs[1]
 
 

@@ -6,14 +6,15 @@ from cart_pole import DAMAGE, survival, thirteen_rules
 
 import fuzzyctl
 from fuzzyctl import FuzzyctlError, Output, Term, Variable, learn
+from fuzzyctl.compiler import WIDTH
 from fuzzyctl.learning.reinforcement import garic, garic_kernels
+from fuzzyctl.learning.reinforcement.directions import Directions, advance
 from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
-from fuzzyctl.learning.reinforcement.moves import apply_moves
-from fuzzyctl.sim import Action, Plant, State
+from fuzzyctl.sim import Action, EpisodeSplit, Plant, State
 
 
 def other_shapes(rules=()):
-    """Trapezoids, a constant, a fixed Gaussian, scaled variables, weights, and rules of one, two and no operands."""
+    """Trapezoids, a constant, a Gaussian, scaled variables, weights, and rules of one, two and no operands."""
     sets = [
         Term("a", "trapezoid", (-1.2, -0.6, -0.4, 0.5)),
         Term("b", "ramp", (-0.7, 0.8)),
@@ -32,33 +33,52 @@ def other_shapes(rules=()):
     return fuzzyctl.model.as_controller(fuzzyctl.FuzzySystem.from_rules("s", inputs, [force], [*own, *rules]))
 
 
-@pytest.mark.parametrize("controller", [thirteen_rules({}), other_shapes()], ids=["13 rules", "other shapes"])
+SPLIT = EpisodeSplit(seed=0, training=0, validation=1, test=1)
+ANY_RULE = "if angle is very a or velocity is not c then force is p"
+
+
+@pytest.mark.parametrize("controller", [thirteen_rules({}), other_shapes([ANY_RULE])], ids=["13 rules", "other shapes"])
 def test_the_actions_gradient_is_that_of_the_engine(controller):
+    """The kernel takes one step in the loop, and its derivatives must be those of the engine at that step's inputs."""
     block = LearnedBlock.find(controller, None)
     block = block.with_system(garic.as_network(block.system))
-    practice, actor = garic.make_actor(fuzzyctl.load_scenario("pendulum-garic"), block, 0)
-    random, count = np.random.default_rng(0), len(controller.inputs)
+    spread = {f"start.{v.name}": {"uniform": list(0.8 * np.array(v.limits))} for v in block.system.inputs}
+    scenario = fuzzyctl.load_scenario("pendulum-garic").changed(spread | {"duration": 0.04, "limits": None})
+    practice, actor = garic.make_actor(scenario, block, SPLIT)
+    critic, count = garic.make_critic(practice, block.controller, np.random.default_rng(0)), len(controller.inputs)
+    directions, start = actor.directions, practice.program.values
+    steps, still = np.zeros((len(directions.distances), len(start))), np.zeros(len(directions.distances))
+    for step, numbers, rates in zip(steps, directions.numbers, directions.number_rates, strict=True):
+        np.add.at(step, numbers, 1e-7 * rates)
+    ahead, behind = ([practice.program.stepper(start + sign * step) for step in steps] for sign in (1, -1))
 
-    def run(distances, state):
-        values = actor.start.copy()
-        free = actor.moves._replace(distances=distances, low=distances - 1, high=distances + 1)
-        apply_moves(free, actor.start, values)
-        stepper = practice.program.stepper(values)
+    def action(stepper, state):
         memory = stepper.memory(1)
         stepper.view(memory, 1)[:count, 0] = state
         stepper.step(memory, 1)
-        return stepper.view(memory, 1)[count, 0] / actor.half_span, memory, values
+        return stepper.view(memory, 1)[count, 0] / actor.half_span
 
-    reached = np.zeros(len(actor.by_move), bool)
-    spans = np.array([variable.limits[1] for variable in block.system.inputs])
-    for size in [1.2, 0.5, 0.1, 0.01] * 6:
-        state, distances = size * spans * random.uniform(-1, 1, count), random.uniform(0, 0.01, len(reached))
-        garic_kernels.action_gradient(actor, *run(distances, state)[1:])
-        steps = 1e-7 * np.eye(len(distances))
-        differences = [(run(distances + step, state)[0] - run(distances - step, state)[0]) / 2e-7 for step in steps]
-        assert actor.by_move == pytest.approx(differences, abs=1e-7, rel=1e-5)
-        reached |= abs(actor.by_move) > 1e-6
-    assert reached.mean() > 0.9
+    reached, learner = still > 0, garic_kernels.Learner(still, still.copy(), np.zeros(1), 0.1, 0.1, 0.9, 0.5)
+    for _ in range(16):
+        practice.run(garic_kernels.practise, actor, critic, learner, steps=1)
+        state, gradient = practice.loop.memory[::WIDTH][:count], actor.memory[::WIDTH][count : count + len(steps)]
+        differences = [(action(a, state) - action(b, state)) / 2e-7 for a, b in zip(ahead, behind, strict=True)]
+        assert gradient == pytest.approx(differences, abs=1e-7, rel=1e-5)
+        reached |= abs(gradient) > 1e-6
+    assert reached.mean() > 0.5
+
+
+def test_a_spread_stops_at_half_and_at_three_times_its_start():
+    block = LearnedBlock.find(other_shapes(), None)
+    space, foot = (
+        block.parameter_space((0.5, 3), readable=False),
+        ("blocks", 0, "outputs", 0, "terms", 0, "parameters", 3),
+    )
+    directions, numbers = Directions.through(space, [{foot: 2.0}]), space.numbers(space.values)
+    # The foot is at 0.9, and its top at 0.3.
+    for distance, expected in ((0.1, 1.1), (9.0, 2.1), (-9.0, 0.6)):
+        advance(directions, 0, distance, numbers)
+        assert numbers[space.addresses.index(foot)] == pytest.approx(expected)
 
 
 def test_the_critic_follows_its_gradient_but_for_the_size_of_the_hidden_weights():
@@ -77,7 +97,7 @@ def test_the_critic_follows_its_gradient_but_for_the_size_of_the_hidden_weights(
     gradient["a"] /= abs(critic.c)[:, None]
     step = 0.1 * 2.0 / (np.sum(gradient["b"] ** 2) + np.sum(gradient["c"] ** 2))
     expected = {name: array + step * gradient[name] for name, array in weights.items()}
-    assert garic_kernels.criticise(critic, state, value + 2.0, 0.1) == pytest.approx(2.0)
+    assert garic_kernels.update_critic(critic, state, value + 2.0, 0.1) == pytest.approx(2.0)
     for name, array in weights.items():
         assert array == pytest.approx(expected[name], abs=1e-7)
 
@@ -94,12 +114,12 @@ def test_the_critic_learns_how_far_off_a_failure_is():
     x, u = Variable("x", (0, 1), [Term("on", "ramp", (-1, 2))]), Output("u", (-1, 1), [Term("no", "constant", (0,))])
     system = garic.as_network(fuzzyctl.FuzzySystem.from_rules("s", [x], [u], ["if x is on then u is no"]))
     block = LearnedBlock.find(fuzzyctl.model.as_controller(system), None)
-    practice, actor = garic.make_actor(scenario, block, 0)
+    practice, actor = garic.make_actor(scenario, block, SPLIT)
     critic, still = (
         garic.make_critic(practice, block.controller, np.random.default_rng(0)),
-        np.zeros(len(actor.by_move)),
+        np.zeros(len(actor.directions.distances)),
     )
-    learning = garic_kernels.Learning(still, still.copy(), np.zeros(1), 0.1, 0.1, 0.9, 0.5)
+    learning = garic_kernels.Learner(still, still.copy(), np.zeros(1), 0.1, 0.1, 0.9, 0.5)
     practice.run(garic_kernels.practise, actor, critic, learning, steps=20_000)
     values = [garic_kernels.value(critic, np.array([0.2 * k - 1, 1])) for k in range(10)]
     assert values == pytest.approx(-(0.9 ** np.arange(9, -1, -1)), abs=0.07)
@@ -171,11 +191,16 @@ def test_it_repairs_a_system_inside_a_cascade():
     # Failures say nothing of the cost, which stays far above the expert's.
     assert result.cost > 3 * result.references["expert"].cost
     assert not result.succeeded
-    assert f"against the baseline's {fuzzyctl.simulate('pendulum', 'pendulum/lqr').cost:.4g}" in result.fault[0]
+    assert (
+        f"against the baseline's {fuzzyctl.simulate('pendulum', 'pendulum/lqr', stream=3).cost:.4g}" in result.fault[0]
+    )
 
 
 def test_a_success_is_stated_beside_the_reference():
-    result, sound = learn("garic", "pendulum-garic"), fuzzyctl.simulate("pendulum-garic", thirteen_rules({})).cost
+    result, sound = (
+        learn("garic", "pendulum-garic"),
+        fuzzyctl.simulate("pendulum-garic", thirteen_rules({}), stream=3).cost,
+    )
     assert result.summary()["reference_cost"] == pytest.approx(sound)
     assert result.cost <= 3 * sound
     assert f"Success: cost {result.cost:.4g}, against start {result.references['start'].cost:.4g}" in str(result)
@@ -205,8 +230,6 @@ def test_divergence_gives_the_best_snapshot_and_says_so():
 
 
 def test_what_it_cannot_tune():
-    with pytest.raises(FuzzyctlError, match='cannot tune the rule "if angle is a or'):
-        learn("garic", "pendulum-garic", other_shapes(["if angle is a or velocity is a then force is p"]))
     (system,) = other_shapes().systems
     curved = replace(system.outputs[0], terms=[Term(name, "gaussian", (0, 1)) for name in "pn"])
     with pytest.raises(FuzzyctlError, match="cannot use the gaussian 'p'"):

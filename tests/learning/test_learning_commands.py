@@ -28,7 +28,7 @@ def test_a_shipped_controllers_command_gives_its_like(name, cli):
     run = cli(*command, "--json", "--plot", "curve.png")
     summary, shipped = json.loads(run.out), fuzzyctl.simulate(command[2], name)
     assert run.code == summary["failures"] == shipped.failures == 0
-    assert summary["cost"] == fuzzyctl.simulate(command[2], command[-1]).cost
+    assert summary["cost"] == fuzzyctl.simulate(command[2], command[-1], stream=3).cost
     assert max(summary["cost"], shipped.cost) < summary["start_cost"] / 10
 
 

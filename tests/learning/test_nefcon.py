@@ -126,7 +126,7 @@ def test_the_result_stands_beside_the_pd_law_that_the_widths_form():
     (output,) = fuzzyctl.load("pendulum-nefcon/start").systems[0].outputs
     gains = {"angle": output.limits[1] / 0.5, "angular_velocity": output.limits[1] / 2}
     law = fuzzyctl.Controller("pd", [Sum("force", gains)], outputs=[fuzzyctl.Signal("force", output.limits)])
-    result, cost = learn("nefcon", "pendulum-nefcon"), fuzzyctl.simulate("pendulum-nefcon", law).cost
+    result, cost = learn("nefcon", "pendulum-nefcon"), fuzzyctl.simulate("pendulum-nefcon", law, stream=3).cost
     assert result.summary()["error_law_cost"] == pytest.approx(cost)
     assert f"error law {cost:.4g}" in str(result)
     assert result.cost < 0.95 * cost
@@ -195,7 +195,7 @@ def test_a_mistake_in_the_error_rules_has_its_line(tmp_path):
 
 
 def test_it_learns_the_boilers_pressure_loop_from_no_rules():
-    result, expert = learn("nefcon", "boiler", seed=1), fuzzyctl.simulate("boiler", seed=1)
+    result, expert = learn("nefcon", "boiler", seed=1), fuzzyctl.simulate("boiler", seed=1, stream=3)
     assert not result.start.systems[0].rules
     assert result.controller.systems[1] == expert.controller.systems[1]
     assert result.cost < 1.5 * expert.cost

@@ -168,8 +168,8 @@ def _complete_rows(
         if is_array or complete.mean() < 1 - _MOST_INCOMPLETE:
             raise gap
         values, count = values[complete], counted(int((~complete).sum()), "row")
-        place = f"{gap.file}, line {gap.line}, where " if gap.line else ""
-        notes.append(f"Left out {count} with a missing value. The first: {place}{gap.cause}.")
+        where = f"{gap.file}, line {gap.line}, where " if gap.line else ""
+        notes.append(f"Left out {count} with a missing value. The first: {where}{gap.cause}.")
     return values[:, : len(inputs)], values[:, len(inputs) :], notes
 
 
@@ -182,12 +182,12 @@ def _name_arrays(table: MemoryTable, inputs: list[Column], targets: list[Column]
     names, count = list(table.names), table.target_count if isinstance(table, PairedTable) else max(len(targets), 1)
     parts = [(inputs, slice(-count), "inputs", not table.has_header)]
     parts.append((targets, slice(-count, None), "targets", paired or not table.has_header))
-    for given, place, what, bare in parts:
+    for given, where, what, bare in parts:
         if bare and given and all(isinstance(name, str) and name not in table.names for name in given):
-            if len(given) != len(names[place]):
-                cause = f"there are {len(given)} names for {len(names[place])} columns of {what}"
+            if len(given) != len(names[where]):
+                cause = f"there are {len(given)} names for {len(names[where])} columns of {what}"
                 raise FuzzyctlError(cause, "Give one name for each.")
-            names[place] = map(str, given)
+            names[where] = map(str, given)
     table.names = tuple(names)
 
 

@@ -1,4 +1,4 @@
-"""What a method is given, the training loop that they share, and what a method hands back."""
+"""What a method is given, the training loop that they share, and what a method returns."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,7 +21,7 @@ _FINISHING_SHARE = 0.02
 
 
 class Model(Protocol):
-    """A method's own arrays. They never change once made, so keeping one is taking a snapshot."""
+    """A method's own arrays. They never change once made, so a model is its own snapshot."""
 
     def errors(self, rows: Rows) -> Floats:
         """Each row's scaled target minus the model's output.

@@ -1,4 +1,4 @@
-"""Wang and Mendel (1992): each row proposes the rule of its best sets, and the surest proposal wins its cell."""
+"""Wang and Mendel (1992): each row proposes the rule of its best sets, and the strongest proposal wins its cell."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,8 +38,8 @@ def proposed_rules(task: Task, sets: int | Sequence[int] | None, rules: int | No
         # Singletons, or sets with gaps between them: the nearest one serves.
         conclusions = nearest(peaks, y)
         degrees = 1 / (1 + len(peaks) * np.abs(y - peaks[conclusions]))
-    surest_last = np.lexsort((cells.degrees * degrees, cells.cell_of_row))
-    winners = surest_last[np.cumsum(np.bincount(cells.cell_of_row)) - 1]
+    strongest_last = np.lexsort((cells.degrees * degrees, cells.cell_of_row))
+    winners = strongest_last[np.cumsum(np.bincount(cells.cell_of_row)) - 1]
     kept = _cells_without_rule(cells.table, cells.kept(rules), system)
     terms = [output.terms[conclusion].name for conclusion in conclusions[winners[kept]]]
     first, *others = system.rule_bases or [RuleBase([])]

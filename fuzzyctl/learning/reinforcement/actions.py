@@ -7,7 +7,7 @@ from fuzzyctl.sim import GymnasiumPlant, Scenario
 
 
 def action_range(scenario: Scenario, action: str) -> Range | None:
-    """The actuator's range, or the first and the last choice of a discrete action."""
+    """The range of an `action` in a `scenario`: its actuator's, or the first and last choice if it is discrete."""
     if limits := scenario.actuators[action].limits:
         return limits
     if not isinstance(scenario.plant, GymnasiumPlant):

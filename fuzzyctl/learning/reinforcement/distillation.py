@@ -12,23 +12,22 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.fitting import fit
 from fuzzyctl.learning.methods.registry import find_method, share, whole
 from fuzzyctl.learning.reinforcement.actions import action_range
-from fuzzyctl.learning.reinforcement.references import STUDENT_RATIO, dearer_than_allowed
+from fuzzyctl.learning.reinforcement.references import STUDENT_RATIO, excess_cost
 from fuzzyctl.learning.reinforcement.results import Learning
-from fuzzyctl.learning.reinforcement.snapshots import Judge, Snapshot
 from fuzzyctl.learning.reinforcement.teachers import Teacher
+from fuzzyctl.learning.reinforcement.validation import Experience, Snapshot, Validator, learning_split
 from fuzzyctl.model import Controller, FuzzySystem, Range
 from fuzzyctl.sim import (
     DEFAULT_EPISODES,
+    EpisodeSplit,
     Progress,
     Scenario,
     ScenarioLike,
-    compare,
-    episode_seeds,
     load_scenario,
     simulate,
 )
 
-_FIRST_STREAM, _MOST_ROUNDS = 100, 100
+_MOST_ROUNDS = 100
 _RULES, _EPISODES_IN_A_ROUND = 16, 64
 _MARGIN = 0.1
 """How far a range reaches beyond the values seen, as a share of their span."""
@@ -49,80 +48,85 @@ def distill(
     progress: Progress | None = None,
     **options: Any,
 ) -> Learning:
-    """Fit rules to a teacher: an object with `predict`, a function of an observation, a controller, or "FILE.py:NAME".
+    """Fit a few rules that imitate a teacher.
 
-    The default is the scenario's baseline. An observation holds the `inputs`, by default the scenario's sensors and
-    then its set points. The first round labels `samples` states that the teacher visits, and each later one as many
-    that the student does. The share `scatter` more lie anywhere within their ranges. `method` and `options`, such as
-    `rules`, are those of `fit`. The best round's student is scored against the teacher on `episodes` others.
+    The first round has the teacher label states that it visits itself, and each later round states that the student
+    visits. The validation episodes choose the best round's student, and the test episodes compare it with the teacher.
+
+    Args:
+        scenario: A scenario, its file or a built-in name.
+        teacher: An object with `predict`, a function of an observation, a controller, or "FILE.py:NAME". By default it
+            is the scenario's baseline.
+        inputs: The signals in an observation. By default they are the scenario's sensors and then its set points.
+        method: The method of `fit` that makes the student.
+        rounds: How often states are labelled and the student is fitted.
+        samples: How many visited states each round labels.
+        scatter: How many more it labels anywhere within the ranges, as a share of `samples`.
+        episodes: The number of test episodes.
+        seed: The same seed gives the same result.
+        threads: How many threads run episodes. By default there is one for each core.
+        progress: Called with the share of the work that is done, and a short remark.
+        **options: The options of the method, such as `rules`.
     """
     chosen = find_method(method)
     options = chosen.checked(options)
     rounds, samples = whole(1, _MOST_ROUNDS)(rounds, "'rounds'"), whole(10, 10**7)(samples, "'samples'")
     scatter = share(scatter, "'scatter'")
-    episode_seeds(episodes, seed)  # Refuses bad ones before the long work.
     scenario = load_scenario(scenario)
-    master = Teacher(scenario, teacher, [inputs] if isinstance(inputs, str) else inputs)
-    lessons = _Lessons(scenario, master, seed, threads)
-    judge = Judge(scenario, None, seed, threads, progress)
-    if judge.score(master.stepper, "teacher").failures == len(judge.seeds):
-        fix = f"Check that it expects {', '.join(master.inputs)}, in that order, and run it alone first."
-        raise FuzzyctlError(f"the teacher itself fails in all {len(judge.seeds)} validation episodes", fix)
-    students: list[tuple[Snapshot, Controller]] = []
-    driver = master.stepper
-    for number in range(rounds):
-        lessons.add(driver, number, samples, scatter)
-        student = lessons.student(chosen.name, options)
-        driver = lower(student).stepper()
-        done = (number + 1) / rounds
-        students.append((judge.score(driver, "student", len(lessons.states), lessons.falls, done), student))
-    # Of equals, the one that has seen the most.
-    best, student = min(reversed(students), key=lambda pair: pair[0].rank)
-    comparison = compare(
-        scenario, {"teacher": master.stepper, "student": student}, episodes=episodes, seed=seed, threads=threads
+    validator = Validator(scenario, learning_split(scenario, seed, None, episodes), threads, progress)
+    teacher, count = (
+        Teacher(scenario, teacher, [inputs] if isinstance(inputs, str) else inputs),
+        validator.split.validation,
     )
+    teachers_score = validator.score(teacher.stepper, "teacher", Experience())
+    if teachers_score.failures == count:
+        fix = f"Check that it expects {', '.join(teacher.inputs)}, in that order, and run it alone first."
+        raise FuzzyctlError(f"the teacher itself fails in all {count} validation episodes", fix)
+    examples, driver = _Examples(scenario, teacher, validator.split, threads), teacher.stepper
+    students: list[tuple[Snapshot, Controller]] = []
+    for number in range(rounds):
+        examples.add(driver, samples, scatter)
+        student = examples.student(chosen.name, options)
+        driver = lower(student).stepper()
+        students.append((validator.score(driver, "student", examples.experience, (number + 1) / rounds), student))
+    # Of equally good students, the one that has seen the most examples is kept.
+    best, student = min(reversed(students), key=lambda pair: pair[0].rank)
+    test = validator.split.compare(scenario, {"teacher": teacher.stepper, "student": student}, threads=threads)
     fault = None
-    if best.failures > judge.history[0].failures:
-        cause = f"the best student failed in {best.failures} of {len(judge.seeds)} validation episodes"
-        fault = f"{cause}, and its teacher in {judge.history[0].failures}", "Allow more rules or more rounds."
-    elif dear := dearer_than_allowed(comparison["student"], {"teacher": comparison["teacher"]}, STUDENT_RATIO):
-        fault = dear, "Allow more rules or more rounds."
-    rules, notes = sum(len(system.rules) for system in student.systems), tuple(_notes(master, student))
-    history = tuple(judge.history)
-    return Learning("distill", student, None, rules, comparison, history, best, len(judge.seeds), fault, notes)
+    if best.failures > teachers_score.failures:
+        cause = f"the best student failed in {best.failures} of {count} validation episodes"
+        fault = f"{cause}, and its teacher in {teachers_score.failures}", "Allow more rules or more rounds."
+    elif excess := excess_cost(test["student"], {"teacher": test["teacher"]}, STUDENT_RATIO):
+        fault = excess, "Allow more rules or more rounds."
+    rules, notes = sum(len(system.rules) for system in student.systems), tuple(_notes(teacher, student))
+    history = tuple(validator.history)
+    return Learning("distill", student, None, test, validator.split, rules, history, best, fault, notes)
 
 
-class _Lessons:
+class _Examples:
     """The states visited so far, and the teacher's actions in them."""
 
-    def __init__(self, scenario: Scenario, teacher: Teacher, seed: int, threads: int | None) -> None:
-        self._scenario, self._teacher, self._seed, self._threads = scenario, teacher, seed, threads
-        self._random = np.random.default_rng(seed)
+    def __init__(self, scenario: Scenario, teacher: Teacher, split: EpisodeSplit, threads: int | None) -> None:
+        self._scenario, self._teacher, self._split, self._threads = scenario, teacher, split, threads
+        self._random = np.random.default_rng(split.seed)
         self._limits = {name: limits for name in teacher.actions if (limits := action_range(scenario, name))}
         self.states, self._actions = np.empty((0, len(teacher.inputs))), np.empty((0, len(teacher.actions)))
-        self.falls = 0
+        self.experience = Experience()
 
-    def add(self, driver: Stepper, number: int, count: int, scatter: float) -> None:
-        """Label states from new episodes under this driver, and a few more around them."""
-        scenario, episodes = self._scenario, _EPISODES_IN_A_ROUND
-        run = simulate(
-            scenario,
-            driver,
-            episodes=episodes,
-            seed=self._seed,
-            stream=_FIRST_STREAM + number,
-            traces=episodes,
-            threads=self._threads,
-        )
+    def add(self, driver: Stepper, count: int, scatter: float) -> None:
+        """Label states from the next training episodes under this driver, and a few more around them."""
+        scenario, episodes, before = self._scenario, _EPISODES_IN_A_ROUND, self.experience
+        first = int(self._split.training_seeds(before.episodes + 1)[-1])
+        run = simulate(scenario, driver, episodes=episodes, seed=first, traces=episodes, threads=self._threads)
         names = tuple(f"{name}.measured" if name in scenario.sensors else name for name in self._teacher.inputs)
         visited = replace(run, input_signals=names).controller_inputs()
         states = self._random.choice(visited, min(count, len(visited)), replace=False)
-        # Rules that no state pins down would take any value, and could leave cliffs just off the beaten track.
+        # A rule that no state reaches could take any value, and leave a cliff right beside the visited states.
         scattered = self._random.uniform(visited.min(0), visited.max(0), (round(scatter * count), states.shape[1]))
         states = np.concatenate([states, scattered])
         self.states = np.concatenate([self.states, states])
         self._actions = np.concatenate([self._actions, self._teacher.label(states)])
-        self.falls += run.failures
+        self.experience = Experience(len(self.states), before.episodes + episodes, before.failures + run.failures)
 
     def student(self, method: str, options: dict[str, Any]) -> Controller:
         scenario, teacher = self._scenario, self._teacher
@@ -142,7 +146,7 @@ class _Lessons:
             target=teacher.actions,
             ranges={name: _widened(span, _MARGIN) for name, span in spans.items()},
             name="student",
-            seed=self._seed,
+            seed=self._split.seed,
             threads=self._threads,
             **(_anfis_options(options, len(inputs)) if method == "anfis" else options),
         ).controller
@@ -150,24 +154,27 @@ class _Lessons:
         return replace(
             found,
             blocks=tuple(_for_plant(system, units, self._limits) for system in found.systems),
-            description=f"Distilled on {scenario.name} by {method}, with seed {self._seed}",
+            description=f"Distilled on {scenario.name} by {method}, with seed {self._split.seed}",
         )
 
 
 def _anfis_options(options: dict[str, Any], inputs: int) -> dict[str, Any]:
-    """Few epochs, since the closed loop gains little from a fit's last digits, and a grid only if it uses all rules."""
+    """ANFIS's options for a student.
+
+    It gets few epochs, because the closed loop gains little from a fit's last digits. It gets a grid only if that has
+    exactly the number of rules asked for, or if its sets are of a shape that needs one.
+    """
     defaults: dict[str, Any] = {"epochs": 20, "refine": 20}
     if "sets" not in options:
         rules = options.get("rules", _RULES)
-        defaults |= {
-            "rules": rules,
-            "layout": "grid" if round(rules ** (1 / inputs)) ** inputs == rules else "clusters",
-        }
+        fills_grid = round(rules ** (1 / inputs)) ** inputs == rules
+        is_curved = options.get("shape", "bell") in ("bell", "gaussian")
+        defaults |= {"rules": rules, "layout": "clusters" if is_curved and not fills_grid else "grid"}
     return defaults | options
 
 
 def _for_plant(system: FuzzySystem, units: Mapping[str, str], limits: Mapping[str, Range]) -> FuzzySystem:
-    """With the plant's units, and clamped to the action's limits."""
+    """The system with the plant's units, and clamped to the action's limits."""
     (output,) = system.outputs
     low, high = ((end - output.offset) / output.scale for end in limits.get(output.name, output.limits))
     output = replace(output, range=(low, high), unit=units[output.name], clamp=True)
@@ -175,7 +182,7 @@ def _for_plant(system: FuzzySystem, units: Mapping[str, str], limits: Mapping[st
 
 
 def _widened(span: Range, part: float) -> Range:
-    """By this part of its length on each side, and rounded for the file's sake."""
+    """The span widened on each side by this part of its length, and rounded so that the file is readable."""
     margin = part * (span[1] - span[0])
     digits = 1 - math.floor(math.log10(margin))
     return round(float(span[0] - margin), digits), round(float(span[1] + margin), digits)

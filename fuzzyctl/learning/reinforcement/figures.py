@@ -11,10 +11,11 @@ from fuzzyctl.learning import Learning
 from fuzzyctl.plotting import GREY, INK, Section, compose, line_style
 
 _LOGARITHMIC_FROM = 10
-"""The ratio of the highest cost to the lowest."""
+"""The axis is logarithmic if the highest cost is more than this many times the lowest."""
 
 
 def plot_learning(result: Learning) -> Figure:
+    """Draw the cost and the failures of a `result`'s snapshots, and the sets that changed."""
     curves = [partial(_draw_curve, result, "cost", "mean cost"), partial(_draw_curve, result, "failures", "failures")]
     sections = [Section(f"On {result.validation_episodes} validation episodes", curves, 2, 2.8)]
     earlier = {system.writes: system for system in result.start.systems} if result.start else {}

@@ -1,4 +1,4 @@
-"""NEFCON's fuzzy error: how bad a state is, from 0 to 1, with the sign of the action that would mend it."""
+"""NEFCON's fuzzy error: how bad a state is, from 0 to 1, with the sign of the action that would help."""
 
 import copy
 from dataclasses import replace
@@ -17,7 +17,11 @@ _INPUT_LABELS, _OUTPUT_LABELS = "NB NS ZO PS PB", "NB NM NS ZO PS PM PB"
 
 @branching
 def fuzzy_error(memory: Floats, deviations: Integers) -> float:
-    """A state is as good as its nearness to the goal, or, if the deviations pull both ways, as they cancel."""
+    """The fuzzy error, from −1 to 1, of the scaled deviations at these offsets (`deviations`) in the `memory`.
+
+    If all deviations have one sign, it is the largest of them. Otherwise the state is on its way back, and the error
+    is their sum.
+    """
     total = lowest = highest = 0.0
     for k in range(len(deviations)):
         deviation = memory[deviations[k]]
@@ -27,7 +31,13 @@ def fuzzy_error(memory: Floats, deviations: Integers) -> float:
 
 
 def error_blocks(scenario: Scenario, controller: Controller, settings: NefconSettings) -> list[Block]:
-    """Blocks that read the controller's signals. Those that are sums give the deviations for `fuzzy_error`."""
+    """Blocks that compute the fuzzy error. The sums among them give the scaled deviations for `fuzzy_error`.
+
+    Args:
+        scenario: Gives the goals from which deviations count.
+        controller: The controller whose signals the blocks read.
+        settings: State the fuzzy error.
+    """
     signals = dict.fromkeys((*controller.input_names, *controller.writers))
     what = f"a signal of the controller '{controller.name}'"
     if settings.error is not None:
@@ -50,6 +60,7 @@ def error_blocks(scenario: Scenario, controller: Controller, settings: NefconSet
 
 
 def check_stated(settings: NefconSettings) -> None:
+    """Raise an error unless the `settings` state the fuzzy error in exactly one way."""
     if settings.goodness and settings.error is not None:
         raise FuzzyctlError("the fuzzy error is stated twice", "Keep 'goodness' or 'error'.", address=("error",))
     if not settings.goodness and settings.error is None:
@@ -70,7 +81,7 @@ def _widths(settings: NefconSettings) -> dict[str, float]:
 
 
 def _error_rules(scenario: Scenario, settings: NefconSettings) -> FuzzySystem:
-    # The rules may be an option, and not in the file.
+    # The rules may have come as an option, so they are read from the settings and not from the file.
     document = copy.copy(scenario.document)
     document.data = {"learning": {"nefcon": {"error": settings.error}}}
     rules = replace(read_system(document, "learning", "nefcon", "error"), name="fuzzy error/rules")
@@ -87,13 +98,16 @@ def _deviation(scenario: Scenario, signal: str, name: str, gain: float) -> Sum:
         own_names = {wired: own for own, wired in scenario.settings.wiring.items()}
         return Sum(name, {signal: gain, own_names.get(target, target): -gain})
     if not isinstance(target, int | float):
-        cause = f"the goal of '{signal}' is drawn, so that no controller can know it"
+        cause = f"the goal of '{signal}' is drawn at random, so no controller can know it"
         raise FuzzyctlError(cause, "Make it a set point.", address=("goodness", signal))
     return Sum(name, {signal: gain}, -gain * target)
 
 
 def blank_controller(scenario: Scenario, settings: NefconSettings) -> Controller:
-    """For a scenario without a controller: even sets on what the fuzzy error reads and on the action, and no rule."""
+    """A start for a `scenario` that has no controller.
+
+    It has no rules, and even sets on the action and on each signal that the fuzzy error in the `settings` reads.
+    """
     actions = [name for name, actuator in scenario.actuators.items() if actuator.manual is None]
     if len(actions) != 1:
         fix = "Give a controller that drives them all with --controller; the system to learn may have no rules."

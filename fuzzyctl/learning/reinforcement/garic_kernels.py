@@ -1,119 +1,50 @@
-"""GARIC's learning rules: the gradient of the action, the critic, and the stochastic action modifier."""
+"""GARIC's learning rules: the critic, the stochastic action modifier, and the update of the actor's sets."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fuzzyctl.arrays import Floats, Integers
-from fuzzyctl.compiler import branching, kernel
-from fuzzyctl.learning.reinforcement.moves import Moves, apply_moves
-from fuzzyctl.learning.reinforcement.rig import Rig, chance, failed, reload, sample, was_lost
+from fuzzyctl.compiler import WIDTH, branching, call, kernel, store
+from fuzzyctl.learning.reinforcement.directions import Directions, advance
+from fuzzyctl.learning.reinforcement.practice import (
+    PracticeLoop,
+    failed,
+    load_numbers,
+    random_draw,
+    reading_was_lost,
+    take_sample,
+)
 from fuzzyctl.sim import normal
 
 
 class Actor(NamedTuple):
-    """The action selection network, as places in the rig's memory and positions among its values."""
+    """The action selection network. It is the controller itself, so this holds only what learning needs besides."""
 
-    moves: Moves
-    #: The rig's values at distance 0. The last is the output's offset, which carries the random deviation.
-    start: Floats
-    #: The output's half range, on its universe and as a signal.
-    half_range: float
+    #: A direction for the centre and for each spread of each set.
+    directions: Directions
+    #: The output's own offset. Exploration is added to it, as the last of the loop's numbers.
+    offset: float
+    #: Half the range of the output's signal.
     half_span: float
-    hardness: float
-    #: For each rule: its strength, its weight, and the corners a, b, c and d of its output set.
-    strengths: Integers
-    weights: Floats
-    corners: Integers
-    #: (rules, operands): the input sets that a rule reads, and then −1.
-    operands: Integers
-    #: For each input set, its degree.
-    degrees: Integers
-    #: For each sloping edge of an input set: the set, its input's signal, its foot and its top.
-    edges: Integers
-    #: The offset, the scale and the ends of the range of each edge's input.
-    axes: Floats
-    # Room for the derivatives of the action by each degree, value and move.
-    by_degree: Floats
-    by_value: Floats
-    by_move: Floats
-
-
-@branching
-def action_gradient(actor: Actor, memory: Floats, values: Floats) -> None:
-    """Fill `by_move`, for the action in half ranges that the engine has just inferred.
-
-    F = Σ w·z / Σ w, where z is the middle of the output set's cut at the rule's strength w.
-    """
-    for room in (actor.by_degree, actor.by_value, actor.by_move):
-        for k in range(len(room)):
-            room[k] = 0.0
-    total = moment = 0.0
-    for rule in range(len(actor.strengths)):
-        strength = memory[actor.strengths[rule]]
-        base, top = _middles(actor, values, rule)
-        total, moment = total + strength, moment + strength * (base + strength * (top - base))
-    if not total > 0:
-        return
-    for rule in range(len(actor.strengths)):
-        strength = memory[actor.strengths[rule]]
-        for corner in range(4):
-            share = strength if corner == 1 or corner == 2 else 1 - strength
-            actor.by_value[actor.corners[rule, corner]] += strength / total * share / 2
-        base, top = _middles(actor, values, rule)
-        _through_softmin(actor, memory, rule, (base + 2 * strength * (top - base) - moment / total) / total)
-    _through_edges(actor, memory, values)
-    moves = actor.moves
-    for k in range(len(moves.factor)):
-        actor.by_move[moves.move[k]] += moves.factor[k] * actor.by_value[moves.position[k]] / actor.half_range
-
-
-@branching
-def _middles(actor: Actor, values: Floats, rule: int) -> tuple[float, float]:
-    """Of the base and of the top of a rule's output set."""
-    base = values[actor.corners[rule, 0]] + values[actor.corners[rule, 3]]
-    return base / 2, (values[actor.corners[rule, 1]] + values[actor.corners[rule, 2]]) / 2
-
-
-@branching
-def _through_softmin(actor: Actor, memory: Floats, rule: int, by_strength: float) -> None:
-    """∂w/∂μ = e^(−kμ)·(1 + k·(w − μ)) / Σ e^(−kμ), for a rule of weight 1."""
-    hardness, weight, strength = actor.hardness, actor.weights[rule], memory[actor.strengths[rule]]
-    total = 0.0
-    for k in range(actor.operands.shape[1]):
-        if actor.operands[rule, k] >= 0:
-            total += math.exp(-hardness * memory[actor.degrees[actor.operands[rule, k]]])
-    for k in range(actor.operands.shape[1]):
-        if actor.operands[rule, k] >= 0:
-            degree = memory[actor.degrees[actor.operands[rule, k]]]
-            slope = math.exp(-hardness * degree) * (weight + hardness * (strength - weight * degree)) / total
-            actor.by_degree[actor.operands[rule, k]] += by_strength * slope
-
-
-@branching
-def _through_edges(actor: Actor, memory: Floats, values: Floats) -> None:
-    """On an edge, μ = (x − foot) / (top − foot)."""
-    edges, axes = actor.edges, actor.axes
-    for e in range(len(edges)):
-        x = min(max((memory[edges[e, 1]] - axes[e, 0]) / axes[e, 1], axes[e, 2]), axes[e, 3])
-        foot, top = edges[e, 2], edges[e, 3]
-        run = values[top] - values[foot]
-        degree = (x - values[foot]) / run
-        if 0 < degree < 1:
-            actor.by_value[foot] += actor.by_degree[edges[e, 0]] * (degree - 1) / run
-            actor.by_value[top] -= actor.by_degree[edges[e, 0]] * degree / run
+    #: Where the system's inputs are in the loop's memory.
+    inputs: Integers
+    #: The address, the code and the memory of the routine that gives the action's derivative along each direction.
+    gradient: int
+    code: Integers
+    memory: Floats
 
 
 class Critic(NamedTuple):
-    """The action evaluation network: v = B·x + C·h, with h = sigmoid(A·x) and x the scaled state and a 1."""
+    """The action evaluation network: v = B·x + C·h, with h = sigmoid(A·x), and x the scaled state followed by a 1."""
 
-    #: The state's places in the rig's memory, and the middle and half span of each.
-    places: Integers
+    #: Where each signal of the state is in the loop's memory, and the middle and half the width of its range.
+    offsets: Integers
     middles: Floats
-    spans: Floats
+    half_spans: Floats
     a: Floats
     b: Floats
     c: Floats
-    #: x in this sample and in the one before; h of the last `value`.
+    #: x in this sample, x in the one before, and h in the last call of `value`.
     state: Floats
     previous: Floats
     hidden: Floats
@@ -121,28 +52,29 @@ class Critic(NamedTuple):
 
 @branching
 def value(critic: Critic, state: Floats) -> float:
+    """The `critic`'s estimate of the discounted reward that follows a `state`."""
     total = 0.0
     for j in range(len(state)):
         total += critic.b[j] * state[j]
     for i in range(len(critic.c)):
-        drive = 0.0
+        activation = 0.0
         for j in range(len(state)):
-            drive += critic.a[i, j] * state[j]
-        critic.hidden[i] = 1 / (1 + math.exp(-drive))
+            activation += critic.a[i, j] * state[j]
+        critic.hidden[i] = 1 / (1 + math.exp(-activation))
         total += critic.c[i] * critic.hidden[i]
     return total
 
 
 @branching
-def criticise(critic: Critic, state: Floats, target: float, rate: float) -> float:
-    """Move a state's value towards a target. Gives the internal reinforcement, which is their difference."""
-    surprise = target - value(critic, state)
+def update_critic(critic: Critic, state: Floats, target: float, rate: float) -> float:
+    """Move the `critic`'s value of a `state` towards a `target` at some `rate`. Returns the temporal difference."""
+    difference = target - value(critic, state)
     size = 0.0
     for j in range(len(state)):
         size += state[j] ** 2
     for i in range(len(critic.c)):
         size += critic.hidden[i] ** 2
-    change = rate * surprise / size
+    change = rate * difference / size
     for j in range(len(state)):
         critic.b[j] += change * state[j]
     for i in range(len(critic.c)):
@@ -150,59 +82,74 @@ def criticise(critic: Critic, state: Floats, target: float, rate: float) -> floa
         for j in range(len(state)):
             critic.a[i, j] += change * hidden * (1 - hidden) * math.copysign(1.0, critic.c[i]) * state[j]
         critic.c[i] += change * hidden
-    return surprise
+    return difference
 
 
-class Learning(NamedTuple):
-    #: For each move: its rate, and its eligibility, a fading sum of deviation × gradient.
+class Learner(NamedTuple):
+    """The settings of the learning rules, and what they remember from sample to sample."""
+
+    #: For each direction: its learning rate, and its eligibility trace, a fading sum of deviation × derivative.
     rates: Floats
     eligibility: Floats
-    #: The last internal reinforcement, as the one element.
-    surprise: Floats
+    #: Its one element is the last temporal difference, which GARIC calls the internal reinforcement.
+    difference: Floats
     critic_rate: float
     exploration: float
     discount: float
-    fading: float
+    trace_decay: float
 
 
 @kernel
-def practise(rig: Rig, actor: Actor, critic: Critic, learning: Learning, steps: int) -> None:
-    """The only reward is −1 for a failure."""
-    eligibility = learning.eligibility
+def practise(loop: PracticeLoop, actor: Actor, critic: Critic, learner: Learner, steps: int) -> None:
+    """Let the `actor` and the `critic` learn for so many `steps` of the `loop`, with the rates of the `learner`.
+
+    The only reward is −1 for a failure.
+    """
+    eligibility = learner.eligibility
     for _ in range(steps):
-        # Bad news widens the search.
-        spread = learning.exploration * math.exp(-min(max(learning.surprise[0], -1.0), 1.0))
-        deviation = normal(chance(rig, 0))
-        apply_moves(actor.moves, actor.start, rig.values)
-        rig.values[-1] = actor.start[-1] + spread * deviation * actor.half_span
-        reload(rig)
-        fresh = sample(rig)
-        if fresh:
-            learning.surprise[0] = 0.0
-        fading = 0.0 if fresh else learning.fading
-        if was_lost(rig):
+        # The actor explores more after a step that turned out worse than expected.
+        spread = learner.exploration * math.exp(-min(max(learner.difference[0], -1.0), 1.0))
+        deviation = normal(random_draw(loop, 0))
+        loop.numbers[-1] = actor.offset + spread * deviation * actor.half_span
+        load_numbers(loop)
+        is_first = take_sample(loop)
+        if is_first:
+            learner.difference[0] = 0.0
+        decay = 0.0 if is_first else learner.trace_decay
+        if reading_was_lost(loop):
             deviation = 0.0
         else:
-            _look(critic, rig.memory)
-            action_gradient(actor, rig.memory, rig.values)
-            if not fresh:
-                _reinforce(actor, critic, learning, critic.previous, learning.discount * value(critic, critic.state))
-        for m in range(len(eligibility)):
-            eligibility[m] = fading * eligibility[m] + deviation * actor.by_move[m]
-        if failed(rig):
-            _reinforce(actor, critic, learning, critic.state, -1.0)
+            _read_state(critic, loop.memory)
+            differentiate_action(loop, actor)
+            if not is_first:
+                target = learner.discount * value(critic, critic.state)
+                _reinforce(loop, actor, critic, learner, critic.previous, target)
+        for k in range(len(eligibility)):
+            eligibility[k] = decay * eligibility[k] + deviation * actor.memory[(len(actor.inputs) + k) * WIDTH]
+        if failed(loop):
+            _reinforce(loop, actor, critic, learner, critic.state, -1.0)
 
 
 @branching
-def _look(critic: Critic, memory: Floats) -> None:
-    for j in range(len(critic.places)):
+def differentiate_action(loop: Any, actor: Any) -> None:
+    """Fill the `actor`'s memory with the derivatives of the action that the `loop` has just taken, in half ranges."""
+    for k in range(len(actor.inputs)):
+        store(actor.memory.start, k * WIDTH, loop.memory[actor.inputs[k]])
+    call(actor.gradient, actor.code.start, loop.table.start, actor.memory.start, 1)
+
+
+@branching
+def _read_state(critic: Critic, memory: Floats) -> None:
+    for j in range(len(critic.offsets)):
         critic.previous[j] = critic.state[j]
-        critic.state[j] = min(max((memory[critic.places[j]] - critic.middles[j]) / critic.spans[j], -1.0), 1.0)
+        critic.state[j] = min(max((memory[critic.offsets[j]] - critic.middles[j]) / critic.half_spans[j], -1.0), 1.0)
 
 
 @branching
-def _reinforce(actor: Actor, critic: Critic, learning: Learning, state: Floats, target: float) -> None:
+def _reinforce(
+    loop: PracticeLoop, actor: Actor, critic: Critic, learner: Learner, state: Floats, target: float
+) -> None:
     """Sets move towards the deviations that turned out better than the critic expected, and away from the others."""
-    surprise = learning.surprise[0] = criticise(critic, state, target, learning.critic_rate)
-    for m in range(len(learning.rates)):
-        actor.moves.distances[m] += learning.rates[m] * surprise * learning.eligibility[m]
+    difference = learner.difference[0] = update_critic(critic, state, target, learner.critic_rate)
+    for k in range(len(learner.rates)):
+        advance(actor.directions, k, learner.rates[k] * difference * learner.eligibility[k], loop.numbers)

@@ -1,4 +1,4 @@
-"""The controllers that a learned one is set beside, and the most that it may cost and still be a success."""
+"""The controllers that a learned one is compared with, and the most that it may cost and still be a success."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,17 +11,23 @@ from fuzzyctl.model import Controller, Limit, Sum
 from fuzzyctl.sim import Scenario, Simulation, connections
 
 LEARNER_RATIO, STUDENT_RATIO = 3.0, 1.5
-"""A success costs at most this many times as much as its reference. A student is shown the answers, so gets less."""
+"""A success costs at most this many times as much as its reference. A student, who has a teacher, is allowed less."""
 ERROR_LAW = "error_law"
 
 
 def cost_limit(reference: float, ratio: float) -> float:
-    """`ratio` times the reference's cost. A negative cost, such as a negated return, may rise by as much."""
+    """`ratio` times the cost of a `reference`. A negative cost, such as a negated return, may rise by as much."""
     return reference + (ratio - 1) * abs(reference)
 
 
-def dearer_than_allowed(result: Simulation, references: Mapping[str, Simulation], ratio: float) -> str | None:
-    """Why a result costs too much beside the cheapest reference that fails no more often, or None."""
+def excess_cost(result: Simulation, references: Mapping[str, Simulation], ratio: float) -> str | None:
+    """A sentence that says that a result costs too much, or None if it does not.
+
+    Args:
+        result: The result's run.
+        references: Other runs on the same episodes, by label. The cheapest that fails no more often sets the limit.
+        ratio: How many times as much the result may cost.
+    """
     costs = {label: one.cost for label, one in references.items() if one.failures <= result.failures}
     if not costs:
         return None
@@ -35,7 +41,14 @@ def dearer_than_allowed(result: Simulation, references: Mapping[str, Simulation]
 def open_references(
     scenario: Scenario, start: LearnedBlock, settings: Settings, notes: list[str]
 ) -> dict[str, Controller]:
-    """By label: the stated reference, or else the scenario's controller and baseline; and NEFCON's error law."""
+    """By label: the stated reference, or else the scenario's controller and baseline; and NEFCON's error law.
+
+    Args:
+        scenario: The scenario to learn on.
+        start: The start, which is left out.
+        settings: May state a reference.
+        notes: Gets a note for each of the scenario's controllers that cannot run.
+    """
     found: dict[str, Controller] = {}
     if settings.reference is not None:
         try:
@@ -72,10 +85,15 @@ def _runnable(scenario: Scenario, name: str) -> Controller:
 
 
 def error_law(scenario: Scenario, start: LearnedBlock, settings: NefconSettings) -> Controller | None:
-    """What the user's fuzzy error achieves with no learning: it drives the output, from −1 to 1 over its range.
+    """A controller in which the fuzzy error itself drives the output, with −1 to 1 spread over the output's range.
 
     For a goodness measure that is the sum of deviation / width, which with a deviation and its slope is a PD law.
     There is no such law if the error reads a signal that is computed from the output.
+
+    Args:
+        scenario: Gives the goals from which deviations count.
+        start: The controller whose learning system the law replaces.
+        settings: State the fuzzy error.
     """
     controller, output = start.controller, start.output
     errors = error_blocks(scenario, controller, settings)

@@ -15,17 +15,21 @@ Steps = Annotated[int, Field(strict=True, ge=0, le=10**9)]
 
 
 class Settings(Section):
+    """The keys that both methods take."""
+
     #: The fuzzy output whose system learns; by default the controller's last.
     output: str | None = None
-    #: How many separate episodes judge each snapshot.
+    #: How many validation episodes score each snapshot.
     validation: Annotated[int, Field(strict=True, ge=1, le=100_000)] | None = None
-    #: The controller to set the result beside; by default the scenario's own and its baseline.
+    #: The controller to compare the result with; by default the scenario's own and its baseline.
     reference: str | None = None
     #: Keys of the scenario that differ while the learner practises.
     practice: dict[str, Any] = Field(default={})
 
 
 class NefconSettings(Settings):
+    """The keys of [learning.nefcon], which docs/learning.md describes."""
+
     goodness: dict[str, Number] | None = None
     error: dict[str, Any] | None = None
     rules: Literal["incremental", "decremental", "given"] = "incremental"
@@ -39,6 +43,8 @@ class NefconSettings(Settings):
 
 
 class GaricSettings(Settings):
+    """The keys of [learning.garic], which docs/learning.md describes."""
+
     steps: Steps = 2_000_000
     rate: Positive = 0.004
     input_rate: NotNegative = 0.001
@@ -57,7 +63,14 @@ AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
 def read_settings(scenario: Scenario, method: str, kind: type[AnySettings], options: Mapping[str, Any]) -> AnySettings:
-    """The method's table, with the options that are not None in place of its keys."""
+    """A method's settings.
+
+    Args:
+        scenario: Its [learning] table gives the defaults.
+        method: The method's name.
+        kind: The class of its settings.
+        options: Replace the table's keys, unless they are None.
+    """
     table = scenario.document.validate(_LearningTable, "learning") if scenario.settings.learning else _LearningTable()
     given = Document("", text="")
     given.data = {key: plain_numbers(value) for key, value in options.items() if value is not None}
@@ -73,8 +86,8 @@ def read_settings(scenario: Scenario, method: str, kind: type[AnySettings], opti
 
 
 @contextmanager
-def blamed_on_table(scenario: Scenario, method: str, options: Mapping[str, Any]) -> Iterator[None]:
-    """Give an error whose address is a key of the method's table its file and line, unless an option set that key."""
+def errors_located_in_table(scenario: Scenario, method: str, options: Mapping[str, Any]) -> Iterator[None]:
+    """Add the `scenario`'s file and line to an error about a key of a `method`'s table, unless `options` set it."""
     try:
         yield
     except FuzzyctlError as error:
@@ -84,7 +97,7 @@ def blamed_on_table(scenario: Scenario, method: str, options: Mapping[str, Any])
 
 
 def practice_scenario(scenario: Scenario, settings: Settings) -> Scenario:
-    """A table under `practice` changes only the entries that it names."""
+    """The `scenario` with the changes under `practice` in the `settings`. A table changes only the keys it names."""
     changes: dict[str, Any] = {}
     for key, value in settings.practice.items():
         inner = {f"{key}.{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}

@@ -27,9 +27,17 @@ _SAVED_MODELS = (".pkl", ".pickle", ".joblib", ".zip", ".pt", ".pth", ".onnx", "
 
 
 class Teacher:
-    """`label(observations)` gives a row of `actions` for each row of `inputs`. Both have the scenario's names."""
+    """A teacher of any kind, behind one interface. Its `inputs` and `actions` have the scenario's names.
 
+    Args:
+        scenario: The scenario that it controls.
+        source: Anything that `distill` takes as a teacher.
+        inputs: The signals in an observation, if the user lists them.
+    """
+
+    #: Gives a row of actions for each row of inputs.
     label: Callable[[Floats], Floats]
+    #: Runs the teacher in closed loop.
     stepper: Stepper
 
     def __init__(self, scenario: Scenario, source: Any, inputs: Sequence[str] | None) -> None:
@@ -88,7 +96,7 @@ def _inputs(
 
 
 def _reads_any(scenario: Scenario, controller: Controller, readable: Sequence[str]) -> bool:
-    """A controller that was fitted to bare arrays has only made-up names, and goes by position."""
+    """Whether any input has a name of the scenario. A controller fitted to bare arrays has none, and goes by order."""
     return any(scenario.wired(name) in readable for name in controller.input_names)
 
 
@@ -126,7 +134,7 @@ def _opened(source: Any) -> Any:
 
 
 class _PythonTeacher:
-    """It is given whole batches if it answers them as it does single observations."""
+    """Calls a teacher in Python: on whole batches if it answers those as it does single rows, or else row by row."""
 
     def __init__(
         self, source: Any, inputs: Sequence[str], actions: Sequence[str], columns: Sequence[str], answers: Sequence[str]
@@ -153,7 +161,7 @@ class _PythonTeacher:
         if self._columns:
             return self._all_at_once
         different = np.unique(observations, axis=0)
-        # Not square, so that a function of one observation cannot take the rows for its inputs.
+        # The trial is not square, so that a function of one observation cannot mistake its rows for inputs.
         trial = different[np.arange(len(self._inputs) + len(self._actions) + 1) % len(different)]
         label = self._all_at_once if self._takes_batches(trial) else self._one_by_one
         # Equal rows, as at the start of episodes, would hide a function that mixes them up.
@@ -182,7 +190,7 @@ class _PythonTeacher:
             names, values = self._columns_of(answer)
         except Exception as error:
             cause = f"the teacher failed with {type(error).__name__}: {str(error).rstrip('.')[:200]}"
-            raise _placed(FuzzyctlError(cause, fix), error, self._function) from None
+            raise _located(FuzzyctlError(cause, fix), error, self._function) from None
         actions = self._in_order(names, values)
         if actions.squeeze().shape != np.empty((count, len(self._actions))).squeeze().shape:
             raise FuzzyctlError(f"the teacher returned shape {actions.shape} for shape {observations.shape}", fix)
@@ -218,9 +226,9 @@ def _attempt(label: Callable[[Floats], Floats], observations: Floats) -> Floats 
         return None
 
 
-def _placed(fault: FuzzyctlError, error: Exception, function: Any) -> FuzzyctlError:
-    """With the line of a plain function, which is the user's own."""
+def _located(fault: FuzzyctlError, error: Exception, function: Any) -> FuzzyctlError:
+    """The fault with the file and line of the error, if the teacher is a plain function that the user wrote."""
     if not inspect.isfunction(function):
         return fault
-    place = user_error(error, function)
-    return fault.at(place.file, place.line)
+    located = user_error(error, function)
+    return fault.at(located.file, located.line)

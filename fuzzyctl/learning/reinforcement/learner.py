@@ -10,18 +10,18 @@ from fuzzyctl.engine import lower
 from fuzzyctl.formats import ControllerLike, open_controller
 from fuzzyctl.learning.reinforcement import garic, nefcon
 from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
-from fuzzyctl.learning.reinforcement.references import LEARNER_RATIO, dearer_than_allowed, open_references
+from fuzzyctl.learning.reinforcement.references import LEARNER_RATIO, excess_cost, open_references
 from fuzzyctl.learning.reinforcement.results import Learning
 from fuzzyctl.learning.reinforcement.settings import (
     GaricSettings,
     NefconSettings,
-    blamed_on_table,
+    errors_located_in_table,
     practice_scenario,
     read_settings,
 )
-from fuzzyctl.learning.reinforcement.snapshots import Judge
+from fuzzyctl.learning.reinforcement.validation import Experience, Validator, learning_split
 from fuzzyctl.model import look_up
-from fuzzyctl.sim import DEFAULT_EPISODES, Comparison, Progress, ScenarioLike, compare, episode_seeds, load_scenario
+from fuzzyctl.sim import DEFAULT_EPISODES, Comparison, Progress, ScenarioLike, load_scenario
 
 _METHODS: dict[str, tuple[Any, Any]] = {"nefcon": (nefcon, NefconSettings), "garic": (garic, GaricSettings)}
 _ADVICE = {
@@ -41,63 +41,74 @@ def learn(
     progress: Progress | None = None,
     **options: Any,
 ) -> Learning:
-    """Learn rules and sets with "nefcon", or repair a controller's sets with "garic".
+    """Let a controller learn by practising on a scenario's plant.
 
-    NEFCON keeps the rules of a given `controller` and adds others; without one it starts from no rules. `options`
-    replace keys of the scenario's [learning.METHOD] table. The learner practises on one set of episodes, a second
-    chooses its best snapshot, and a third, of `episodes`, scores that beside the start and the references.
+    It practises on the training episodes. The validation episodes choose its best snapshot, and the test episodes
+    compare that with the start and with the references.
+
+    Args:
+        method: "nefcon" learns rules and sets from a fuzzy error. "garic" repairs sets from failures alone.
+        scenario: A scenario, its file or a built-in name.
+        controller: The controller to start from. NEFCON keeps its rules and adds others. By default it is the
+            scenario's own, of which NEFCON keeps no rule.
+        episodes: The number of test episodes.
+        seed: The same seed gives the same result.
+        threads: How many threads run episodes. By default there is one for each core.
+        progress: Called with the share of the work that is done, and a short remark.
+        **options: Keys of the scenario's [learning.METHOD] table, which they replace.
     """
     method = str(method).lower()
     module, kind = look_up(method, _METHODS, "a method that learns in closed loop")
-    episode_seeds(episodes, seed)  # Refuses bad ones before the long work.
     scenario, given = load_scenario(scenario), None if controller is None else open_controller(controller)
     settings = read_settings(scenario, method, kind, options)
     notes: list[str] = []
-    with blamed_on_table(scenario, method, options):
+    with errors_located_in_table(scenario, method, options):
         practice = practice_scenario(scenario, settings)
         start: LearnedBlock = module.start(scenario, given, settings)
-        judge = Judge(scenario, settings.validation, seed, threads, progress)
+        validator = Validator(
+            scenario, learning_split(scenario, seed, settings.validation, episodes), threads, progress
+        )
         references = open_references(scenario, start, settings, notes)
-        scores = [judge.measure(lower(one).stepper()) for one in references.values()]
-        judge.reference_cost = min((cost for cost, failures in scores if not failures), default=math.inf)
-        judge.score(lower(start.controller).stepper(), "start")
-        found = module.train(practice, start, settings, judge, seed)
+        scores = [validator.measure(lower(one).stepper()) for one in references.values()]
+        validator.reference_cost = min((cost for cost, failures in scores if not failures), default=math.inf)
+        validator.score(lower(start.controller).stepper(), "start", Experience())
+        found = module.train(practice, start, settings, validator)
     result = start
     if found:
         description = f"Learned by {method.upper()} on {scenario.name}, with seed {seed}"
         blocks = [replace(found.blocks[0], name=method)] if len(found.blocks) == 1 else found.blocks
         result = replace(start, controller=replace(found, name=method, blocks=tuple(blocks), description=description))
-    contestants = {"start": start.controller, **references, "learned": result.controller}
-    comparison = compare(scenario, contestants, episodes=episodes, seed=seed, threads=threads)
+    controllers = {"start": start.controller, **references, "learned": result.controller}
+    test = validator.split.compare(scenario, controllers, threads=threads)
     return Learning(
         method,
         result.controller,
         start.controller,
+        test,
+        validator.split,
         len(result.system.rules),
-        comparison,
-        tuple(judge.history),
-        judge.best,
-        len(judge.seeds),
-        _fault(method, judge, result, comparison),
-        (*notes, *_notes(judge, result)),
+        tuple(validator.history),
+        validator.best,
+        _fault(method, validator, result, test),
+        (*notes, *_notes(validator, result)),
     )
 
 
-def _fault(method: str, judge: Judge, result: LearnedBlock, comparison: Comparison) -> tuple[str, str] | None:
-    if judge.best.failures:
-        cause = f"even the best snapshot failed in {judge.best.failures} of {len(judge.seeds)} validation episodes"
-        return cause, _ADVICE[method]
+def _fault(method: str, validator: Validator, result: LearnedBlock, comparison: Comparison) -> tuple[str, str] | None:
+    if validator.best.failures:
+        failed = f"{validator.best.failures} of {validator.split.validation} validation episodes"
+        return f"even the best snapshot failed in {failed}", _ADVICE[method]
     if not result.system.rules:
         return "no snapshot did better than no rules at all", _ADVICE[method]
     references = {label: one for label, one in comparison.results.items() if label not in ("start", "learned")}
-    if dear := dearer_than_allowed(comparison["learned"], references, LEARNER_RATIO):
-        return dear, f"{method.upper()} does not learn from the cost. To lower it, tune the result."
+    if excess := excess_cost(comparison["learned"], references, LEARNER_RATIO):
+        return excess, f"{method.upper()} does not learn from the cost. To lower it, tune the result."
     return None
 
 
-def _notes(judge: Judge, result: LearnedBlock) -> Iterator[str]:
-    best, first, last = judge.best, judge.history[0], judge.history[-1]
-    if judge.overflowed:
+def _notes(validator: Validator, result: LearnedBlock) -> Iterator[str]:
+    best, first, last = validator.best, validator.history[0], validator.history[-1]
+    if validator.overflowed:
         yield "Learning diverged until its numbers overflowed, so the best snapshot is returned. Lower the rates."
     elif best is not first and (last.failures > best.failures or last.rank > first.rank):
         yield (
