@@ -4,10 +4,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fuzzyctl.display import html_views
 from fuzzyctl.errors import FallbackWarning, FuzzyctlError
 from fuzzyctl.hooks import hooks
 from fuzzyctl.registration import register_environments
+from fuzzyctl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fuzzyctl import model
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from fuzzyctl.robustness import stability
     from fuzzyctl.sim import compare, load_scenario, simulate
     from fuzzyctl.tuning import tune
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Controller",
@@ -68,7 +66,7 @@ if not (_FOLDER / "plants").is_dir():
 register_environments()
 
 # A notebook shows a controller with its control surface, which only a layer above the model can compute.
-html_views.append(lambda subject: import_module("fuzzyctl.analysis").design_html(subject))
+hooks["Displayed.design_html"] = lambda subject: import_module("fuzzyctl.analysis").design_html(subject)
 
 # The names of a controller's numbers are those of its parameter space, which lies above the model too.
 hooks["Controller.changed"] = lambda *arguments: import_module("fuzzyctl.parameters").changed(*arguments)

@@ -8,12 +8,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.hooks import hooks
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-html_views: list[Callable[[object], str | None]] = []
-"""Functions that give the notebook's HTML for objects of a lower layer than their own, and None for other objects."""
 
 
 class Displayed:
@@ -27,8 +25,9 @@ class Displayed:
         return f"<{type(self).__name__}: {heading}>"
 
     def _repr_html_(self) -> str:
-        if special := next(filter(None, (view(self) for view in html_views)), None):
-            return special
+        design: str | None = hooks["Displayed.design_html"](self)
+        if design:
+            return design
         # Styles are inline, because a notebook may drop a style element or apply it to every cell.
         text = f'<pre style="overflow-x: auto; white-space: pre">{html.escape(str(self))}</pre>'
         return notebook_html(text, getattr(self, "plot", None), f"A plot of this {type(self).__name__}")

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from fuzzyctl import __version__
 from fuzzyctl.cli.common import app, note
 from fuzzyctl.errors import FuzzyctlError
+from fuzzyctl.version import __version__
 
 __all__ = ["main"]
 

@@ -61,7 +61,7 @@ class Routine:
 
     @classmethod
     def in_python(cls, function: Callable[[Floats, int], None], rows: int) -> Self:
-        """Wrap `function(memory, address)` as a routine with this many `rows`. It gets the memory as [row, lane].
+        """Wrap a `function` of (memory, address) as a routine with this many `rows`. The memory is [row, lane].
 
         An exception cannot cross compiled code. It is kept, later calls do nothing, and `check` raises it.
         """

@@ -14,7 +14,7 @@ from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import in_parallel
 from fuzzyctl.firmware.codes import Coding
 
-Score = Callable[[Integers], Floats]
+ScoreFunction = Callable[[Integers], Floats]
 """Gives a number for each of some rows of codes."""
 
 Maximum = tuple[float, tuple[int, ...]]
@@ -66,7 +66,7 @@ def climb(score: Callable[[Any], Floats], limits: Integers | Floats, start: Inte
     return best, tuple(row.tolist())
 
 
-def exhaustive_maximum(score: Score, codings: Sequence[Coding]) -> Maximum:
+def exhaustive_maximum(score: ScoreFunction, codings: Sequence[Coding]) -> Maximum:
     """The greatest `score` over every combination of the codes of `codings`, and the codes that give it."""
     *outer, last = codings
     lines, per_job = math.prod(coding.count for coding in outer), max(_CHUNK // last.count, 1)

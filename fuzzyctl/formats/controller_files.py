@@ -39,7 +39,7 @@ _TOOLS = {
 
 
 @dataclass(frozen=True)
-class _Source:
+class _LoadedFile:
     """The native file that a controller was loaded from: its bytes as they were, its text, and what it states."""
 
     path: Path
@@ -108,7 +108,7 @@ def load(path: PathLike) -> Controller:
         return controller
     # A pipe cannot be read twice.
     content = file.read_bytes() if file.is_file() else text.encode()
-    return replace(controller, source=_Source(file, content, text, controller))
+    return replace(controller, source=_LoadedFile(file, content, text, controller))
 
 
 def open_controller(controller: ControllerLike) -> Controller:
@@ -131,7 +131,7 @@ def controller_text(controller: ControllerLike, path: PathLike | None = None) ->
     from fuzzyctl.formats.native import revision, writer
 
     opened = open_controller(controller)
-    if isinstance(source := opened.source, _Source):
+    if isinstance(source := opened.source, _LoadedFile):
         return revision.revise(opened, path or source.path, source.text, source.controller)
     return writer.write(opened)
 
@@ -173,7 +173,7 @@ def save(controller: ControllerLike, path: PathLike, *, tool: str | None = None,
 
 def _write_native(controller: Controller, path: PathLike, *, is_result: bool) -> None:
     text = controller_text(controller, path)
-    source = controller.source if isinstance(controller.source, _Source) else None
+    source = controller.source if isinstance(controller.source, _LoadedFile) else None
     if source and text == source.text:
         write_file(path, source.content)
         if is_result:

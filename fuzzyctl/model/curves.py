@@ -14,14 +14,14 @@ from fuzzyctl.model.checks import Range, finite, settle
 
 MAX_POINTS = 1_025
 
-Points = tuple[tuple[float, float], ...]
+CurvePoints = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
 class Lookup(OneInput):
     """The `input` through straight lines between `points` (input, result), which are level beyond both ends."""
 
-    points: Points
+    points: CurvePoints
 
     key = "lookup"
 
@@ -38,12 +38,12 @@ class Lookup(OneInput):
                 raise FuzzyctlError(f"{what} has the input {x:g} after {before:g}", fix, address=(*address, position))
 
     @property
-    def rising(self) -> Points:
+    def rising(self) -> CurvePoints:
         """The points in the order of rising inputs."""
         return self.points if self.points[0][0] < self.points[1][0] else self.points[::-1]
 
     @property
-    def inverse(self) -> Points:
+    def inverse(self) -> CurvePoints:
         """The points (result, input) in rising order, or none if some result belongs to several inputs."""
         rises = [after - before for (_, before), (_, after) in pairwise(self.points)]
         steady = all(isinstance(rise, float) for rise in rises) and (min(rises) > 0 or max(rises) < 0)

@@ -39,7 +39,7 @@ class Operator:
 
 
 @dataclass(frozen=True)
-class Definition:
+class OperatorDefinition:
     """What an operator's name stands for. `apply` takes the list of operands, and then the parameters."""
 
     apply: Traceable
@@ -47,8 +47,8 @@ class Definition:
     parameters: tuple[tuple[str, float], ...] = ()
 
 
-def _folded(pair: Traceable) -> Definition:
-    return Definition(lambda operands: reduce(pair, operands))
+def _folded(pair: Traceable) -> OperatorDefinition:
+    return OperatorDefinition(lambda operands: reduce(pair, operands))
 
 
 def _softmin(operands: Sequence[Any], hardness: Any) -> Any:
@@ -61,7 +61,7 @@ def _blend(operands: Sequence[Any], share: Any) -> Any:
     return (1 - share) * reduce(np.minimum, operands) + share * reduce(np.multiply, operands)
 
 
-T_NORMS: dict[str, Definition] = {
+T_NORMS: dict[str, OperatorDefinition] = {
     "min": _folded(np.minimum),
     "product": _folded(np.multiply),
     "bounded-difference": _folded(lambda a, b: np.maximum(a + b - 1, 0.0)),
@@ -69,11 +69,11 @@ T_NORMS: dict[str, Definition] = {
     "einstein-product": _folded(lambda a, b: a * b / (1 + (1 - a) * (1 - b))),
     "hamacher-product": _folded(lambda a, b: np.where(a + b > 0, np.divide(a * b, a + b - a * b), 0.0)),
     "nilpotent-min": _folded(lambda a, b: np.where(a + b > 1, np.minimum(a, b), 0.0)),
-    "softmin": Definition(_softmin, (("hardness", 10.0),)),
-    "min-product": Definition(_blend, (("share", 0.5),)),
+    "softmin": OperatorDefinition(_softmin, (("hardness", 10.0),)),
+    "min-product": OperatorDefinition(_blend, (("share", 0.5),)),
 }
 
-S_NORMS: dict[str, Definition] = {
+S_NORMS: dict[str, OperatorDefinition] = {
     "max": _folded(np.maximum),
     "sum": _folded(np.add),
     "probabilistic-sum": _folded(lambda a, b: a + b * (1 - a)),
@@ -143,20 +143,20 @@ def _proportional(strengths: Iterable[Any]) -> list[Any]:
     return [np.where(total > 0, np.divide(strength, total), 0.0) for strength in strengths]
 
 
-def _threshold(passes: Traceable) -> Definition:
-    return Definition(lambda strengths, level: (s * passes(s, level) for s in strengths), (("threshold", 0.0),))
+def _threshold(passes: Traceable) -> OperatorDefinition:
+    return OperatorDefinition(lambda strengths, level: (s * passes(s, level) for s in strengths), (("threshold", 0.0),))
 
 
 _COUNT = (("count", 1.0),)
 # A method that can judge a rule without seeing the later ones is a generator, so that a rule may read what the earlier
 # rules concluded.
-ACTIVATIONS: dict[str, Definition] = {
-    "general": Definition(iter),
-    "first": Definition(_first, (*_COUNT, ("threshold", 0.0))),
-    "last": Definition(_last, (*_COUNT, ("threshold", 0.0))),
-    "highest": Definition(lambda strengths, count: _best(strengths, count, 1.0), _COUNT),
-    "lowest": Definition(lambda strengths, count: _best(strengths, count, -1.0), _COUNT),
-    "proportional": Definition(_proportional),
+ACTIVATIONS: dict[str, OperatorDefinition] = {
+    "general": OperatorDefinition(iter),
+    "first": OperatorDefinition(_first, (*_COUNT, ("threshold", 0.0))),
+    "last": OperatorDefinition(_last, (*_COUNT, ("threshold", 0.0))),
+    "highest": OperatorDefinition(lambda strengths, count: _best(strengths, count, 1.0), _COUNT),
+    "lowest": OperatorDefinition(lambda strengths, count: _best(strengths, count, -1.0), _COUNT),
+    "proportional": OperatorDefinition(_proportional),
     "above": _threshold(np.greater),
     "at-least": _threshold(np.greater_equal),
     "below": _threshold(np.less),
@@ -212,7 +212,7 @@ def _winner(levels: Sequence[Any], places: Sequence[Any]) -> Any:
 
 
 @dataclass(frozen=True)
-class Defuzzifier(Definition):
+class Defuzzifier(OperatorDefinition):
     """A defuzzifier's definition. Its `apply` takes the level of each conclusion, and its place on the universe.
 
     One that `reads` the "area" is applied like that to singletons only. The engine integrates all other sets.
@@ -241,7 +241,7 @@ DEFUZZIFIERS: dict[str, Defuzzifier] = {
 }
 
 
-def resolve(operator: Operator | str, methods: Mapping[str, Definition], what: str, field: str) -> Operator:
+def resolve(operator: Operator | str, methods: Mapping[str, OperatorDefinition], what: str, field: str) -> Operator:
     """Check an operator against its table, and fill in the default parameters."""
     if isinstance(operator, str):
         look_up(operator, methods, what, field)

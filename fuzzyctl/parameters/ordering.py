@@ -11,14 +11,16 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats
 
-Node = tuple[int, float]
+SignedIndex = tuple[int, float]
 """The index of a value, and its sign."""
 
 
 class Ordering:
     """Bounds, and constraints `lower + gap ≤ upper`, for which at least one valid vector exists."""
 
-    def __init__(self, low: Floats, high: Floats, constraints: Iterable[tuple[Node, Node, float]]) -> None:
+    def __init__(
+        self, low: Floats, high: Floats, constraints: Iterable[tuple[SignedIndex, SignedIndex, float]]
+    ) -> None:
         count = self._count = len(low)
         below: defaultdict[int, dict[int, float]] = defaultdict(dict)
         self._constraints = list(constraints)

@@ -12,7 +12,7 @@ from fuzzyctl.model import Address, Range
 from fuzzyctl.parameters.selection import Selection, Tunable, overlap, tuned_together
 
 
-class Target(NamedTuple):
+class ModelNumber(NamedTuple):
     """A number of the model that follows a parameter: it is `offset + factor × value`."""
 
     address: Address
@@ -33,7 +33,7 @@ class Parameter:
     #: The lowest and the highest value that it may take.
     bounds: Range
     #: The numbers of the model that it sets.
-    targets: tuple[Target, ...]
+    targets: tuple[ModelNumber, ...]
     #: A sensible first change. It is None for a gain or the like, which is best changed by ratios.
     step: float | None = None
     #: A search rounds the value to a multiple of this, or to three digits if it is None.
@@ -70,7 +70,7 @@ class Collector:
         self.tunables: list[Tunable] = []
         self.parameters: list[Parameter] = []
         self.orders: list[Order] = []
-        self.targets_by_name: dict[str, tuple[Sequence[Target], Mapping[float, int]]] = {}
+        self.targets_by_name: dict[str, tuple[Sequence[ModelNumber], Mapping[float, int]]] = {}
 
     def offer(self, name: str, kind: str, value: float, *, usual: bool = True) -> Tunable:
         """List a number under its name, and look up what the selection asks for it."""
@@ -78,11 +78,14 @@ class Collector:
         return tunable
 
     def locate(
-        self, members: Sequence[Member], followers: Sequence[Target] = (), choices: Mapping[float, int] | None = None
+        self,
+        members: Sequence[Member],
+        followers: Sequence[ModelNumber] = (),
+        choices: Mapping[float, int] | None = None,
     ) -> None:
         """Note what each of the `members` sets, with its `followers` and `choices`, whether or not it is tuned."""
         for member in members:
-            self.targets_by_name[member.tunable.name] = [*map(Target, member.addresses), *followers], choices or {}
+            self.targets_by_name[member.tunable.name] = [*map(ModelNumber, member.addresses), *followers], choices or {}
 
     def add(
         self,
@@ -93,7 +96,7 @@ class Collector:
         centre: float = 0.0,
         step: float | None = None,
         resolution: float | None = None,
-        followers: Sequence[Target] = (),
+        followers: Sequence[ModelNumber] = (),
         choices: Mapping[float, int] | None = None,
     ) -> bool:
         """Make one parameter of the members, if they are to be tuned and have room to move. Says whether it did.
@@ -125,7 +128,7 @@ class Collector:
         if step and resolution is None:
             resolution = 10.0 ** math.floor(math.log10(step / 50) + 1e-9)
         targets = [
-            Target(address, -1.0, 2 * centre) if member.mirrored else Target(address)
+            ModelNumber(address, -1.0, 2 * centre) if member.mirrored else ModelNumber(address)
             for member in members
             for address in member.addresses
         ]

@@ -15,7 +15,7 @@ from fuzzyctl.model import (
     Variable,
 )
 from fuzzyctl.parameters.gains import WIDEST_RATIO, ratio_bounds
-from fuzzyctl.parameters.parameter import Collector, Member, Target, round_down
+from fuzzyctl.parameters.parameter import Collector, Member, ModelNumber, round_down
 
 _ANY = -math.inf, math.inf
 
@@ -37,7 +37,7 @@ def add_scale(
         # Where an output's range keeps its scale from growing, the same gain has to come from the inputs.
         if not isinstance(variable, Output) and any(output.name in physical for output in system.outputs):
             least = round_down(least / WIDEST_RATIO, 3)
-    offset = Target((*address, "offset"), (variable.offset - pivot) / variable.scale, pivot)
+    offset = ModelNumber((*address, "offset"), (variable.offset - pivot) / variable.scale, pivot)
     found.add(
         [Member(found.offer(f"{system.name}.{variable.name}.scale", "scales", variable.scale), [(*address, "scale")])],
         usual=(least, most),

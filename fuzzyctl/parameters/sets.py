@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fuzzyctl.model import SHAPES, Address, Controller, FuzzySystem, Output, Term, Variable, partition
-from fuzzyctl.parameters.parameter import Collector, Member, Order, Target, round_down
+from fuzzyctl.parameters.parameter import Collector, Member, ModelNumber, Order, round_down
 from fuzzyctl.parameters.separate_sets import add_separate_sets
 from fuzzyctl.parameters.symmetry import Symmetry, middle
 
@@ -167,7 +167,7 @@ class _Sets:
             tied = [] if image is None else [member._replace(mirrored=True) for member in members[image]]
             following = [followers[corner] for corner in knot if corner in followers]
             for target in (followers[c] for c in held[len(knot) :] if c in followers):
-                following.append(Target(target.address, 1.0, target.offset - 2 * self.centre))
+                following.append(ModelNumber(target.address, 1.0, target.offset - 2 * self.centre))
             self.found.add(
                 members[k] + tied,
                 valid=(low + least, high - least),
@@ -189,7 +189,7 @@ class _Sets:
             Member(self.found.offer(f"{self.name}.sets.{n}", self.kind, place, usual=usual), addresses) for n in labels
         ]
 
-    def _free_range(self, knots: list[list[_Corner]]) -> tuple[tuple[float, float], Mapping[_Corner, Target]]:
+    def _free_range(self, knots: list[list[_Corner]]) -> tuple[tuple[float, float], Mapping[_Corner, ModelNumber]]:
         """Where knots may move. The outer feet of a partition mirror the inner ones, so they follow those knots."""
         (low, high), terms = self.variable.range, self.variable.terms
         if not is_partition(self.variable):
@@ -199,7 +199,7 @@ class _Sets:
             # These outer feet matter, and must not be drawn into the range.
             return (low, high), {}
         followers = {
-            corner: Target(self._address(term, 2 - index), -1.0, 2 * term.parameters[1])
+            corner: ModelNumber(self._address(term, 2 - index), -1.0, 2 * term.parameters[1])
             for term, index in ((terms[0], 2), (terms[-1], 0))
             for knot in knots
             for corner in knot

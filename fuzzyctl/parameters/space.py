@@ -15,8 +15,8 @@ from fuzzyctl.parameters.conversions import conversions
 from fuzzyctl.parameters.gains import add_gains
 from fuzzyctl.parameters.monotonicity import SurfaceCheck, Trends, find_trends, is_monotone_by_table, table_orders
 from fuzzyctl.parameters.operators import add_operators
-from fuzzyctl.parameters.ordering import Node, Ordering
-from fuzzyctl.parameters.parameter import Collector, Order, Target, significant
+from fuzzyctl.parameters.ordering import Ordering, SignedIndex
+from fuzzyctl.parameters.parameter import Collector, ModelNumber, Order, significant
 from fuzzyctl.parameters.rule_constants import can_split, with_own_constants, with_shared_constants
 from fuzzyctl.parameters.scales import add_scale, physical_ranges, with_stated_outputs
 from fuzzyctl.parameters.selection import Selection
@@ -123,7 +123,7 @@ class ParameterSpace:
     def _ordered(self, orders: Iterable[Order]) -> Ordering:
         """Orders between numbers of the model, restated between values. One with a fixed number is a bound."""
         low, high = np.array([parameter.bounds for parameter in self.parameters]).reshape(-1, 2).T.copy()
-        constraints: list[tuple[Node, Node, float]] = []
+        constraints: list[tuple[SignedIndex, SignedIndex, float]] = []
         for order in orders:
             if order.lower not in self._targets and order.upper not in self._targets:
                 continue
@@ -143,8 +143,8 @@ class ParameterSpace:
                     low[node[0]] = max(low[node[0]], self.values[node[0]] - slack)
         return Ordering(low, high, constraints)
 
-    def _node(self, address: Address) -> Node | None:
-        k, target = self._targets.get(address, (None, Target(address)))
+    def _node(self, address: Address) -> SignedIndex | None:
+        k, target = self._targets.get(address, (None, ModelNumber(address)))
         return None if k is None else (k, target.factor)
 
     def __len__(self) -> int:
@@ -195,7 +195,7 @@ class ParameterSpace:
             number: The name of a parameter, or the address of any number that follows one.
             to: Where that number should go.
         """
-        names = {parameter.name: (k, Target(())) for k, parameter in enumerate(self.parameters)}
+        names = {parameter.name: (k, ModelNumber(())) for k, parameter in enumerate(self.parameters)}
         entry = names.get(number) if isinstance(number, str) else self._targets.get(number)
         if entry is None:
             raise FuzzyctlError(f"{number!r} is not free to move", suggest(str(number), names))

@@ -4,7 +4,7 @@ This package imports Matplotlib, which takes a while. A result therefore imports
 inside `plot()`, and nothing else imports this package at start-up.
 """
 
-from fuzzyctl.plotting.panels import MAX_PANELS, DrawPanel, Section, compose, even_columns, shortened, write_lines
+from fuzzyctl.plotting.panels import MAX_PANELS, DrawPanel, FigureSection, compose, even_columns, shortened, write_lines
 from fuzzyctl.plotting.style import (
     BLUE,
     COLOURS,
@@ -44,7 +44,7 @@ __all__ = [
     "SEQUENTIAL",
     "SKY",
     "DrawPanel",
-    "Section",
+    "FigureSection",
     "add_axes_grid",
     "axis_label",
     "compose",

@@ -18,7 +18,7 @@ DrawPanel = Callable[[Any], None]
 
 
 @dataclass(frozen=True)
-class Section:
+class FigureSection:
     """A heading, and a grid of panels under it."""
 
     #: The text above the panels.
@@ -44,7 +44,7 @@ def even_columns(count: int) -> int:
     return 2 if count == 4 else min(count, 3)
 
 
-def compose(title: str, sections: Sequence[Section]) -> Figure:
+def compose(title: str, sections: Sequence[FigureSection]) -> Figure:
     """Make a figure from sections, one under the other.
 
     Args:

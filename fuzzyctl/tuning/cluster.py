@@ -17,13 +17,13 @@ from typing import Any, Self
 
 import numpy as np
 
-import fuzzyctl
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import Stepper
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.sim import LANES, Experiment, Outcome
 from fuzzyctl.tuning.objective import Objective
 from fuzzyctl.tuning.scoring import Scorer
+from fuzzyctl.version import __version__
 
 _CONNECT_SECONDS, _WORKER_SECONDS = 3, 10
 _MOST_EPISODES_IN_A_TASK = 50_000
@@ -128,7 +128,7 @@ def source_version() -> str:
         for path in folder.rglob("*.py"):
             name = ".".join([package, *path.relative_to(folder).parts])
             sources[name] = path.read_bytes().replace(b"\r\n", b"\n")
-    return f"{fuzzyctl.__version__} (source {hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:8]})"
+    return f"{__version__} (source {hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:8]})"
 
 
 def _task_for(expected: str) -> Callable[[bytes, Floats, Integers], Outcome | str]:

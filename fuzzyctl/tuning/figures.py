@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 
 from fuzzyctl.analysis.figures import sets_section
 from fuzzyctl.arrays import Floats
-from fuzzyctl.plotting import BLUE, GREY, INK, RED, Section, compose, even_columns, line_style
+from fuzzyctl.plotting import BLUE, GREY, INK, RED, FigureSection, compose, even_columns, line_style
 from fuzzyctl.tuning import Front, Tuning
 
 
 def plot_tuning(tuning: Tuning) -> Figure:
     panels = [partial(_draw_convergence, tuning.history), partial(_draw_test, tuning)]
-    sections = [Section("Search", panels, 2, 3.0)]
+    sections = [FigureSection("Search", panels, 2, 3.0)]
     if tuning.front:
         sections.append(_front_section(tuning.front))
     before = {system.name: system for system in tuning.start.systems}
@@ -61,9 +61,9 @@ def _draw_test(tuning: Tuning, axes: Any) -> None:
     axes.set(xlabel="mean, median, quartiles, and 5% to 95%", ylabel=f"cost of {tuning.sizes.test:,} unseen episodes")
 
 
-def _front_section(front: Front) -> Section:
+def _front_section(front: Front) -> FigureSection:
     panels = [partial(_draw_front, front, x, y) for x, y in combinations(range(len(front.objectives)), 2)]
-    return Section("Front, on unseen episodes", panels, even_columns(len(panels)), 3.8)
+    return FigureSection("Front, on unseen episodes", panels, even_columns(len(panels)), 3.8)
 
 
 def _draw_front(front: Front, x: int, y: int, axes: Any) -> None:

@@ -12,7 +12,7 @@ from fuzzyctl.analysis.search.surface import input_ranges
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.formats import ControllerLike, open_controller
 from fuzzyctl.model import Controller, FuzzySystem, as_controller, finite, look_up, respelled
-from fuzzyctl.plotting import Section, compose
+from fuzzyctl.plotting import FigureSection, compose
 
 PARTS = ("sets", "rules", "surface")
 
@@ -75,7 +75,7 @@ def plot_sets(controller: ControllerLike, before: ControllerLike | None = None) 
     return _composed(controller, sections)
 
 
-def _composed(controller: Controller, sections: Sequence[Section]) -> Figure:
+def _composed(controller: Controller, sections: Sequence[FigureSection]) -> Figure:
     if not any(section.panels for section in sections):
         raise FuzzyctlError(
             f"'{controller.name}' has no fuzzy rules to draw", "To see how it behaves, simulate it with --plot."

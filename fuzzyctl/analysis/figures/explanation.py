@@ -13,7 +13,7 @@ from fuzzyctl.analysis.figures.sets import colour_of, draw_sets, outline
 from fuzzyctl.display import plain_number
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import sentence
-from fuzzyctl.plotting import GREY, INK, Section, axis_label, compose, even_columns, shortened, write_lines
+from fuzzyctl.plotting import GREY, INK, FigureSection, axis_label, compose, even_columns, shortened, write_lines
 
 _MOST_RULES = 12
 _MOST_IMPLIED = 100
@@ -38,9 +38,9 @@ def plot_explanation(explanation: Explanation) -> Figure:
         outputs = [partial(_draw_output, inference, each) for each in inference.outputs]
         rules = [partial(_draw_strengths, inference, strongest)]
         sections += [
-            Section(f"6. Fuzzify{of}", inputs, even_columns(len(inputs)), 2.6),
-            Section(f"7. Infer each rule's output{of}{more}", rules, 1, 0.7 + 0.36 * len(strongest)),
-            Section(f"8. Aggregate and 9. defuzzify{of}", outputs, even_columns(len(outputs)), 2.9),
+            FigureSection(f"6. Fuzzify{of}", inputs, even_columns(len(inputs)), 2.6),
+            FigureSection(f"7. Infer each rule's output{of}{more}", rules, 1, 0.7 + 0.36 * len(strongest)),
+            FigureSection(f"8. Aggregate and 9. defuzzify{of}", outputs, even_columns(len(outputs)), 2.9),
         ]
     return compose(controller.name, sections)
 

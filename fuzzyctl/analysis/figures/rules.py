@@ -13,7 +13,7 @@ import numpy as np
 from fuzzyctl.analysis.geometry.conditions import alternatives, factors, table_row
 from fuzzyctl.model import FuzzySystem, Is, Output, Variable, propositions, sentence
 from fuzzyctl.parameters import place_of
-from fuzzyctl.plotting import DIVERGING, GREY, INK, PALE, Section, shortened, write_lines
+from fuzzyctl.plotting import DIVERGING, GREY, INK, PALE, FigureSection, shortened, write_lines
 
 _MOST_CELLS = 40_000
 _MOST_LABELLED = 27
@@ -21,7 +21,7 @@ _MOST_LABELLED = 27
 _MOST_LISTED = 60
 
 
-def rules_section(system: FuzzySystem, heading: str) -> Section:
+def rules_section(system: FuzzySystem, heading: str) -> FigureSection:
     """Make the panels that show a system's rules.
 
     Args:
@@ -38,12 +38,14 @@ def rules_section(system: FuzzySystem, heading: str) -> Section:
         panels = [partial(_draw_grid, system, output, table, down, across) for output in system.outputs]
         height = 1.1 + 0.3 * min(math.prod(len(variable.terms) for variable in down), 20)
         narrow = math.prod(len(variable.terms) for variable in across) <= 7
-        return Section(heading, panels, 2 if narrow and len(panels) > 1 else 1, height)
+        return FigureSection(heading, panels, 2 if narrow and len(panels) > 1 else 1, height)
     height = 0.9 + 0.22 * min(len(rows), _MOST_LISTED)
     if len(rows) <= _MOST_LISTED and not all(_is_flat(system, index) for index in range(len(rows))):
         lines = [f"{number}. {sentence(rule)}" for number, rule in enumerate(system.rules, 1)]
-        return Section(heading, [partial(write_lines, lines=lines, width=150, most=_MOST_LISTED)], 1, height - 0.7)
-    return Section(
+        return FigureSection(
+            heading, [partial(write_lines, lines=lines, width=150, most=_MOST_LISTED)], 1, height - 0.7
+        )
+    return FigureSection(
         heading, [partial(_draw_list, system)] if rows else [], 1, height if len(rows) <= _MOST_LISTED else 6
     )
 

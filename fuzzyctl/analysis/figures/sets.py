@@ -10,13 +10,13 @@ from fuzzyctl.analysis.geometry.intervals import sample_positions
 from fuzzyctl.analysis.wording import consequent
 from fuzzyctl.arrays import Floats
 from fuzzyctl.model import FuzzySystem, Output, Term, Variable
-from fuzzyctl.plotting import COLOURS, GREY, Section, axis_label, even_columns, shortened, write_lines
+from fuzzyctl.plotting import COLOURS, GREY, FigureSection, axis_label, even_columns, shortened, write_lines
 
 _MOST_DRAWN = 300
 _MOST_NAMED = 24
 
 
-def sets_section(system: FuzzySystem, heading: str, before: FuzzySystem | None = None) -> Section:
+def sets_section(system: FuzzySystem, heading: str, before: FuzzySystem | None = None) -> FigureSection:
     """Make a panel for the sets of each variable of a system.
 
     Args:
@@ -26,7 +26,7 @@ def sets_section(system: FuzzySystem, heading: str, before: FuzzySystem | None =
     """
     earlier = before.variables if before else {}
     panels = [partial(draw_sets, system, v, before=earlier.get(v.name)) for v in system.variables.values()]
-    return Section(heading, panels, even_columns(len(panels)), 2.4)
+    return FigureSection(heading, panels, even_columns(len(panels)), 2.4)
 
 
 def is_computed(variable: Variable, term: Term) -> bool:

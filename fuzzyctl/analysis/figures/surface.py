@@ -12,7 +12,17 @@ from fuzzyctl.analysis.search.surface import Surface
 from fuzzyctl.arrays import Floats
 from fuzzyctl.display import plain_number
 from fuzzyctl.model import Controller
-from fuzzyctl.plotting import BLUE, GREY, PALE, SEQUENTIAL, DrawPanel, Section, axis_label, even_columns, shortened
+from fuzzyctl.plotting import (
+    BLUE,
+    GREY,
+    PALE,
+    SEQUENTIAL,
+    DrawPanel,
+    FigureSection,
+    axis_label,
+    even_columns,
+    shortened,
+)
 
 _NO_RULE = "hatched: no rule fires"
 
@@ -29,7 +39,7 @@ class _Slice:
 
 def surface_section(
     controller: Controller, ends: Floats, heading: str, inputs: Sequence[str], at: Mapping[str, float]
-) -> Section:
+) -> FigureSection:
     """Make the panels that show a control surface.
 
     Args:
@@ -62,7 +72,7 @@ def surface_section(
         drawers = [_draw_curve] if len(shown) == 1 else [_draw_relief, _draw_map]
         panels += [partial(draw, piece, caption) for draw in drawers]
     curves = len(panels) == len(controller.outputs)
-    return Section(heading, panels, even_columns(len(panels)) if curves else 2, 3.0 if curves else 4.2)
+    return FigureSection(heading, panels, even_columns(len(panels)) if curves else 2, 3.0 if curves else 4.2)
 
 
 def influence_on_outputs(surface: Surface, ends: Floats) -> Floats:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from fuzzyctl import __version__
 from fuzzyctl.firmware.codes import Field
 from fuzzyctl.firmware.evidence.budgets import StatedError
 from fuzzyctl.firmware.fixed_point import IntegerProgram, Known, Operation, tables_in, values_in, with_callees
 from fuzzyctl.firmware.forms import FLAG_NAMES, TIE_SHARE, Band, Interface, LoweredController
 from fuzzyctl.model import Controller
+from fuzzyctl.version import __version__
 
 
 def controller_hash(controller: Controller) -> str:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from fuzzyctl.analysis.figures import sets_section
 from fuzzyctl.learning import Learning
-from fuzzyctl.plotting import GREY, INK, Section, compose, line_style
+from fuzzyctl.plotting import GREY, INK, FigureSection, compose, line_style
 
 _LOGARITHMIC_FROM = 10
 """The axis is logarithmic if the highest cost is more than this many times the lowest."""
@@ -17,7 +17,7 @@ _LOGARITHMIC_FROM = 10
 def plot_learning(result: Learning) -> Figure:
     """Draw the cost and the failures of a `result`'s snapshots, and the sets that changed."""
     curves = [partial(_draw_curve, result, "cost", "mean cost"), partial(_draw_curve, result, "failures", "failures")]
-    sections = [Section(f"On {result.validation_episodes} validation episodes", curves, 2, 2.8)]
+    sections = [FigureSection(f"On {result.validation_episodes} validation episodes", curves, 2, 2.8)]
     earlier = {system.writes: system for system in result.start.systems} if result.start else {}
     changed = [system for system in result.controller.systems if system != earlier.get(system.writes)]
     for system in changed:

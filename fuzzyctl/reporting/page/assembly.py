@@ -12,7 +12,6 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from fuzzyctl import __version__
 from fuzzyctl.analysis import DesignStep, explain, listed, signal_table
 from fuzzyctl.analysis.figures import rules_section, sets_section, surface_section
 from fuzzyctl.display import number
@@ -36,6 +35,7 @@ from fuzzyctl.sim import (
     simulate,
 )
 from fuzzyctl.sim.figures import draw_costs, draw_signal, plotted_signals
+from fuzzyctl.version import __version__
 
 if TYPE_CHECKING:
     from fuzzyctl.reporting.review import Report

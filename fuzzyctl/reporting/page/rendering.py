@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from fuzzyctl.display import counted, number
-from fuzzyctl.plotting import MAX_PANELS, DrawPanel, Section, inline_image, subplots
+from fuzzyctl.plotting import MAX_PANELS, DrawPanel, FigureSection, inline_image, subplots
 
 PANEL_WIDTH = 4.8
 """Inches. Each panel is an image of its own, so that panels stack on a phone and stay legible."""
@@ -27,7 +27,7 @@ def picture(draw: DrawPanel, description: str, height: float = 2.4, width: float
     return Markup(inline_image(figure, description))
 
 
-def pictures(section: Section, width: float = PANEL_WIDTH) -> list[Markup]:
+def pictures(section: FigureSection, width: float = PANEL_WIDTH) -> list[Markup]:
     """Draw the first `MAX_PANELS` panels of a section, each as an `<img>` element.
 
     Args:

@@ -14,7 +14,7 @@ from fuzzyctl.sim.loop.channels import Channels, Stage, through
 from fuzzyctl.sim.loop.dynamics import Dynamics, FunctionDynamics, GymnasiumDynamics, LinearDynamics
 from fuzzyctl.sim.loop.profiles import Profiles
 from fuzzyctl.sim.loop.rows import CAUSE, RUNNING, STEP, TICKS, TIME, Lanes, Layout
-from fuzzyctl.sim.loop.scores import FailureCheck, Scores, first_cause
+from fuzzyctl.sim.loop.scores import EpisodeScores, FailureCheck, first_cause
 from fuzzyctl.sim.loop.script import Script
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.linear import LinearPlant
@@ -74,7 +74,7 @@ class Loop:
         with scenario.document.at():
             self.dynamics = self._new_dynamics(controller)
             self._fill_values()
-            self._scores = Scores(layout, self.profiles, scenario, self.signals | {"time": TIME})
+            self._scores = EpisodeScores(layout, self.profiles, scenario, self.signals | {"time": TIME})
             if isinstance(self.dynamics, GymnasiumDynamics) and scenario.settings.plant.terminated == "failure":
                 self.dynamics.cause = self._scores.cause("the environment terminated")
             self._script = Script(scenario.events, layout, self.profiles, scenario.sample_time)

@@ -56,7 +56,7 @@ def first_cause(checks: Sequence[FailureCheck], lanes: Lanes) -> Value:
     return select(lanes[CAUSE] == 0.0, found, lanes[CAUSE])
 
 
-class Scores:
+class EpisodeScores:
     """Judges the `signals` of a `scenario`, which are rows by name. It takes rows from `layout` and `profiles`."""
 
     def __init__(self, layout: Layout, profiles: Profiles, scenario: Scenario, signals: dict[str, int]) -> None:

@@ -114,7 +114,7 @@ def find_oscillations(scenario: Scenario, stepper: Stepper, seeds: Integers, cos
     Returns:
         The signals that oscillate in one episode, by preference one whose oscillation is not minor; or nothing.
     """
-    search = _Search(scenario, stepper)
+    search = _OscillationSearch(scenario, stepper)
     if not search.watched:
         return ()
     costliest = np.argsort(-costs, kind="stable")[: max(search.episodes // 4, 1)].tolist()
@@ -134,7 +134,7 @@ def find_oscillations(scenario: Scenario, stepper: Stepper, seeds: Integers, cos
     return minor
 
 
-class _Search:
+class _OscillationSearch:
     """The experiments on one controller in one scenario."""
 
     def __init__(self, scenario: Scenario, stepper: Stepper) -> None:

@@ -18,10 +18,15 @@ MAX_ORDER = 100
 class LinearPlant(PlantSignals):
     """dx/dt = A·x + B·v and y = C·x + D·v + offset, where v = gain·u + load and u is the delayed action."""
 
+    #: The state matrix A.
     a: Floats
+    #: The input matrix B.
     b: Floats
+    #: The output matrix C.
     c: Floats
+    #: The feedthrough matrix D.
     d: Floats
+    #: Whether a controller reads the states too, when the scenario lists no sensors.
     states_measurable: bool
 
     @property

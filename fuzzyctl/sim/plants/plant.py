@@ -15,7 +15,7 @@ from fuzzyctl.compiler import Function
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Range, distinct, finite, look_up, ordered, positive, settle
 
-Equations = Callable[..., Any]
+PlantEquations = Callable[..., Any]
 """A function of `(state, action, p)`: three named tuples of numbers."""
 
 CLOCK = ("time", "sample_time")
@@ -177,10 +177,10 @@ class Plant(PlantSignals):
         graphs: The traced functions, in a copy that is sent to a process which may lack their source.
     """
 
-    derivative: Equations | None = None
-    step: Equations | None = None
-    observe: Equations | None = None
-    after_step: Equations | None = None
+    derivative: PlantEquations | None = None
+    step: PlantEquations | None = None
+    observe: PlantEquations | None = None
+    after_step: PlantEquations | None = None
     randoms: int = 0
     integration_step: float | None = None
     draw: Callable[..., None] | None = None

@@ -52,7 +52,7 @@ def constant(number: float) -> Draw:
 
 @dataclass(frozen=True)
 class Points:
-    """Steps or ramps through (time, value) points. The first is at time 0, and the last value holds."""
+    """Steps through (time, value) `points`, or with `ramps` lines. The first is at time 0. The last value holds."""
 
     points: tuple[tuple[Draw, Draw], ...]
     ramps: bool
@@ -69,7 +69,7 @@ class Points:
 
 @dataclass(frozen=True)
 class Pulses:
-    """Pulses on top of `base`, from time `after` on. Size, width and gap are drawn anew for each."""
+    """Pulses on top of `base`, from time `after` on. The `size`, `width` and `gap` are drawn anew for each."""
 
     size: Draw
     width: Draw
@@ -86,6 +86,8 @@ class Pulses:
 
 @dataclass(frozen=True)
 class Sine:
+    """A sine wave around `base`, with an `amplitude` and a `period` in seconds."""
+
     amplitude: Draw
     period: Draw
     base: Draw

@@ -21,12 +21,12 @@ from fuzzyctl.firmware.fixed_point import (
 )
 from fuzzyctl.firmware.forms.engines.defuzzifiers import DefuzzifierSetup, IntegerDefuzzifier, centred
 from fuzzyctl.firmware.forms.engines.rules import FireRule
-from fuzzyctl.firmware.forms.engines.slabs import OutputSet, Slab, slabs
+from fuzzyctl.firmware.forms.engines.slabs import Slab, SlabSet, slabs
 from fuzzyctl.firmware.forms.surface import NoForm
 from fuzzyctl.model import Operator, Range, hedged
 
 
-def even_spacing(sets: Sequence[OutputSet], span: Range) -> float | None:
+def even_spacing(sets: Sequence[SlabSet], span: Range) -> float | None:
     """The distance between the peaks, if the `sets` are evenly spaced triangles that lie whole within `span`.
 
     Else None.
@@ -110,7 +110,7 @@ class SlabCentroid(IntegerDefuzzifier):
 
     description = "closed-form centroid"
 
-    def __init__(self, setup: DefuzzifierSetup, sets: Sequence[OutputSet], overlapping: bool) -> None:
+    def __init__(self, setup: DefuzzifierSetup, sets: Sequence[SlabSet], overlapping: bool) -> None:
         super().__init__(setup)
         span = self.surface.output.range
         self.centre, radius = centred(*span)
@@ -215,7 +215,7 @@ class SampledCentroid(IntegerDefuzzifier):
     """The centroid as a sum over samples of the output's range, for any sets, implication and aggregation."""
 
     def __init__(
-        self, setup: DefuzzifierSetup, sets: Sequence[OutputSet], implication: Operator, aggregation: Operator
+        self, setup: DefuzzifierSetup, sets: Sequence[SlabSet], implication: Operator, aggregation: Operator
     ) -> None:
         super().__init__(setup)
         low, high = self.surface.output.range

@@ -19,8 +19,8 @@ from fuzzyctl.firmware.forms.engines.defuzzifiers import (
 from fuzzyctl.firmware.forms.engines.norms import Precision
 from fuzzyctl.firmware.forms.engines.rule_grids import RuleGrid
 from fuzzyctl.firmware.forms.engines.rule_lists import RuleList
-from fuzzyctl.firmware.forms.engines.rules import Clause, Conditions
-from fuzzyctl.firmware.forms.engines.slabs import OutputSet, is_straight
+from fuzzyctl.firmware.forms.engines.rules import Clause, RuleConditions
+from fuzzyctl.firmware.forms.engines.slabs import SlabSet, is_straight
 from fuzzyctl.firmware.forms.surface import CodedSurface, Form, NoForm
 from fuzzyctl.model import SHAPES, Operator, Term, hedged, phrase
 
@@ -105,9 +105,9 @@ def _implication(surface: CodedSurface) -> Operator:
     return implications.pop()
 
 
-def _clauses(surface: CodedSurface) -> tuple[list[OutputSet], list[Clause]]:
+def _clauses(surface: CodedSurface) -> tuple[list[SlabSet], list[Clause]]:
     """The output sets that the rules conclude, and a clause for each conclusion of each rule."""
-    output, conditions = surface.output, Conditions(surface)
+    output, conditions = surface.output, RuleConditions(surface)
     parts = [(base, rule, c) for base in surface.system.rule_bases for rule in base.rules for c in rule.conclusions]
     if any(conclusion.strength_hedges for _, _, conclusion in parts):
         raise NoForm("the engine has no integer form of a hedge on a rule's strength")
@@ -131,7 +131,7 @@ def _defuzzifier(
     body: Body,
     surface: CodedSurface,
     precision: Precision,
-    sets: Sequence[OutputSet],
+    sets: Sequence[SlabSet],
     inputs: Sequence[Slot],
     rules: int,
 ) -> IntegerDefuzzifier:
@@ -183,7 +183,7 @@ def _position(surface: CodedSurface, term: Term) -> Floats:
     return row
 
 
-def _centroids(surface: CodedSurface, sets: Sequence[OutputSet]) -> tuple[Floats, Floats]:
+def _centroids(surface: CodedSurface, sets: Sequence[SlabSet]) -> tuple[Floats, Floats]:
     """The sets' centroids, as rows like those of `_position`, and their areas.
 
     Under product and sum, nothing else counts.

@@ -38,7 +38,7 @@ class Clause:
         return own if self.condition.norm and len(own) == len(self.condition.operands) else None
 
 
-class Conditions:
+class RuleConditions:
     """Turns each part of a condition that is about one input into a single curve, whatever its hedges and norms."""
 
     def __init__(self, surface: CodedSurface) -> None:

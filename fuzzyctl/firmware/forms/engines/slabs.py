@@ -20,7 +20,7 @@ from fuzzyctl.model import Range, Term, hedged
 MAX_SLABS = 400
 _THIN = 1e-5
 
-OutputSet = tuple[Term, tuple[str, ...]]
+SlabSet = tuple[Term, tuple[str, ...]]
 """A term and its hedges."""
 
 
@@ -36,12 +36,12 @@ class Slab:
     moment: Floats
 
 
-def is_straight(sets: Sequence[OutputSet]) -> bool:
+def is_straight(sets: Sequence[SlabSet]) -> bool:
     """Whether all the `sets` still have straight edges after their hedges."""
     return all(term.corners and set(hedges) <= {"not"} for term, hedges in sets)
 
 
-def _outlines(sets: Sequence[OutputSet], span: Range) -> tuple[Floats, Floats]:
+def _outlines(sets: Sequence[SlabSet], span: Range) -> tuple[Floats, Floats]:
     """The positions between which no set bends and no two cross, and the degrees there by [set, interval, end]."""
 
     def degrees(positions: Floats) -> Floats:
@@ -99,7 +99,7 @@ def _slabs_of(members: tuple[int, ...], positions: Floats, ends: Floats) -> Iter
             floor = top
 
 
-def slabs(sets: Sequence[OutputSet], span: Range, centre: float, radius: float, overlapping: bool) -> list[Slab]:
+def slabs(sets: Sequence[SlabSet], span: Range, centre: float, radius: float, overlapping: bool) -> list[Slab]:
     """The slabs of the `sets` within `span`, with positions measured from `centre` in units of `radius`.
 
     Overlaps have slabs only if `overlapping` is true. Otherwise the sets simply add up, as under sum aggregation.
