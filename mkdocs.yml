@@ -15,6 +15,7 @@ nav:
       - fuzzy-pid.md
       - mppt.md
       - own-plant.md
+      - other-models.md
       - identify.md
       - analysis.md
       - experiments.md

@@ -62,6 +62,7 @@ def _held(scenario: Scenario, point: OperatingPoint) -> Scenario:
     found, period = point.rest.equilibrium, math.tau / abs(np.angle(point.slowest.poles[0]))
     steps = min(max(scenario.steps, round(_HELD_CYCLES * period)), _MOST_HELD_SAMPLES)
     changes: dict[str, Any] = {"duration": steps * scenario.sample_time, "limits": {}, "failure_cost": 1e300}
+    changes["events"] = []
     changes |= {kind: channel_tables(getattr(scenario, kind)) for kind in ("sensors", "actuators")}
     for kind in ("setpoints", "parameters"):
         changes[kind] = {name: found.conditions[name] for name in getattr(scenario, kind)}

@@ -55,6 +55,9 @@ class LoopModel:
         self.driven = [name for name in outputs if name in scenario.actuators]
         self._sensed = self._sensors_in_use()
         channels = {name: self._scenario.sensors[name] for name in self._sensed}
+        for name in (name for name, sensor in channels.items() if sensor.counts):
+            cause = f"the counts of {name} wrap and never rest, so the loop has no smooth model"
+            raise NoLinearModelError(Obstacle("no smooth model", cause, "Analyse it with a sensor for the speed."))
         for name, channel in (channels | {name: self._scenario.actuators[name] for name in self.driven}).items():
             if channel.codes and channel.codes[2] < FINE_CODES:
                 cause = f"{name} has only {channel.codes[2] + 1} levels, so the loop switches and has no smooth model"

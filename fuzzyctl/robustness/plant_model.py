@@ -307,7 +307,7 @@ class PlantModel:
 def _traced(scenario: Scenario) -> Function:
     plant = scenario.plant
     if not isinstance(plant, Plant | LinearPlant):
-        cause = "the plant is a Gymnasium environment, whose equations are hidden, so it has no smooth model"
+        cause = "the plant is a Gymnasium environment or an FMU, whose equations are hidden, so it has no smooth model"
         fix = "Write its equations as a plant to get poles and margins. Oscillation is still looked for by simulation."
         raise NoLinearModelError(Obstacle("no smooth model", cause, fix))
     if finish := scenario.settings.finish:

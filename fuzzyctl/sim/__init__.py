@@ -14,6 +14,7 @@ from fuzzyctl.sim.loop.python_controllers import python_stepper
 from fuzzyctl.sim.loop.randomness import episode_seeds, later_seed, normal, random_bits, source_key, uniform
 from fuzzyctl.sim.loop.rows import CAUSE, LANES, RUNNING, SEED, STARTING
 from fuzzyctl.sim.metrics.oscillation import Oscillation, find_oscillations
+from fuzzyctl.sim.plants.fmu import FmuPlant
 from fuzzyctl.sim.plants.functions import plant_graphs
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.linear import LinearPlant
@@ -61,6 +62,7 @@ __all__ = [
     "Draw",
     "EpisodeSplit",
     "Experiment",
+    "FmuPlant",
     "GymnasiumPlant",
     "Halves",
     "LinearPlant",

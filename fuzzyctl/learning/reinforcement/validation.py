@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from fuzzyctl.engine import Stepper
-from fuzzyctl.sim import EpisodeSplit, Experiment, GymnasiumPlant, Progress, Scenario
+from fuzzyctl.sim import EpisodeSplit, Experiment, FmuPlant, GymnasiumPlant, Progress, Scenario
 
 _EPISODES, _EPISODES_IN_PYTHON = 64, 16
 
@@ -45,7 +45,7 @@ def learning_split(scenario: Scenario, seed: int, validation: int | None, test: 
         validation: The number of validation episodes. By default there are fewer for a plant that runs in Python.
         test: The number of test episodes.
     """
-    is_compiled = scenario.settings.plant.compile and not isinstance(scenario.plant, GymnasiumPlant)
+    is_compiled = scenario.settings.plant.compile and not isinstance(scenario.plant, FmuPlant | GymnasiumPlant)
     return EpisodeSplit(seed, 0, validation or (_EPISODES if is_compiled else _EPISODES_IN_PYTHON), test)
 
 

@@ -12,10 +12,12 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller
 from fuzzyctl.sim.loop.channels import Channels, Stage, through
 from fuzzyctl.sim.loop.dynamics import Dynamics, FunctionDynamics, GymnasiumDynamics, LinearDynamics
+from fuzzyctl.sim.loop.fmu_dynamics import FmuDynamics
 from fuzzyctl.sim.loop.profiles import Profiles
 from fuzzyctl.sim.loop.rows import CAUSE, RUNNING, STEP, TICKS, TIME, Lanes, Layout
 from fuzzyctl.sim.loop.scores import EpisodeScores, FailureCheck, first_cause
 from fuzzyctl.sim.loop.script import Script
+from fuzzyctl.sim.plants.fmu import FmuPlant
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.linear import LinearPlant
 from fuzzyctl.sim.plants.plant import Plant
@@ -77,6 +79,8 @@ class Loop:
             self._scores = EpisodeScores(layout, self.profiles, scenario, self.signals | {"time": TIME})
             if isinstance(self.dynamics, GymnasiumDynamics) and scenario.settings.plant.terminated == "failure":
                 self.dynamics.cause = self._scores.cause("the environment terminated")
+            if isinstance(self.dynamics, FmuDynamics):
+                self.dynamics.cause = self._scores.cause("the FMU stopped, or failed a step")
             self._script = Script(scenario.events, layout, self.profiles, scenario.sample_time)
             self._sensors = {name: self._add_sensor(name) for name in scenario.sensors}
             self._command_checks: list[FailureCheck] = []
@@ -150,6 +154,8 @@ class Loop:
             return FunctionDynamics(plant, *common, scenario.settings.plant.compile)
         if isinstance(plant, LinearPlant):
             return LinearDynamics(plant, *common, self.layout)
+        if isinstance(plant, FmuPlant):
+            return FmuDynamics(plant, dict(self.signals), scenario)
         assert isinstance(plant, GymnasiumPlant)
         if controller is None or not set(scenario.actuators) <= set(self.output_names):
             raise FuzzyctlError("the plant is a Gymnasium environment", "Drive all of its actions with a controller.")

@@ -31,7 +31,8 @@ def plant_graphs(plant: Plant, sample_time: float, compile: bool = True) -> dict
         # Python explains a plain mistake better than a compiler does.
         evaluate(function, samples, count)
         graph = ((plant.graphs or {}).get(role) or _traced(function, samples, count)) if compile else None
-        graphs[role] = graph or _calling((_by_numba if compile else _in_python)(function, samples, count), count)
+        otherwise = _by_numba if compile and plant.numba_helps else _in_python
+        graphs[role] = graph or _calling(otherwise(function, samples, count), count)
     return graphs
 
 

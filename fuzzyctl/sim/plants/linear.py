@@ -35,7 +35,11 @@ class LinearPlant(PlantSignals):
 
 
 def linear_plant(table: PlantTable) -> LinearPlant:
-    a, b, c, d = _transfer_function(table) if table.A is None else _state_space(table)
+    return from_matrices(table, *(_transfer_function(table) if table.A is None else _state_space(table)))
+
+
+def from_matrices(table: PlantTable, a: Floats, b: Floats, c: Floats, d: Floats) -> LinearPlant:
+    """The plant with the matrices `a`, `b`, `c` and `d`, and the names, units and dead time in a scenario's `table`."""
     states = signal_names(table, "states", "x", len(a))
     actions, outputs = signal_names(table, "actions", "u", b.shape[1]), signal_names(table, "outputs", "y", len(c))
     units = signal_units(table, [*states, *actions, *outputs])
@@ -75,8 +79,14 @@ def signal_units(table: PlantTable, names: Sequence[str]) -> dict[str, str]:
 
 
 def _transfer_function(table: PlantTable) -> tuple[Floats, Floats, Floats, Floats]:
-    """The observable canonical form, whose first state is the output when nothing feeds through."""
-    numerator, denominator = (np.trim_zeros(np.array(part or []), "f") for part in (table.numerator, table.denominator))
+    return realisation(*(np.trim_zeros(np.array(part or []), "f") for part in (table.numerator, table.denominator)))
+
+
+def realisation(numerator: Floats, denominator: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """A, B, C and D for a `numerator` and a `denominator` without leading zeros.
+
+    It is the observable canonical form, whose first state is the output when nothing feeds through.
+    """
     order = len(denominator) - 1
     if not len(numerator) or not 1 <= order <= MAX_ORDER:
         fix = f"Give an order of 1 to {MAX_ORDER}: 2/(30s + 1) is numerator = [2], denominator = [30, 1]."

@@ -4,12 +4,13 @@ import dataclasses
 import inspect
 import keyword
 import math
+import re
 from collections import namedtuple
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 from fuzzyctl.compiler import Function
 from fuzzyctl.errors import FuzzyctlError
@@ -22,6 +23,14 @@ CLOCK = ("time", "sample_time")
 """What `p` holds besides the plant's parameters, in seconds."""
 
 MAX_SIGNALS = 500
+
+
+def signal_name(label: str) -> str:
+    """A name for a signal that another tool has given this `label`: `tank.level[1]` becomes `tank_level_1`."""
+    name = re.sub(r"\W+", "_", label).strip("_")
+    if not name.isidentifier():
+        return f"v_{name}"
+    return f"{name}_" if keyword.iskeyword(name) or name in CLOCK else name
 
 
 @dataclass(frozen=True)
@@ -185,6 +194,8 @@ class Plant(PlantSignals):
     integration_step: float | None = None
     draw: Callable[..., None] | None = None
     graphs: Mapping[str, Function] | None = dataclasses.field(default=None, repr=False)
+    #: Whether numba is worth trying on a function that cannot be traced.
+    numba_helps: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -14,16 +14,20 @@ from fuzzyctl.compiler import register_source
 from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.formats import read_text
 from fuzzyctl.model import look_up
+from fuzzyctl.sim.plants.fmu import fmu_plant
 from fuzzyctl.sim.plants.gymnasium_plant import gymnasium_plant
 from fuzzyctl.sim.plants.linear import linear_plant
 from fuzzyctl.sim.plants.plant import Plant, PlantSignals
+from fuzzyctl.sim.plants.python_control import is_system, system_plant
 from fuzzyctl.sim.plants.user_code import user_error
 from fuzzyctl.sim.scenarios.schema import PlantTable
 
 _NAMES = ("actions", "outputs", "units")
+_FOR_SYSTEMS = ("dead_time", "states", *_NAMES)
 # The key that marks each kind of plant, and the other keys that it takes.
 _KINDS = {
-    "model": ("compile", "integration_step"),
+    "model": ("compile", "integration_step", *_FOR_SYSTEMS),
+    "fmu": ("integration_step", "dead_time", *_NAMES),
     "denominator": ("numerator", "dead_time", *_NAMES),
     "A": ("B", "C", "D", "dead_time", "states", *_NAMES),
     "gymnasium": ("options", "terminated", *_NAMES),
@@ -33,21 +37,29 @@ _KINDS = {
 def read_plant(table: PlantTable, folder: Path) -> PlantSignals:
     kinds = [key for key in _KINDS if getattr(table, key) is not None]
     if len(kinds) != 1:
-        fix = "Give one of: model, numerator and denominator, the matrices A, B and C, or gymnasium."
+        fix = "Give one of: model, numerator and denominator, the matrices A, B and C, fmu, or gymnasium."
         raise FuzzyctlError(f"the plant has {'two definitions' if kinds else 'no definition'}", fix)
     for key in sorted(table.model_fields_set - {kinds[0], *_KINDS[kinds[0]]}):
         raise FuzzyctlError(f"'{key}' does not go with '{kinds[0]}'", "Remove it.", address=(key,))
+    if kinds == ["fmu"]:
+        return fmu_plant(table, folder)
     if kinds != ["model"]:
         return gymnasium_plant(table) if kinds == ["gymnasium"] else linear_plant(table)
-    if isinstance(table.model, Plant):
-        return table.model
-    if not isinstance(table.model, str):
-        raise FuzzyctlError(f"the model is {table.model!r}", 'Give a name, or a file such as "plant.py".')
+    model = table.model
+    if isinstance(model, str | Path) and str(model).lower().endswith(".fmu"):
+        return read_plant(PlantTable(**table.model_dump(exclude_unset=True, exclude={"model"}), fmu=model), folder)
     try:
-        return load_plant(table.model, folder)
+        model = _load_model(str(model), folder) if isinstance(model, str | Path) else model
     except FuzzyctlError as error:
         error.address = ("model",)
         raise
+    if is_system(model):
+        return system_plant(model, table)
+    if not isinstance(model, Plant):
+        raise FuzzyctlError(f"the model is {model!r}", 'Give a name, or a file such as "plant.py".')
+    for key in sorted(table.model_fields_set & set(_FOR_SYSTEMS)):
+        raise FuzzyctlError(f"'{key}' does not go with a Plant", "Remove it.", address=(key,))
+    return model
 
 
 def load_plant(name: str, folder: Path = Path()) -> Plant:
@@ -57,10 +69,18 @@ def load_plant(name: str, folder: Path = Path()) -> Plant:
         name: A built-in name such as "heater", or a file's path. "file.py:name" picks one of several plants in a file.
         folder: The folder that a relative path starts from.
     """
+    if not isinstance(plant := _load_model(name, folder), Plant):
+        raise FuzzyctlError(f"'{name}' defines a system of python-control", "Name it as the model of a scenario.")
+    return plant
+
+
+def _load_model(name: str, folder: Path) -> Any:
+    """A `Plant`, or a system of python-control."""
     picked = re.fullmatch(r"(.+):(\w+)", name)
     source, variable = picked.groups() if picked else (name, "")
     scope = run_file(folder / source) if source.lower().endswith(".py") else _builtin(source)
     plants = {key: value for key, value in scope.items() if isinstance(value, Plant)}
+    plants = plants or {key: value for key, value in scope.items() if is_system(value)}
     if not plants:
         raise FuzzyctlError(f"'{source}' defines no plant", "End it with plant = Plant(…).")
     if len(plants) == 1 and not variable:

@@ -1,6 +1,7 @@
 """A scenario: the plant, what the controller sees of it, what happens to it, and how a run is judged."""
 
 import copy
+import math
 import os
 from collections.abc import Mapping
 from functools import cached_property
@@ -14,9 +15,11 @@ from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.files import PathLike
 from fuzzyctl.formats import ControllerLike, Document, builtin_scenarios, load, open_controller, plain_key
 from fuzzyctl.model import Controller, look_up
+from fuzzyctl.sim.plants.fmu import FmuPlant
 from fuzzyctl.sim.plants.functions import with_graphs
 from fuzzyctl.sim.plants.gymnasium_plant import GymnasiumPlant
 from fuzzyctl.sim.plants.plant import PlantSignals
+from fuzzyctl.sim.plants.python_control import SystemPlant
 from fuzzyctl.sim.plants.sources import read_plant
 from fuzzyctl.sim.scenarios.events import read_events
 from fuzzyctl.sim.scenarios.inner_signals import axes_of, is_inner
@@ -63,6 +66,8 @@ class Scenario:
         with document.at("plant"):
             self.plant = plant or read_plant(settings.plant, self.folder)
         with document.at():
+            if isinstance(self.plant, FmuPlant):
+                self.plant = self.plant.with_parameters(settings.parameters)
             self.sample_time, self.steps = self._timing()
             #: The files from which profiles were read.
             self.profile_files = self._profile_files(read_earlier)
@@ -228,6 +233,11 @@ class Scenario:
         if isinstance(self.plant, GymnasiumPlant):
             sample_time = sample_time or self.plant.sample_time
             duration = duration or self.plant.steps * sample_time
+        if isinstance(self.plant, SystemPlant) and (period := self.plant.period):
+            sample_time = sample_time or period
+            if not math.isclose(sample_time, period):
+                cause = f"the discrete system samples every {period:g} s, and the scenario every {sample_time:g} s"
+                raise FuzzyctlError(cause, "Give both the same, or use a continuous system.", address=("sample_time",))
         if not sample_time or not duration:
             key = "duration" if sample_time else "sample_time"
             raise FuzzyctlError(f"'{key}' is missing", "Add it, in seconds, above the first [table].")

@@ -1,6 +1,7 @@
 """The tables and keys of a scenario file. `Any` marks a value that `values.read_value` reads."""
 
 import math
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -65,7 +66,9 @@ class PlantTable(Section):
     gymnasium: str | None = None
     options: dict[str, Any] = Field(default={})
     terminated: Literal["finish", "failure"] = "finish"
-    # Names for the signals of those last three kinds.
+    # A co-simulation FMU.
+    fmu: str | Path | None = None
+    # Names for the signals of the kinds that are not a `Plant`.
     actions: OneOrMore[str] | None = None
     outputs: OneOrMore[str] | None = None
     states: OneOrMore[str] | None = None
