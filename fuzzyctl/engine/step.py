@@ -82,7 +82,7 @@ class Step:
         for row, signal in enumerate(controller.inputs):
             x = placeholder(row)
             self._clear[Status.INVALID].append(x == x if controller.limits(signal.name) else abs(x) < np.inf)
-            self.signals[signal.name] = self._clamped(x, signal.range, Status.CLAMPED)
+            self.signals[signal.name] = self._clamped(x, signal.range, Status.CLAMPED | Status.OUT_OF_RANGE)
         for block, with_numbers in zip(controller.blocks, original.blocks, strict=True):
             self._block(block, with_numbers)
         #: What the step writes, by row.
@@ -122,7 +122,8 @@ class Step:
         if limits is None:
             return x
         inside = np.clip(x, *limits)
-        self._clear[flag].append(np.equal(inside, x))
+        for each in flag:
+            self._clear[each].append(np.equal(inside, x))
         return inside
 
     def _block(self, block: Block, with_numbers: Block) -> None:

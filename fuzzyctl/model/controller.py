@@ -31,6 +31,8 @@ class Status(IntFlag):
     SATURATED = 4
     #: An input was NaN: every output is its fallback, and the memory is unchanged.
     INVALID = 8
+    #: An input lay outside the range that the controller states for it, as a faulty sensor's may. CLAMPED is set too.
+    OUT_OF_RANGE = 16
 
 
 @dataclass(frozen=True)

@@ -215,11 +215,11 @@ pi_status_t pi_step(pi_state_t *state, const pi_inputs_t *in, pi_outputs_t *out)
         /* Hold the inputs to their ranges. */
         const uint16_t temperature = (uint16_t)pi_clamp_i16(in->temperature, 0, 4095);
         if ((int16_t)temperature != in->temperature) {
-            status |= pi_CLAMPED;
+            status |= (pi_CLAMPED | pi_OUT_OF_RANGE);
         }
         const uint16_t setpoint = (uint16_t)pi_clamp_i16(in->setpoint, 0, 4095);
         if ((int16_t)setpoint != in->setpoint) {
-            status |= pi_CLAMPED;
+            status |= (pi_CLAMPED | pi_OUT_OF_RANGE);
         }
 
         /* error is setpoint - temperature. */
@@ -320,4 +320,4 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
         }
     }
 }
-// fuzzyctl may replace this file until you edit it. Checksum 54ca2bb197b9
+// fuzzyctl may replace this file until you edit it. Checksum 2380e6868823

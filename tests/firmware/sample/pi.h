@@ -44,6 +44,7 @@ typedef uint8_t pi_status_t;
 #define pi_NO_RULE 2u       /* no rule fired, and a fuzzy output gave its fallback */
 #define pi_SATURATED 4u     /* a limit cut a value short */
 #define pi_INVALID_INPUT 8u /* the outputs are the fallback, and the state is unchanged */
+#define pi_OUT_OF_RANGE 16u /* an input was beyond its stated range: check the sensor */
 
 typedef struct {
     int16_t temperature; /* temperature: codes 0 to 4095 are 0 to 100 °C */
@@ -97,4 +98,4 @@ void pi_track(pi_state_t *state, const pi_inputs_t *in, const pi_outputs_t *appl
 #endif
 
 #endif
-// fuzzyctl may replace this file until you edit it. Checksum f3898a7649c1
+// fuzzyctl may replace this file until you edit it. Checksum 3bdb6112519c

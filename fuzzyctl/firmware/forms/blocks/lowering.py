@@ -148,19 +148,23 @@ class _Lowering:
         """Open the branch in which every input is valid, and clamp the inputs to their ranges in it."""
         fields = self.interface.inputs
         alike = len(fields) >= _LOOP_FROM and len({(field.min_code, field.max_code) for field in fields}) == 1
-        codes = self._clamped_in_a_loop(step) if alike else None
+        flags = {_flags_for(signal) for signal in self.controller.inputs}
+        codes = self._clamped_in_a_loop(step) if alike and len(flags) == 1 else None
         valid = [slot.value.differs(self._invalid(slot)) for slot in self.inputs]
         with step.body.when(step.status.value < step.flag(Status.INVALID) if codes else all_of(valid)):
+            if codes and Status.OUT_OF_RANGE in flags.pop():
+                with step.body.when(step.status.value.differs(0)):
+                    step.body.set_bits(step.status, step.flag(Status.OUT_OF_RANGE))
             for signal, field, code in zip(self.controller.inputs, fields, codes or self._clamped(step), strict=True):
                 step.signals[signal.name] = self._read(step, signal, field, code)
             yield
 
     def _clamped(self, step: StepWriter) -> list[Value]:
         step.body.comment("Hold the inputs to their ranges.")
-        flag = step.flag(Status.CLAMPED)
+        flags = [step.flag(_flags_for(signal)) for signal in self.controller.inputs]
         return [
             step.clamped_code(field.field, slot.value, Constant(field.min_code), Constant(field.max_code), flag)
-            for field, slot in zip(self.interface.inputs, self.inputs, strict=True)
+            for field, slot, flag in zip(self.interface.inputs, self.inputs, flags, strict=True)
         ]
 
     def _clamped_in_a_loop(self, step: StepWriter) -> list[Value]:
@@ -267,9 +271,16 @@ class _Lowering:
         read, limits = FixedSignal(code, field.scale, field.offset, name=field.field), signal.range
         readers = [block for block in self.controller.blocks if signal.name in block.reads]
         own = [block.variables[signal.name].limits for block in readers if isinstance(block, FuzzySystem)]
-        # If only fuzzy systems read it, their own clamps suffice, and those need no finer codes.
-        if limits is None or (
-            len(own) == len(readers) and all(limits[0] <= low and high <= limits[1] for low, high in own)
-        ):
+        if limits is None:
             return read
-        return replace(step.clamped(f"{field.field}_limited", read, limits, step.flag(Status.CLAMPED)), name=read.name)
+        flag = step.flag(_flags_for(signal))
+        # If only fuzzy systems read it, their own clamps suffice, and those need no finer codes.
+        if len(own) == len(readers) and all(limits[0] <= low and high <= limits[1] for low, high in own):
+            step.flag_beyond(read, limits, flag)
+            return read
+        return replace(step.clamped(f"{field.field}_limited", read, limits, flag), name=read.name)
+
+
+def _flags_for(signal: Signal) -> Status:
+    """What an input beyond its range sets. A range that only a fuzzy system implies says nothing about the sensor."""
+    return Status.CLAMPED | Status.OUT_OF_RANGE if signal.range else Status.CLAMPED

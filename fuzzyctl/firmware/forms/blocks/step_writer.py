@@ -29,6 +29,7 @@ FLAG_NAMES = {
     Status.NO_RULE: "NO_RULE",
     Status.SATURATED: "SATURATED",
     Status.INVALID: "INVALID_INPUT",
+    Status.OUT_OF_RANGE: "OUT_OF_RANGE",
 }
 
 
@@ -106,8 +107,9 @@ class StepWriter(SignalArithmetic):
             self.pending = member.slot.value
 
     def flag(self, status: Status) -> Value:
-        """The bit of a `status`, under its macro's name."""
-        return Constant(int(status), f"{self.prefix}_{FLAG_NAMES[status]}")
+        """The bits of a `status`, under their macros' names."""
+        names = " | ".join(f"{self.prefix}_{FLAG_NAMES[flag]}" for flag in status)
+        return Constant(int(status), f"({names})" if len(status) > 1 else names)
 
     def gain(self, name: str) -> FixedSignal | None:
         """The tunable gain `name`, clamped to its bounds. It is None if the gain is a constant."""
