@@ -17,7 +17,7 @@ from fuzzyctl.compiler.statements import (
     BYTES,
     FLOATS,
     INTEGERS,
-    Block,
+    BasicBlock,
     Pointer,
     call,
     count_up,
@@ -48,7 +48,7 @@ class Kernel:
         with_constants: bool = False,
         effort: Effort = Effort.USUAL,
     ) -> None:
-        with inside(Block(None)) as body, np.errstate(all="ignore"):
+        with inside(BasicBlock(None)) as body, np.errstate(all="ignore"):
             arguments = [statement("argument", (), kind) for kind in kinds]
             result = function(*arguments)
             statement("return", () if result is None else (convert(result, int),))

@@ -11,7 +11,7 @@ from typing import Any
 
 from fuzzyctl.compiler.graph import Kind, Node, Value, kind_of
 from fuzzyctl.compiler.scheduling import schedule
-from fuzzyctl.compiler.statements import BYTES, Block
+from fuzzyctl.compiler.statements import BYTES, BasicBlock
 
 _TYPES = {float: "double", int: "i64", bool: "i1", None: "void"}
 # For floats, and for integers or truths.
@@ -62,7 +62,7 @@ class Printer:
         constants: The argument that points to the constants. Without it, all numbers stand in the text.
     """
 
-    def __init__(self, body: Block, arguments: Sequence[Node], result: Kind, constants: Node | None) -> None:
+    def __init__(self, body: BasicBlock, arguments: Sequence[Node], result: Kind, constants: Node | None) -> None:
         self._placed = schedule(body)
         self._names: dict[Node, str] = {node: f"%a{position}" for position, node in enumerate(arguments)}
         self._constants_pointer = None if constants is None else self._names[constants]
@@ -75,7 +75,7 @@ class Printer:
         #: Constants and spread values that the present basic block has already.
         self._at_hand: dict[Any, str] = {}
         #: For each side of a branch: its last label, and the line at which values for a merge can be added.
-        self._ends: dict[Block, tuple[str, int]] = {}
+        self._ends: dict[BasicBlock, tuple[str, int]] = {}
         self._block(body)
         signature = ", ".join(f"{_type(node.kind)} {self._names[node]}" for node in arguments)
         head = f"define {_type(result)} @kernel({signature}) #0 {{\nstart:"
@@ -122,7 +122,7 @@ class Printer:
             self._at_hand[key] = self._emit(instruction)
         return self._at_hand[key]
 
-    def _block(self, block: Block) -> None:
+    def _block(self, block: BasicBlock) -> None:
         for node in self._placed[block]:
             if node.op in _INSTRUCTIONS or node.op in _PICKS:
                 self._names[node] = self._binary(node)
@@ -243,7 +243,7 @@ class Printer:
         self._lines.append(f"ret {self._typed(value[0]) if value else 'void'}")
         return ""
 
-    def _sides(self, blocks: Sequence[Block], labels: Sequence[str], end: str) -> str:
+    def _sides(self, blocks: Sequence[BasicBlock], labels: Sequence[str], end: str) -> str:
         for block, label in zip(blocks, labels, strict=True):
             self._begin(label)
             self._block(block)

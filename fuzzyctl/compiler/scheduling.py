@@ -10,16 +10,16 @@ from typing import Any
 
 from fuzzyctl.compiler.elementary import EXPANSIONS
 from fuzzyctl.compiler.graph import Node, TraceError, Value, in_order, next_serial
-from fuzzyctl.compiler.statements import Block
+from fuzzyctl.compiler.statements import BasicBlock
 
 _CONTROL = ("branch", "loop", "switch")
 _EFFECTS = ("store", "call", "return", *_CONTROL)
 
 
-def schedule(body: Block) -> dict[Block, list[Node]]:
+def schedule(body: BasicBlock) -> dict[BasicBlock, list[Node]]:
     """The nodes of each block within `body`, in the order in which they run."""
     nodes = _without_repeats(in_order(_effects(body)))
-    earliest: dict[Node, Block] = {}
+    earliest: dict[Node, BasicBlock] = {}
     for node in nodes:
         block = node.block or body
         if node.block is None:
@@ -28,7 +28,7 @@ def schedule(body: Block) -> dict[Block, list[Node]]:
                     block = earliest[operand]
         earliest[node] = block
 
-    latest: dict[Node, Block] = {}
+    latest: dict[Node, BasicBlock] = {}
 
     def note_uses(node: Node) -> None:
         for position, operand in enumerate(node.operands):
@@ -44,14 +44,14 @@ def schedule(body: Block) -> dict[Block, list[Node]]:
             # A division may trap, so it must not run where the program would not have run it.
             node.block = latest[node] if node.op == "quotient" else _outside_loops(latest[node], earliest[node])
             note_uses(node)
-    placed: dict[Block, list[Node]] = defaultdict(list)
+    placed: dict[BasicBlock, list[Node]] = defaultdict(list)
     for node in nodes:
         if node.block is not None:
             placed[node.block].append(node)
     return placed
 
 
-def _effects(block: Block) -> Iterator[Node]:
+def _effects(block: BasicBlock) -> Iterator[Node]:
     for node in block.statements:
         if node.op in _EFFECTS:
             yield node
@@ -99,8 +99,8 @@ def _without_repeats(nodes: list[Node]) -> list[Node]:
     return kept
 
 
-def _block_of_use(node: Node, position: int) -> Block:
-    block: Block = node.block
+def _block_of_use(node: Node, position: int) -> BasicBlock:
+    block: BasicBlock = node.block
     if node.op == "merge":
         block = node.detail[position]
     elif node.op == "carried":
@@ -110,15 +110,15 @@ def _block_of_use(node: Node, position: int) -> Block:
     return block
 
 
-def _enclosing(a: Any, b: Any) -> Block:
+def _enclosing(a: Any, b: Any) -> BasicBlock:
     """The innermost block that holds both."""
     while a is not b:
         a, b = (a.parent, b) if a.depth > b.depth else (a, b.parent)
-    block: Block = a
+    block: BasicBlock = a
     return block
 
 
-def _outside_loops(latest: Block, earliest: Block) -> Block:
+def _outside_loops(latest: BasicBlock, earliest: BasicBlock) -> BasicBlock:
     best = block = latest
     while block.parent and block.depth > earliest.depth:
         best, block = block.parent if block.repeats else best, block.parent

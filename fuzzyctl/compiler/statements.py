@@ -23,20 +23,20 @@ Pointer = Any
 """In a kernel, the address of numbers. It is indexed like an array, without checks; `p[n:]` is n items further on."""
 
 
-class Block:
+class BasicBlock:
     """Statements that run in order: a kernel's body, one side of a branch, or the test or the body of a loop."""
 
-    def __init__(self, parent: "Block | None", repeats: bool = False) -> None:
+    def __init__(self, parent: "BasicBlock | None", repeats: bool = False) -> None:
         self.parent, self.repeats = parent, repeats
         self.depth: int = parent.depth + 1 if parent else 0
         self.statements: list[Node] = []
 
 
-_open_block: ContextVar[Block] = ContextVar("open block")
+_open_block: ContextVar[BasicBlock] = ContextVar("open block")
 
 
 @contextmanager
-def inside(block: Block) -> Iterator[Block]:
+def inside(block: BasicBlock) -> Iterator[BasicBlock]:
     """Send the statements that are traced meanwhile to `block`."""
     token = _open_block.set(block)
     try:
@@ -212,7 +212,7 @@ def branch(condition: Value, then: Callable[[], Any], otherwise: Callable[[], An
     condition = convert(condition, bool)
     if condition.lanes:
         return _joined(lambda a, b: select(condition, a, b), then(), otherwise())
-    sides = Block(_open_block.get()), Block(_open_block.get())
+    sides = BasicBlock(_open_block.get()), BasicBlock(_open_block.get())
     with inside(sides[0]):
         first = then()
     with inside(sides[1]):
@@ -265,8 +265,8 @@ def repeat(test: Callable[[Any], Value], body: Callable[[Any], Any], start: Any)
 
     `start` is a number or a container of numbers. Each keeps its kind and its lanes through the loop.
     """
-    header = Block(_open_block.get(), repeats=True)
-    rounds, carried = Block(header), []
+    header = BasicBlock(_open_block.get(), repeats=True)
+    rounds, carried = BasicBlock(header), []
 
     def carry(first: Value, _: Value) -> Value:
         carried.append(statement("carried", (_as(first, kind_of(first)),), kind_of(first), lanes_of(first), rounds))
@@ -295,7 +295,7 @@ def count_up(start: Value, stop: Value, step: int, body: Callable[[Value], Any])
 
 def switch(case: Value, cases: Sequence[Callable[[], Any]]) -> None:
     """Run the one of the `cases` whose position is `case`."""
-    blocks = [Block(_open_block.get()) for _ in cases]
+    blocks = [BasicBlock(_open_block.get()) for _ in cases]
     for block, run in zip(blocks, cases, strict=True):
         with inside(block):
             run()

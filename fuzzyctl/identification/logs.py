@@ -12,7 +12,7 @@ _INPUT_JITTER = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class LogColumn:
     """One column of a log."""
 
     name: str
@@ -42,8 +42,8 @@ class Log:
 
     #: Seconds from the first row.
     time: Floats
-    input: Series
-    output: Series
+    input: LogColumn
+    output: LogColumn
     #: What was assumed in reading it.
     notes: tuple[str, ...] = ()
     left_out: tuple[LeftOut, ...] = ()

@@ -24,7 +24,7 @@ from fuzzyctl.formats import (
 )
 from fuzzyctl.identification import time_stamps
 from fuzzyctl.identification.columns import choose_columns, has_time_column
-from fuzzyctl.identification.logs import LeftOut, Log, Series
+from fuzzyctl.identification.logs import LeftOut, Log, LogColumn
 from fuzzyctl.identification.sensor_faults import faulty_readings
 from fuzzyctl.model import look_up
 
@@ -42,7 +42,7 @@ _SKIPPED_LINES = {
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _LogRows:
     """Some of the table's rows."""
 
     #: Each row's index in the table.
@@ -95,7 +95,7 @@ def read_log(
         else values["time" if "time" in columns else "stamps"]
     )
     inputs = values["input"] if constant_input is None else np.full(len(index), constant_input)
-    rows = _Rows(index, times, inputs, values["output"])
+    rows = _LogRows(index, times, inputs, values["output"])
 
     is_clock = period is None and ("time" not in columns or table.is_time(columns["time"]))
     rows, notes = _in_order(_complete(rows, numbers), is_clock)
@@ -114,8 +114,8 @@ def read_log(
     left_out = [*bad_readings, *_left_out_rows(rows, run, kept, numbers)]
     return Log(
         kept.time,
-        Series(*name_and_unit(titles.get("input", "input")), kept.input),
-        Series(*name_and_unit(titles["output"]), readings),
+        LogColumn(*name_and_unit(titles.get("input", "input")), kept.input),
+        LogColumn(*name_and_unit(titles["output"]), readings),
         tuple(notes),
         tuple(part for part in left_out if len(part.times)),
     )
@@ -141,7 +141,7 @@ def _numbers(table: AnyTable, columns: list[int]) -> NumbersWithGaps:
     return table.numbers_with_gaps(columns)
 
 
-def _complete(rows: _Rows, numbers: NumbersWithGaps) -> _Rows:
+def _complete(rows: _LogRows, numbers: NumbersWithGaps) -> _LogRows:
     """The rows that have their time and their input."""
     complete = np.isfinite(rows.time) & np.isfinite(rows.input)
     if numbers.first_gap and complete.mean() < 1 - _MOST_DAMAGED:
@@ -157,7 +157,7 @@ def _garbled_inputs(inputs: Floats) -> Mask:
     return np.asarray(lone & (high > low) & (np.maximum(low - inputs, inputs - high) > 3 * (high - low)))
 
 
-def _check_enough(rows: _Rows) -> None:
+def _check_enough(rows: _LogRows) -> None:
     if len(rows.time) < MIN_ROWS:
         fix = f"Log at least {MIN_ROWS} without a reset. Some hundreds are better."
         raise FuzzyctlError(f"the log has only {counted(len(rows.time), 'row')}", fix)
@@ -165,7 +165,7 @@ def _check_enough(rows: _Rows) -> None:
         raise FuzzyctlError("the time never changes", "Check which column holds the time.")
 
 
-def _in_order(rows: _Rows, is_clock: bool) -> tuple[_Rows, list[str]]:
+def _in_order(rows: _LogRows, is_clock: bool) -> tuple[_LogRows, list[str]]:
     """The rows with the oldest first, with overflows undone and without garbled time stamps; and notes."""
     steps = np.diff(rows.time)
     if np.count_nonzero(steps < 0) > 4 * np.count_nonzero(steps > 0):
@@ -177,14 +177,14 @@ def _in_order(rows: _Rows, is_clock: bool) -> tuple[_Rows, list[str]]:
     return replace(rows, time=time)[~garbled | (garbled.mean() > _MOST_DAMAGED / 2)], notes
 
 
-def _restarts(rows: _Rows, numbers: NumbersWithGaps) -> list[int]:
+def _restarts(rows: _LogRows, numbers: NumbersWithGaps) -> list[int]:
     """Where a log without time stamps shows a reset: at a repeated header, unless those come at regular intervals."""
     headers = [row for lines in numbers.skipped if lines.reason == "repeated header" for row in lines.next_rows]
     is_regular = len(headers) > 1 and np.ptp(np.diff(headers, prepend=0)) <= 1
     return [] if is_regular else list(np.searchsorted(rows.index, headers).tolist())
 
 
-def _usable_readings(rows: _Rows, first_gap: FuzzyctlError | None) -> tuple[Floats, list[LeftOut]]:
+def _usable_readings(rows: _LogRows, first_gap: FuzzyctlError | None) -> tuple[Floats, list[LeftOut]]:
     """The output with NaN for each reading that is missing or faulty, and those two groups."""
     missing, faulty = np.isnan(rows.output), np.zeros(len(rows.output), bool)
     if np.count_nonzero(~missing) >= MIN_ROWS:
@@ -199,7 +199,7 @@ def _usable_readings(rows: _Rows, first_gap: FuzzyctlError | None) -> tuple[Floa
     return np.where(faulty, np.nan, rows.output), left_out
 
 
-def _left_out_rows(rows: _Rows, run: slice, kept: _Rows, numbers: NumbersWithGaps) -> list[LeftOut]:
+def _left_out_rows(rows: _LogRows, run: slice, kept: _LogRows, numbers: NumbersWithGaps) -> list[LeftOut]:
     """`rows` are all that could be read, and `kept` is their `run`, with the time in seconds."""
     order = np.argsort(kept.index)
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from fuzzyctl.errors import FuzzyctlError
 
-Kind = Literal["no smooth model", "too large", "no equilibrium", "weak actuator", "unseen state"]
+ObstacleKind = Literal["no smooth model", "too large", "no equilibrium", "weak actuator", "unseen state"]
 
 STILL_POSSIBLE = "Simulation still applies: see the oscillation and the worst episode here, and `fuzzyctl report`."
 
@@ -14,7 +14,7 @@ STILL_POSSIBLE = "Simulation still applies: see the oscillation and the worst ep
 class Obstacle:
     """A cause, and what can still be done."""
 
-    kind: Kind
+    kind: ObstacleKind
     cause: str
     fix: str = STILL_POSSIBLE
 

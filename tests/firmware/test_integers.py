@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fuzzyctl.firmware.codes import Coding
-from fuzzyctl.firmware.fixed_point import Body, Table, known, maximum, minimum, parameter, routines
+from fuzzyctl.firmware.fixed_point import Body, CTable, known, maximum, minimum, parameter, routines
 from fuzzyctl.firmware.fixed_point.twin import Twin
 
 
@@ -46,7 +46,7 @@ def test_what_no_type_holds_is_refused():
 
 def test_an_index_beyond_a_table_is_refused():
     with pytest.raises(AssertionError, match="overrun"):
-        Table("t", [1, 2, 3], "")[parameter("i", 0, 3).value]
+        CTable("t", [1, 2, 3], "")[parameter("i", 0, 3).value]
 
 
 def test_the_twin_notices_a_false_claim():
@@ -126,7 +126,7 @@ def test_angle(size):
 @pytest.mark.parametrize("count", [3, 8, 9, 37])
 def test_search(count):
     starts, codes = np.arange(count) ** 2, np.arange(count**2)
-    found = computed(lambda code, x: routines.last_at_most(code, "cell", Table("starts", starts, ""), x), codes)
+    found = computed(lambda code, x: routines.last_at_most(code, "cell", CTable("starts", starts, ""), x), codes)
     assert np.array_equal(found, np.searchsorted(starts, codes, side="right") - 1)
 
 

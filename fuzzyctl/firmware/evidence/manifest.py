@@ -7,7 +7,7 @@ from typing import Any
 
 from fuzzyctl.firmware.codes import Field
 from fuzzyctl.firmware.evidence.budgets import StatedError
-from fuzzyctl.firmware.fixed_point import IntegerProgram, Known, Operation, tables_in, values_in, with_callees
+from fuzzyctl.firmware.fixed_point import COperation, IntegerProgram, Known, tables_in, values_in, with_callees
 from fuzzyctl.firmware.forms import FLAG_NAMES, TIE_SHARE, Band, Interface, LoweredController
 from fuzzyctl.model import Controller
 from fuzzyctl.version import __version__
@@ -101,7 +101,7 @@ def _block(controller: Controller, name: str, result: LoweredController) -> dict
 
 def _integers(program: IntegerProgram) -> dict[str, Any]:
     values = {id(value): value for function in with_callees(program.entries) for value in values_in(function)}.values()
-    operations = [value for value in values if isinstance(value, Operation)]
+    operations = [value for value in values if isinstance(value, COperation)]
     return {
         "operations": len(operations),
         "widest_bits": max(value.type.bits for value in operations),

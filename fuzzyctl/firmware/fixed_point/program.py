@@ -10,13 +10,13 @@ from dataclasses import dataclass, field, replace
 
 from fuzzyctl.firmware.fixed_point.values import (
     Constant,
+    CTable,
     CType,
+    CValue,
     Known,
     Operand,
     Read,
     Slot,
-    Table,
-    Value,
     as_value,
     type_for,
 )
@@ -34,7 +34,7 @@ class Declare:
     """Declares the variable or array `slot`, with the first `values` of its entries. It may be `constant`."""
 
     slot: Slot
-    values: Sequence[Value]
+    values: Sequence[CValue]
     constant: bool
 
 
@@ -43,8 +43,8 @@ class Assign:
     """Stores a `value` in a `slot`, at an `index` for an array. The `symbol` "+" makes it `+=`, and "|" `|=`."""
 
     slot: Slot
-    index: Value | None
-    value: Value
+    index: CValue | None
+    value: CValue
     symbol: str = ""
 
 
@@ -52,7 +52,7 @@ class Assign:
 class If:
     """Runs the statements `then` if the `condition` holds, and else the statements `otherwise`."""
 
-    condition: Value
+    condition: CValue
     then: list["Statement"] = field(default_factory=list)
     otherwise: list["Statement"] = field(default_factory=list)
 
@@ -62,8 +62,8 @@ class Repeat:
     """A loop over a `body`, whose `counter` runs from `start` to below `stop`, in at most `count` rounds."""
 
     counter: Slot
-    start: Value
-    stop: Value
+    start: CValue
+    stop: CValue
     count: int
     body: list["Statement"] = field(default_factory=list)
 
@@ -72,20 +72,20 @@ Statement = Comment | Declare | Assign | If | Repeat
 
 
 @dataclass(eq=False)
-class Function:
+class CFunction:
     """A C function with a `name`, a `comment` above it, `parameters`, a `body`, and any `result`."""
 
     name: str
     comment: str
     parameters: Sequence[Slot]
     body: list[Statement]
-    result: Value | None = None
+    result: CValue | None = None
 
 
-class Call(Value):
+class Call(CValue):
     """The result of calling a `function`. The ranges of the `arguments` must lie within those of its parameters."""
 
-    def __init__(self, function: Function, arguments: Sequence[Operand]) -> None:
+    def __init__(self, function: CFunction, arguments: Sequence[Operand]) -> None:
         result = Constant(0) if function.result is None else function.result
         super().__init__(result.low, result.high, result_type(function), [as_value(a) for a in arguments])
         self.function = function
@@ -93,7 +93,7 @@ class Call(Value):
             assert parameter.low <= argument.low and argument.high <= parameter.high, f"'{parameter.name}' overflows"
 
 
-def result_type(function: Function) -> CType:
+def result_type(function: CFunction) -> CType:
     """The smallest C type that holds every result of the `function`."""
     result = Constant(0) if function.result is None else function.result
     return type_for(result.low, result.high, result.type.signed)
@@ -112,7 +112,7 @@ class Body:
         """Write a comment with this `text`."""
         self._open.append(Comment(text))
 
-    def let(self, name: str, operand: Operand) -> Value:
+    def let(self, name: str, operand: Operand) -> CValue:
         """Compute `operand` at this point and keep it in a constant called `name`.
 
         Gives an expression that reads it.
@@ -142,7 +142,7 @@ class Body:
         self._open.append(Declare(slot, [value] * (length or 1), constant=False))
         return slot
 
-    def array(self, name: str, values: Sequence[Value]) -> Slot:
+    def array(self, name: str, values: Sequence[CValue]) -> Slot:
         """Declare an array called `name` that starts with these `values`."""
         slot = Slot(name, min(v.low for v in values), max(v.high for v in values), length=len(values))
         self._open.append(Declare(slot, values, constant=False))
@@ -154,21 +154,21 @@ class Body:
         slot.admit(value.low, value.high)
         self._open.append(Assign(slot, None if index is None else slot.checked(index), value))
 
-    def add(self, slot: Slot, term: Value) -> None:
+    def add(self, slot: Slot, term: CValue) -> None:
         """Add `term` to `slot`. The variable's range grows by all that the enclosing loops can add."""
         trips = math.prod(self._loops[self._depth_of[slot] :])
         slot.admit(slot.low + trips * min(term.low, 0), slot.high + trips * max(term.high, 0))
         if term.low or term.high:
             self._open.append(Assign(slot, None, term, "+"))
 
-    def set_bits(self, slot: Slot, bits: Value) -> None:
+    def set_bits(self, slot: Slot, bits: CValue) -> None:
         """Set these `bits` in `slot`."""
         slot.admit(0, (1 << max(slot.high, bits.high).bit_length()) - 1)
         if bits.high:
             self._open.append(Assign(slot, None, bits, "|"))
 
     @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
+    def when(self, condition: CValue) -> Iterator[None]:
         """Statements written inside this context run only if `condition` holds."""
         branch = If(condition)
         self._open.append(branch)
@@ -184,7 +184,7 @@ class Body:
             yield
 
     @contextmanager
-    def repeat(self, name: str, count: int, start: Operand = 0, stop: Value | None = None) -> Iterator[Value]:
+    def repeat(self, name: str, count: int, start: Operand = 0, stop: CValue | None = None) -> Iterator[CValue]:
         """A loop whose counter, called `name`, runs from `start` to below `count`. The context gives the counter.
 
         With a `stop`, it runs to below that, and `count` is the greatest number of rounds.
@@ -205,12 +205,12 @@ class Body:
         yield
         self._open = outer
 
-    def function(self, name: str, comment: str, parameters: Sequence[Slot], result: Value | None = None) -> Function:
+    def function(self, name: str, comment: str, parameters: Sequence[Slot], result: CValue | None = None) -> CFunction:
         """Finish a function with this `name`, `comment`, `parameters` and `result`, dropping unused statements."""
         unread = {s.slot for s in statements_in(self.statements) if isinstance(s, Declare)}
         # Starting from the result and the effects, bring back the variables that are needed, until no more are.
         while True:
-            function = Function(name, comment, parameters, _pruned(self.statements, unread), result)
+            function = CFunction(name, comment, parameters, _pruned(self.statements, unread), result)
             needed = unread & slots_used(function, written=False)
             if not needed:
                 return function
@@ -259,9 +259,9 @@ def statements_in(statements: Sequence[Statement]) -> Iterator[Statement]:
             yield from statements_in(statement.body)
 
 
-def values_in(function: Function) -> Iterator[Value]:
+def values_in(function: CFunction) -> Iterator[CValue]:
     """Every expression and subexpression of one `function`, in the order of its text."""
-    roots: list[Value | None] = []
+    roots: list[CValue | None] = []
     for statement in statements_in(function.body):
         match statement:
             case Declare(values=values):
@@ -279,7 +279,7 @@ def values_in(function: Function) -> Iterator[Value]:
         pending += reversed(value.operands)
 
 
-def slots_used(function: Function, written: bool = True) -> set[Slot]:
+def slots_used(function: CFunction, written: bool = True) -> set[Slot]:
     """The variables and tables that `function` reads, and if `written` is true also those that it writes."""
     used = {value.slot for value in values_in(function) if isinstance(value, Read)}
     if written:
@@ -287,11 +287,11 @@ def slots_used(function: Function, written: bool = True) -> set[Slot]:
     return used
 
 
-def with_callees(functions: Sequence[Function]) -> list[Function]:
+def with_callees(functions: Sequence[CFunction]) -> list[CFunction]:
     """These `functions` and all that they call, each after its callees."""
-    found: dict[Function, None] = {}
+    found: dict[CFunction, None] = {}
 
-    def visit(function: Function) -> None:
+    def visit(function: CFunction) -> None:
         if function not in found:
             for value in values_in(function):
                 if isinstance(value, Call):
@@ -303,10 +303,10 @@ def with_callees(functions: Sequence[Function]) -> list[Function]:
     return list(found)
 
 
-def tables_in(functions: Sequence[Function]) -> list[Table]:
+def tables_in(functions: Sequence[CFunction]) -> list[CTable]:
     """The tables that these `functions` read, directly or through a call."""
     reads = (value for function in with_callees(functions) for value in values_in(function) if isinstance(value, Read))
-    return list(dict.fromkeys(read.slot for read in reads if isinstance(read.slot, Table)))
+    return list(dict.fromkeys(read.slot for read in reads if isinstance(read.slot, CTable)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -324,13 +324,13 @@ class IntegerProgram:
     #: The part of the state that the caller may change.
     gains: Sequence[Slot]
     #: Gives the state its first values.
-    init: Function
+    init: CFunction
     #: Returns the status.
-    step: Function
+    step: CFunction
     #: Follows outputs that are applied by hand.
-    track: Function
+    track: CFunction
 
     @property
-    def entries(self) -> tuple[Function, Function, Function]:
+    def entries(self) -> tuple[CFunction, CFunction, CFunction]:
         """The three public functions."""
         return self.init, self.step, self.track

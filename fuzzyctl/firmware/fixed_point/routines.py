@@ -9,13 +9,13 @@ from functools import cache
 
 import numpy as np
 
-from fuzzyctl.firmware.fixed_point.program import Body, Call, Function, parameter
+from fuzzyctl.firmware.fixed_point.program import Body, Call, CFunction, parameter
 from fuzzyctl.firmware.fixed_point.values import (
     I32,
     U32,
     Constant,
-    Table,
-    Value,
+    CTable,
+    CValue,
     absolute,
     known,
     maximum,
@@ -36,7 +36,7 @@ OCTAVE_BITS = 16
 """The fraction bits of what `power_of_half` is given."""
 
 
-def rounded_shift(value: Value, bits: int) -> Value:
+def rounded_shift(value: CValue, bits: int) -> CValue:
     """`value` / 2**`bits`, rounded to the nearest. A plain shift rounds down, which would bias an integrator."""
     if bits <= 0:
         return value << -bits
@@ -45,7 +45,7 @@ def rounded_shift(value: Value, bits: int) -> Value:
     return (value + (1 << bits - 1)) >> bits
 
 
-def multiply_by_constant(value: Value, ratio: float, precision: int) -> tuple[Value, float]:
+def multiply_by_constant(value: CValue, ratio: float, precision: int) -> tuple[CValue, float]:
     """`value` × `ratio`, and the worst error of that in codes.
 
     The ratio is kept to `precision` bits, or to fewer where that adds an error of under a sixteenth of a code.
@@ -76,7 +76,7 @@ def multiply_by_constant(value: Value, ratio: float, precision: int) -> tuple[Va
 
 
 @cache
-def _upper_product() -> Function:
+def _upper_product() -> CFunction:
     body, x, factor = Body(), parameter("x", I32.low, I32.high), parameter("factor", 0, 0xFFFF)
     upper = body.let("upper", x.value >> 16)
     lower = body.let("lower", rounded_shift(x.value.low_bits(16) * factor.value, 16))
@@ -84,7 +84,7 @@ def _upper_product() -> Function:
     return body.function("multiply_q16", comment, (x, factor), upper * factor.value + lower)
 
 
-def upper_product(value: Value, factor: Value) -> Value:
+def upper_product(value: CValue, factor: CValue) -> CValue:
     """`value` × `factor` / 65536, rounded, for a signed 32-bit value and an unsigned 16-bit factor."""
     exact = rounded_shift(value * factor, 16)
     # The routine computes this same product in two halves, so it has the same range.
@@ -92,7 +92,7 @@ def upper_product(value: Value, factor: Value) -> Value:
 
 
 @cache
-def _interpolate_narrow() -> Function:
+def _interpolate_narrow() -> CFunction:
     body = Body()
     start, end, fraction = (parameter(name, 0, 0xFFFF) for name in ("start", "end", "fraction"))
     body.comment("Modulo 65536, a fall looks like a rise that is 65536 too large, which adds the fraction itself.")
@@ -105,7 +105,7 @@ def _interpolate_narrow() -> Function:
 
 
 @cache
-def _interpolate_wide() -> Function:
+def _interpolate_wide() -> CFunction:
     body, top = Body(), U32.high
     slots = parameter("start", 0, top), parameter("end", 0, top), parameter("fraction", 0, 0xFFFF)
     start, end, fraction = (slot.value for slot in slots)
@@ -118,7 +118,7 @@ def _interpolate_wide() -> Function:
     return body.function("interpolate_u32", _INTERPOLATE, slots, point.value)
 
 
-def interpolate(start: Value, end: Value, fraction: Value) -> Value:
+def interpolate(start: CValue, end: CValue, fraction: CValue) -> CValue:
     """The point `fraction` / 65536 of the way from `start` to `end`, rounded. All three are unsigned."""
     high = max(start.high, end.high)
     point = Call(_interpolate_narrow() if high <= 0xFFFF else _interpolate_wide(), (start, end, fraction))
@@ -127,7 +127,7 @@ def interpolate(start: Value, end: Value, fraction: Value) -> Value:
 
 
 @cache
-def _divide(width: int, bits: int) -> Function:
+def _divide(width: int, bits: int) -> CFunction:
     body, top = Body(), (1 << min(width - 1, 61)) - 1
     part, whole = parameter("part", 0, top), parameter("whole", 0, top)
     rest = body.variable("rest", minimum(part.value, whole.value), (0, 2 * top))
@@ -143,14 +143,14 @@ def _divide(width: int, bits: int) -> Function:
     return body.function(f"divide_u{width}_q{bits}", comment, (part, whole), quotient.value)
 
 
-def divide(part: Value, whole: Value, bits: int) -> Value:
+def divide(part: CValue, whole: CValue, bits: int) -> CValue:
     """The fraction `part` / `whole` in `bits` binary digits. Long division finds only those, and needs no library."""
     largest = max(part.high, whole.high)
     width = max(type_for(0, largest * (2 if largest < 1 << 31 else 4)).bits, 16)
     return Call(_divide(width, bits), (part, whole))
 
 
-def divide_signed(body: Body, part: Value, whole: Value, bits: int) -> Value:
+def divide_signed(body: Body, part: CValue, whole: CValue, bits: int) -> CValue:
     """As `divide` of `part` by `whole` to this many `bits`, written into `body`, for a part of either sign.
 
     It rounds towards 0, so that opposite parts give opposite results.
@@ -159,7 +159,7 @@ def divide_signed(body: Body, part: Value, whole: Value, bits: int) -> Value:
     return select(part < 0, -size, size)
 
 
-def last_at_most(body: Body, name: str, starts: Table, x: Value) -> Value:
+def last_at_most(body: Body, name: str, starts: CTable, x: CValue) -> CValue:
     """The index of the last entry of the rising table `starts` that is at most `x`, as variable `name` of `body`."""
     count = starts.entries.size
     if count <= _FEW:
@@ -179,7 +179,7 @@ def last_at_most(body: Body, name: str, starts: Table, x: Value) -> Value:
     return index.value
 
 
-def tabulated(body: Body, table: Table, x: Value, spacing_bits: int) -> Value:
+def tabulated(body: Body, table: CTable, x: CValue, spacing_bits: int) -> CValue:
     """Interpolate at `x` in a `table` that holds a function's values at the multiples of 2**`spacing_bits`."""
     index = body.let("index", x >> spacing_bits)
     fraction = body.let("fraction", x.low_bits(spacing_bits) << 16 - spacing_bits)
@@ -187,11 +187,11 @@ def tabulated(body: Body, table: Table, x: Value, spacing_bits: int) -> Value:
 
 
 @cache
-def _power_of_half(bits: int) -> Function:
+def _power_of_half(bits: int) -> CFunction:
     body, exponent = Body(), parameter("exponent", 0, 0xFFFF_FFFF)
     spacing_bits = 11 if bits <= 16 else 10
     steps = np.arange(0, (1 << OCTAVE_BITS) + 1, 1 << spacing_bits) / (1 << OCTAVE_BITS)
-    table = Table(f"octave_q{bits}", np.rint(((1 << bits) - 1) * 0.5**steps), "2^-x for x from 0 to 1.")
+    table = CTable(f"octave_q{bits}", np.rint(((1 << bits) - 1) * 0.5**steps), "2^-x for x from 0 to 1.")
     octaves = body.let("octaves", exponent.value >> OCTAVE_BITS)
     power = body.variable("power", 0, (0, table.high))
     with body.when(octaves < bits):
@@ -201,17 +201,17 @@ def _power_of_half(bits: int) -> Function:
     return body.function(f"power_of_half_q{bits}", comment, (exponent,), power.value)
 
 
-def power_of_half(exponent: Value, bits: int) -> Value:
+def power_of_half(exponent: CValue, bits: int) -> CValue:
     """2**−(`exponent` / 65536), scaled so that 2**`bits` − 1 stands for 1."""
     return Call(_power_of_half(bits), (exponent,))
 
 
 @cache
-def _octaves_below_one() -> Function:
+def _octaves_below_one() -> CFunction:
     body, one = Body(), 1 << 30
     degree = parameter("degree", 1, one - 1)
     steps = np.rint(np.log2(np.linspace(1, 2, 33)) * ((1 << OCTAVE_BITS) - 1))
-    table = Table("octave_shares", steps, "log2(x) for x from 1 to 2; Q16.")
+    table = CTable("octave_shares", steps, "log2(x) for x from 1 to 2; Q16.")
     mantissa, octaves = body.variable("mantissa", degree.value, (1, one - 1)), body.variable("octaves", 1, (1, 32))
     for shift in (16, 8, 4, 2, 1):
         with body.when(mantissa.value < one >> shift):
@@ -223,7 +223,7 @@ def _octaves_below_one() -> Function:
     return body.function("octaves_below_one", comment, (degree,), (octaves.value << OCTAVE_BITS) - share)
 
 
-def octaves_below_one(degree: Value) -> Value:
+def octaves_below_one(degree: CValue) -> CValue:
     """−log2(`degree` / 2**30) × 65536, which is the inverse of `power_of_half`. The degree must be above 0."""
     return Call(_octaves_below_one(), (degree,))
 
@@ -233,11 +233,11 @@ ANGLE_ERROR = 6e-5
 
 
 @cache
-def _angle() -> Function:
+def _angle() -> CFunction:
     body = Body()
     cosine, sine = parameter("cosine", -I32.high, I32.high), parameter("sine", -I32.high, I32.high)
     eighth = np.rint(np.arctan(np.linspace(0, 1, 65)) * HALF_TURN / math.pi)
-    table = Table("arctangent", eighth, f"atan(x) for x from 0 to 1, where {HALF_TURN} stands for pi.")
+    table = CTable("arctangent", eighth, f"atan(x) for x from 0 to 1, where {HALF_TURN} stands for pi.")
     across, up = body.let("across", absolute(cosine.value)), body.let("up", absolute(sine.value))
     slope = body.let("slope", divide(minimum(across, up), maximum(maximum(across, up), 1), 16))
     flat = body.let("flat", tabulated(body, table, slope, 10))
@@ -250,6 +250,6 @@ def _angle() -> Function:
     return body.function("angle_of", comment, (cosine, sine), turn.value)
 
 
-def angle(cosine: Value, sine: Value) -> Value:
+def angle(cosine: CValue, sine: CValue) -> CValue:
     """atan2(`sine`, `cosine`), scaled so that `HALF_TURN` stands for π."""
     return Call(_angle(), (cosine, sine))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point.program import Body
 from fuzzyctl.firmware.fixed_point.routines import multiply_by_constant, rounded_shift
-from fuzzyctl.firmware.fixed_point.values import Constant, Read, Slot, Value, any_of, clamp, total
+from fuzzyctl.firmware.fixed_point.values import Constant, CValue, Read, Slot, any_of, clamp, total
 from fuzzyctl.model import Range
 
 WIDE_BITS = 28
@@ -28,7 +28,7 @@ class FixedSignal:
     In one step from the same state, that differs from the floating-point controller's value by at most `error`.
     """
 
-    code: Value
+    code: CValue
     scale: float
     offset: float = 0.0
     error: float = 0.0
@@ -204,7 +204,7 @@ class SignalArithmetic:
         exact = FixedSignal(a.code * b.code, a.scale * b.scale, 0.0, error, sources_of([a, b]))
         return exact.shifted(min(WIDE_BITS - exact.code.magnitude.bit_length(), 0))
 
-    def clamped_code(self, name: str, value: Value, low: Value, high: Value, flag: Value) -> Value:
+    def clamped_code(self, name: str, value: CValue, low: CValue, high: CValue, flag: CValue) -> CValue:
         """Clamp the code `value` from `low` to `high` as the variable `name`, and set `flag` if that changes it."""
         if clamp(value, low, high) is value or not flag.high:
             return self.body.let(name, clamp(value, low, high))
@@ -214,13 +214,13 @@ class SignalArithmetic:
             self.body.set_bits(self.status, flag)
         return inside
 
-    def flag_beyond(self, signal: FixedSignal, limits: Range, flag: Value) -> None:
+    def flag_beyond(self, signal: FixedSignal, limits: Range, flag: CValue) -> None:
         """Set `flag` if `signal` lies beyond the `limits`."""
         low, high = signal.positions(limits)
         with self.body.when(any_of([signal.code < math.ceil(low), signal.code > math.floor(high)])):
             self.body.set_bits(self.status, flag)
 
-    def clamped_outwards(self, name: str, signal: FixedSignal, limits: Range, flag: Value) -> FixedSignal:
+    def clamped_outwards(self, name: str, signal: FixedSignal, limits: Range, flag: CValue) -> FixedSignal:
         """Clamp `signal` to the nearest codes at or beyond the `limits`, as the variable `name`.
 
         It sets `flag` if the signal exceeds the limits.
@@ -234,7 +234,7 @@ class SignalArithmetic:
         self.flag_beyond(given, limits, flag)
         return replace(signal, code=self.body.let(name, clamp(given.code, math.floor(low), math.ceil(high))))
 
-    def clamped(self, name: str, signal: FixedSignal, limits: Range, flag: Value) -> FixedSignal:
+    def clamped(self, name: str, signal: FixedSignal, limits: Range, flag: CValue) -> FixedSignal:
         """Clamp `signal` to the `limits` as the variable `name`, and set `flag` if that changes it.
 
         If a limit falls between two coarse codes, the result has finer ones.

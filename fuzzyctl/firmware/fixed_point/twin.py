@@ -25,7 +25,7 @@ from fuzzyctl.compiler import (
 )
 from fuzzyctl.engine import Stepper
 from fuzzyctl.firmware.codes import Field
-from fuzzyctl.firmware.fixed_point.program import Body, Call, Function, IntegerProgram, parameter
+from fuzzyctl.firmware.fixed_point.program import Body, Call, CFunction, IntegerProgram, parameter
 from fuzzyctl.firmware.fixed_point.twin_code import (
     FIRST_INPUT,
     STARTED,
@@ -55,7 +55,7 @@ class Twin:
         self._calls = 0
 
     @classmethod
-    def of_function(cls, function: Function) -> Self:
+    def of_function(cls, function: CFunction) -> Self:
         """The twin of one `function`, whose result is the only output."""
         inputs = [parameter(slot.name, slot.low, slot.high) for slot in function.parameters]
         code, output, nothing = Body(), Slot("result", 0, 0), Body().function("", "", ())

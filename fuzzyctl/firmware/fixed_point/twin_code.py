@@ -12,15 +12,15 @@ from fuzzyctl.compiler import INTEGERS, Effort, Kernel, Pointer, branch, convert
 from fuzzyctl.firmware.fixed_point.program import (
     Assign,
     Call,
+    CFunction,
     Declare,
-    Function,
     If,
     IntegerProgram,
     Repeat,
     Statement,
     tables_in,
 )
-from fuzzyctl.firmware.fixed_point.values import Constant, Known, Operation, Read, Slot, Value
+from fuzzyctl.firmware.fixed_point.values import Constant, COperation, CValue, Known, Read, Slot
 
 # The first registers of a run. The inputs follow, then the applied outputs, the outputs, the state and the gains.
 STARTED, TRACKING, STATUS, FIRST_INPUT = range(4)
@@ -123,7 +123,7 @@ class _Translator:
         rounds = self._checked(stop - start, 0, loop.count)
         count_up(start, start + compiler.minimum(rounds, loop.count), 1, one_round)
 
-    def _cell(self, slot: Slot, index: Value | None) -> Pointer:
+    def _cell(self, slot: Slot, index: CValue | None) -> Pointer:
         """An index rests on the stated ranges, so it is clipped in case one of them is false."""
         if index is None:
             return self._homes[slot]
@@ -135,11 +135,11 @@ class _Translator:
             self._broken[0] |= outside
         return number
 
-    def _result(self, function: Function) -> compiler.Value:
+    def _result(self, function: CFunction) -> compiler.Value:
         self._block(function.body)
         return 0 if function.result is None else self._value(function.result)
 
-    def _value(self, value: Value) -> compiler.Value:
+    def _value(self, value: CValue) -> compiler.Value:
         match value:
             case Constant():
                 return value.low
@@ -153,6 +153,6 @@ class _Translator:
                 self._values |= dict(zip(function.parameters, [self._value(x) for x in value.operands], strict=True))
                 number = self._result(function)
             case _:
-                assert isinstance(value, Operation)
+                assert isinstance(value, COperation)
                 number = convert(_OPERATORS[value.symbol](*map(self._value, value.operands)), int)
         return self._checked(number, value.low, value.high) if self._check_every_range else number

@@ -1,7 +1,7 @@
 """Integer expressions. Each knows the range of its value, and gets a C type that holds that range.
 
 No operation can therefore overflow, whatever the width of `int`, and neither the C nor the twin has to deal with
-wrapping. Python's operators on a `Value` build the expression, and fold it to a constant where the ranges decide it.
+wrapping. Python's operators on a `CValue` build the expression, and fold it to a constant where the ranges decide it.
 """
 
 from collections.abc import Callable, Sequence
@@ -50,10 +50,10 @@ def type_for(low: int, high: int, signed: bool = False) -> CType:
     raise OverflowError(f"no integer type holds {low} to {high}")
 
 
-class Value:
+class CValue:
     """An expression of a `c_type` over some `operands`, always from `low` to `high`. Comparisons give 0 or 1."""
 
-    def __init__(self, low: int, high: int, c_type: CType, operands: Sequence["Value"] = ()) -> None:
+    def __init__(self, low: int, high: int, c_type: CType, operands: Sequence["CValue"] = ()) -> None:
         self.low, self.high, self.type, self.operands = low, high, c_type, tuple(operands)
 
     @property
@@ -64,72 +64,72 @@ class Value:
     def __bool__(self) -> bool:
         raise TypeError("an integer expression has no truth value until the program runs")
 
-    def __add__(self, other: "Operand") -> "Value":
+    def __add__(self, other: "Operand") -> "CValue":
         if isinstance(other, int) and other < 0:
             return self - -other
         return _arithmetic("+", self, other)
 
-    def __sub__(self, other: "Operand") -> "Value":
+    def __sub__(self, other: "Operand") -> "CValue":
         if isinstance(other, int) and other < 0:
             return self + -other
         return _arithmetic("-", self, other)
 
-    def __rsub__(self, other: int) -> "Value":
+    def __rsub__(self, other: int) -> "CValue":
         return _arithmetic("-", other, self)
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> "CValue":
         return 0 - self
 
-    def __mul__(self, other: "Operand") -> "Value":
+    def __mul__(self, other: "Operand") -> "CValue":
         return _arithmetic("*", self, other)
 
-    def __lshift__(self, bits: int) -> "Value":
+    def __lshift__(self, bits: int) -> "CValue":
         # C leaves the left shift of a negative number undefined.
         return _arithmetic("<<", self, bits) if self.low >= 0 else self * (1 << bits)
 
-    def __rshift__(self, bits: "Operand") -> "Value":
+    def __rshift__(self, bits: "Operand") -> "CValue":
         return _arithmetic(">>", self, bits)
 
-    def __or__(self, other: "Operand") -> "Value":
+    def __or__(self, other: "Operand") -> "CValue":
         right = as_value(other)
         assert min(self.low, right.low) >= 0
         if right.high == 0 or self.high == 0:
             return self if right.high == 0 else right
         high = (1 << max(self.high, right.high).bit_length()) - 1
-        return Operation("|", (self, right), max(self.low, right.low), high, type_for(0, high))
+        return COperation("|", (self, right), max(self.low, right.low), high, type_for(0, high))
 
-    def low_bits(self, count: int) -> "Value":
+    def low_bits(self, count: int) -> "CValue":
         """The value modulo 2 to the `count`."""
         mask = (1 << count) - 1
         if self.low >= 0 and self.high <= mask:
             return self
         if self.low == self.high:
             return Constant(self.low & mask)
-        return Operation("&", (self, Constant(mask)), 0, mask, type_for(0, mask))
+        return COperation("&", (self, Constant(mask)), 0, mask, type_for(0, mask))
 
-    def __lt__(self, other: "Operand") -> "Value":
+    def __lt__(self, other: "Operand") -> "CValue":
         right = as_value(other)
         return _comparison("<", self, right, self.high < right.low, self.low >= right.high)
 
-    def __le__(self, other: "Operand") -> "Value":
+    def __le__(self, other: "Operand") -> "CValue":
         right = as_value(other)
         return _comparison("<=", self, right, self.high <= right.low, self.low > right.high)
 
-    def __gt__(self, other: "Operand") -> "Value":
+    def __gt__(self, other: "Operand") -> "CValue":
         right = as_value(other)
         return _comparison(">", self, right, self.low > right.high, self.high <= right.low)
 
-    def __ge__(self, other: "Operand") -> "Value":
+    def __ge__(self, other: "Operand") -> "CValue":
         right = as_value(other)
         return _comparison(">=", self, right, self.low >= right.high, self.high < right.low)
 
-    def equals(self, other: "Operand") -> "Value":
+    def equals(self, other: "Operand") -> "CValue":
         """The C expression that this value equals `other`. Python's own `==` still compares the objects."""
         right = as_value(other)
         apart = self.high < right.low or right.high < self.low
         return _comparison("==", self, right, self.low == self.high == right.low == right.high, apart)
 
-    def differs(self, other: "Operand") -> "Value":
+    def differs(self, other: "Operand") -> "CValue":
         """The C expression that this value is not equal to `other`."""
         right = as_value(other)
         apart = self.high < right.low or right.high < self.low
@@ -140,10 +140,10 @@ class Value:
         return self.low <= number <= self.high
 
 
-Operand = Value | int
+Operand = CValue | int
 
 
-class Constant(Value):
+class Constant(CValue):
     """A `number`. If it has a `name`, the C shows that macro instead."""
 
     def __init__(self, number: int, name: str = "") -> None:
@@ -151,18 +151,18 @@ class Constant(Value):
         self.name = name
 
 
-class Operation(Value):
+class COperation(CValue):
     """The C operator `symbol`, or "min" or "max". Its `operands` are first converted to the type `working`."""
 
-    def __init__(self, symbol: str, operands: Sequence[Value], low: int, high: int, working: CType) -> None:
+    def __init__(self, symbol: str, operands: Sequence[CValue], low: int, high: int, working: CType) -> None:
         super().__init__(low, high, working, operands)
         self.symbol = symbol
 
 
-class Known(Value):
+class Known(CValue):
     """A `value` with a narrower range than interval arithmetic gives. The twin checks that range in every run."""
 
-    def __init__(self, value: Value, low: int, high: int) -> None:
+    def __init__(self, value: CValue, low: int, high: int) -> None:
         super().__init__(low, high, value.type, (value,))
 
 
@@ -202,14 +202,14 @@ class Slot:
             self.low, self.high = min(low, self.low), max(high, self.high)
 
     @property
-    def value(self) -> Value:
+    def value(self) -> CValue:
         """An expression that reads the variable."""
         return Read(self)
 
-    def __getitem__(self, index: Operand) -> Value:
+    def __getitem__(self, index: Operand) -> CValue:
         return Read(self, self.checked(index))
 
-    def checked(self, index: Operand) -> Value:
+    def checked(self, index: Operand) -> CValue:
         """The `index` as an expression, once its range is known to lie within the array."""
         position = as_value(index)
         assert self.length is not None and position.low >= 0 and position.high < self.length, (
@@ -218,7 +218,7 @@ class Slot:
         return position
 
 
-class Table(Slot):
+class CTable(Slot):
     """An array of constants in flash, called `name`, under a `comment`. The last axis of `entries` is a C row."""
 
     def __init__(self, name: str, entries: ArrayLike, comment: str) -> None:
@@ -233,7 +233,7 @@ class Table(Slot):
         """Its size in bytes."""
         return self.entries.size * self.type.bits // 8
 
-    def __getitem__(self, index: Operand) -> Value:
+    def __getitem__(self, index: Operand) -> CValue:
         position = self.checked(index)
         reached = self.entries.ravel()[position.low : position.high + 1]
         if reached.min() == reached.max():
@@ -243,20 +243,20 @@ class Table(Slot):
         return read
 
 
-class Read(Value):
+class Read(CValue):
     """The value of the variable `slot`, or of its entry at `index` if it is an array or a table."""
 
-    def __init__(self, slot: Slot, *index: Value) -> None:
+    def __init__(self, slot: Slot, *index: CValue) -> None:
         slot.settled = True
         super().__init__(slot.low, slot.high, slot.type, index)
         self.slot = slot
 
 
-def as_value(operand: Operand) -> Value:
-    return operand if isinstance(operand, Value) else Constant(int(operand))
+def as_value(operand: Operand) -> CValue:
+    return operand if isinstance(operand, CValue) else Constant(int(operand))
 
 
-def _working(operands: Sequence[Value], *also: int) -> CType:
+def _working(operands: Sequence[CValue], *also: int) -> CType:
     """The type in which an operation is done. It holds the operands, and the numbers in `also`."""
     ends = [end for operand in operands for end in (operand.low, operand.high)] + list(also)
     return type_for(min(ends), max(ends), any(o.type.signed for o in operands if not isinstance(o, Constant)))
@@ -265,7 +265,7 @@ def _working(operands: Sequence[Value], *also: int) -> CType:
 _ARITHMETIC: dict[str, Callable[[int, int], int]] = {"+": add, "-": sub, "*": mul, "<<": lshift, ">>": rshift}
 
 
-def _arithmetic(symbol: str, first: Operand, second: Operand) -> Value:
+def _arithmetic(symbol: str, first: Operand, second: Operand) -> CValue:
     left, right = as_value(first), as_value(second)
     corners = [_ARITHMETIC[symbol](a, b) for a in (left.low, left.high) for b in (right.low, right.high)]
     low, high = min(corners), max(corners)
@@ -276,10 +276,10 @@ def _arithmetic(symbol: str, first: Operand, second: Operand) -> Value:
         return left
     if left.low == left.high == neutral and symbol in "+*":
         return right
-    return Operation(symbol, (left, right), low, high, _working_for(symbol, (left, right), low, high))
+    return COperation(symbol, (left, right), low, high, _working_for(symbol, (left, right), low, high))
 
 
-def _working_for(symbol: str, operands: Sequence[Value], low: int, high: int) -> CType:
+def _working_for(symbol: str, operands: Sequence[CValue], low: int, high: int) -> CType:
     left, right = operands
     if symbol in ("<<", ">>"):
         # A shift by the type's whole width is undefined, and one of a signed number is best avoided.
@@ -287,68 +287,68 @@ def _working_for(symbol: str, operands: Sequence[Value], low: int, high: int) ->
     return _working(operands, low, high)
 
 
-def _comparison(symbol: str, left: Value, right: Value, always: bool, never: bool) -> Value:
+def _comparison(symbol: str, left: CValue, right: CValue, always: bool, never: bool) -> CValue:
     if always or never:
         return Constant(int(always))
-    return Operation(symbol, (left, right), 0, 1, _working((left, right)))
+    return COperation(symbol, (left, right), 0, 1, _working((left, right)))
 
 
-def _logical(symbol: str, conditions: Sequence[Value], decisive: int) -> Value:
+def _logical(symbol: str, conditions: Sequence[CValue], decisive: int) -> CValue:
     if any(condition.low == condition.high == decisive for condition in conditions):
         return Constant(decisive)
     unsettled = [condition for condition in conditions if condition.low != condition.high]
     if not unsettled:
         return Constant(1 - decisive)
-    return reduce(lambda left, right: Operation(symbol, (left, right), 0, 1, U8), unsettled)
+    return reduce(lambda left, right: COperation(symbol, (left, right), 0, 1, U8), unsettled)
 
 
-def all_of(conditions: Sequence[Value]) -> Value:
+def all_of(conditions: Sequence[CValue]) -> CValue:
     """The `conditions` joined by `&&`."""
     return _logical("&&", conditions, 0)
 
 
-def any_of(conditions: Sequence[Value]) -> Value:
+def any_of(conditions: Sequence[CValue]) -> CValue:
     """The `conditions` joined by `||`."""
     return _logical("||", conditions, 1)
 
 
-def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
+def select(condition: CValue, if_true: Operand, if_false: Operand) -> CValue:
     """C's conditional expression: `if_true` where the `condition` holds, and else `if_false`."""
     yes, no = as_value(if_true), as_value(if_false)
     if condition.low == condition.high:
         return yes if condition.low else no
-    return Operation("?:", (condition, yes, no), min(yes.low, no.low), max(yes.high, no.high), _working((yes, no)))
+    return COperation("?:", (condition, yes, no), min(yes.low, no.low), max(yes.high, no.high), _working((yes, no)))
 
 
-def minimum(first: Operand, second: Operand) -> Value:
+def minimum(first: Operand, second: Operand) -> CValue:
     """The lesser of `first` and `second`."""
     a, b = as_value(first), as_value(second)
     if a.high <= b.low or b.high <= a.low:
         return a if a.high <= b.low else b
-    return Operation("min", (a, b), min(a.low, b.low), min(a.high, b.high), _working((a, b)))
+    return COperation("min", (a, b), min(a.low, b.low), min(a.high, b.high), _working((a, b)))
 
 
-def maximum(first: Operand, second: Operand) -> Value:
+def maximum(first: Operand, second: Operand) -> CValue:
     """The greater of `first` and `second`."""
     a, b = as_value(first), as_value(second)
     if a.high <= b.low or b.high <= a.low:
         return b if a.high <= b.low else a
-    return Operation("max", (a, b), max(a.low, b.low), max(a.high, b.high), _working((a, b)))
+    return COperation("max", (a, b), max(a.low, b.low), max(a.high, b.high), _working((a, b)))
 
 
-def clamp(value: Value, low: Operand, high: Operand) -> Value:
+def clamp(value: CValue, low: Operand, high: Operand) -> CValue:
     """The `value`, held to the range from `low` to `high`."""
     return minimum(maximum(value, low), high)
 
 
-def absolute(value: Value) -> Value:
+def absolute(value: CValue) -> CValue:
     """The magnitude of a `value`."""
     if value.low >= 0 or value.high <= 0:
         return value if value.low >= 0 else -value
     return known(select(value < 0, -value, value), 0, value.magnitude)
 
 
-def known(value: Value, low: int, high: int | None = None) -> Value:
+def known(value: CValue, low: int, high: int | None = None) -> CValue:
     """State that `value` lies from `low` to `high`, for a reason that interval arithmetic cannot see.
 
     The caller gives that reason in a comment. Without `high`, the upper end stays as it is.
@@ -357,13 +357,13 @@ def known(value: Value, low: int, high: int | None = None) -> Value:
     if (low, high) == (value.low, value.high) or low > high:
         # An empty range means that the branch which holds this value is never taken.
         return value if low <= high else Constant(low)
-    if isinstance(value, Operation) and value.symbol in ("+", "-", "*", "<<"):
-        value = Operation(
+    if isinstance(value, COperation) and value.symbol in ("+", "-", "*", "<<"):
+        value = COperation(
             value.symbol, value.operands, low, high, _working_for(value.symbol, value.operands, low, high)
         )
     return Constant(low) if low == high else Known(value, low, high)
 
 
-def total(terms: Sequence[Operand]) -> Value:
+def total(terms: Sequence[Operand]) -> CValue:
     """The sum of the `terms`."""
     return reduce(lambda left, right: left + right, terms, as_value(0))

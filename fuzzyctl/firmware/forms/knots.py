@@ -13,8 +13,8 @@ from fuzzyctl.arrays import Floats
 from fuzzyctl.firmware.fixed_point import (
     Body,
     Constant,
-    Table,
-    Value,
+    CTable,
+    CValue,
     clamp,
     known,
     last_at_most,
@@ -33,15 +33,15 @@ _SLACK = 1e-6
 class CellPosition:
     """The cell in which an input lies, and the fraction of the way through that cell."""
 
-    cell: Value
-    fraction: Value
+    cell: CValue
+    fraction: CValue
     #: The fraction is a share of 2**bits.
     bits: int = 16
     #: If there are only two cells, the comparison that is true in the upper one.
-    upper: Value | None = None
+    upper: CValue | None = None
 
     @property
-    def fraction_q16(self) -> Value:
+    def fraction_q16(self) -> CValue:
         return self.fraction << 16 - self.bits
 
 
@@ -51,7 +51,7 @@ def is_even(knots: Floats) -> bool:
     return len(knots) <= MAX_EVEN_CELLS + 1 and bool(np.abs(knots - spaced).max() <= 2e-5 * (spaced[1] - spaced[0]))
 
 
-def locate(body: Body, name: str, x: Value, knots: Floats, bits: int = 16) -> CellPosition:
+def locate(body: Body, name: str, x: CValue, knots: Floats, bits: int = 16) -> CellPosition:
     """Write the code that finds an input's cell.
 
     Args:
@@ -71,7 +71,7 @@ def locate(body: Body, name: str, x: Value, knots: Floats, bits: int = 16) -> Ce
     return _on_stored_knots(body, name, steps, knots - first)
 
 
-def first_entry(body: Body, axes: Sequence[tuple[CellPosition, int]]) -> Value:
+def first_entry(body: Body, axes: Sequence[tuple[CellPosition, int]]) -> CValue:
     """The index of a cell's first entry in a flat table. `axes` has the position and the stride along each input."""
     first = body.variable(
         "first", total([position.cell * stride for position, stride in axes if position.upper is None])
@@ -83,7 +83,7 @@ def first_entry(body: Body, axes: Sequence[tuple[CellPosition, int]]) -> Value:
     return first.value
 
 
-def _on_even_knots(body: Body, name: str, steps: Value, knots: Floats, origin: int, coarse: bool) -> CellPosition:
+def _on_even_knots(body: Body, name: str, steps: CValue, knots: Floats, origin: int, coarse: bool) -> CellPosition:
     cells, width = len(knots) - 1, knots[-1] - knots[0]
     bits = round(math.log2(width / cells))
     if knots[0] == 0 and width == cells * 2**bits and 0 <= bits <= 16 and steps.high < width and not coarse:
@@ -100,7 +100,7 @@ def _on_even_knots(body: Body, name: str, steps: Value, knots: Floats, origin: i
     return CellPosition(cell, body.let(f"{name}_fraction", position.low_bits(bits) << 16 - bits))
 
 
-def _on_binary_halves(body: Body, name: str, x: Value, knots: Floats) -> CellPosition | None:
+def _on_binary_halves(body: Body, name: str, x: CValue, knots: Floats) -> CellPosition | None:
     """The quickest case, of two cells that meet at 0 and are a power of two wide. For other knots this is None.
 
     The sign then gives the cell, and the low bits give the fraction.
@@ -112,7 +112,7 @@ def _on_binary_halves(body: Body, name: str, x: Value, knots: Floats) -> CellPos
     return CellPosition(select(x >= 0, 1, 0), fraction, upper=x >= 0)
 
 
-def _scaled(body: Body, name: str, steps: Value, ratio: float, origin: int, origin_position: float) -> Value:
+def _scaled(body: Body, name: str, steps: CValue, ratio: float, origin: int, origin_position: float) -> CValue:
     """`ratio` × the distance from the first knot, and at least 0. It is exact at the origin, so a knot there is hit."""
     if steps.high < 256 and ratio < 256 and origin == origin_position:
         # This takes only two products of bytes, which an 8-bit core has an instruction for.
@@ -125,17 +125,17 @@ def _scaled(body: Body, name: str, steps: Value, ratio: float, origin: int, orig
     return (maximum(body.let(f"{name}_lifted", steps << lift) * factor, -constant) + constant) >> 16
 
 
-def _on_stored_knots(body: Body, name: str, steps: Value, knots: Floats) -> CellPosition:
+def _on_stored_knots(body: Body, name: str, steps: CValue, knots: Floats) -> CellPosition:
     """The general case: search a table of the knots, and multiply by the stored inverse of the cell's width."""
     whole = np.array_equal(knots, np.rint(knots))
     lift = 0 if whole else max(16 - steps.high.bit_length(), 0)
     positions = np.rint(knots * 2**lift).astype(np.int64)
-    starts = Table(f"{name}_starts", positions[:-1], f"Where each cell of {name} starts.")
+    starts = CTable(f"{name}_starts", positions[:-1], f"Where each cell of {name} starts.")
     # Wide cells need more bits in their inverses.
     bits = max(32, 16 + int(np.diff(positions).max()).bit_length())
     bits = min(bits, 31 + int(np.diff(positions).min()).bit_length()) if np.diff(positions).min() else 32
     inverses = ((1 << bits) - 1) // np.maximum(np.diff(positions), 1)
-    inverse_widths = Table(f"{name}_inverse_widths", inverses, f"2^{bits} / the width of each of those cells.")
+    inverse_widths = CTable(f"{name}_inverse_widths", inverses, f"2^{bits} / the width of each of those cells.")
     x = body.let(f"{name}_lifted", clamp(steps << lift, int(positions[0]), int(positions[-1])))
     cell = last_at_most(body, f"{name}_cell", starts, x)
     # The search leaves x between the cell's start and its end.

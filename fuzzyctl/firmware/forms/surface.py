@@ -13,7 +13,7 @@ from fuzzyctl.analysis import crossing_rows, find_hole
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.engine import Evaluator, probe
 from fuzzyctl.firmware.codes import Coding, code_limits
-from fuzzyctl.firmware.fixed_point import Body, Function, Slot, Table, Value, parameter
+from fuzzyctl.firmware.fixed_point import Body, CFunction, CTable, CValue, Slot, parameter
 from fuzzyctl.firmware.search import Maximum, climb, random_codes
 from fuzzyctl.model import SHAPES, Fallback, FuzzySystem, Output, Range, RuleBase, Term, propositions
 
@@ -36,7 +36,7 @@ class Form:
     #: "table" or "engine".
     kind: str
     description: str
-    function: Function
+    function: CFunction
     scale: float
     offset: float
     #: The sentinel code that it gives where no rule fires. It is None if one always does.
@@ -45,7 +45,7 @@ class Form:
     slow: bool = False
     #: A table's grid, and its nodes as stored.
     grid: "TableGrid | None" = None
-    nodes: Table | None = None
+    nodes: CTable | None = None
 
 
 def part_for_output(system: FuzzySystem, name: str) -> FuzzySystem:
@@ -284,7 +284,7 @@ class CodedSurface:
         pairs = zip(self.input_names, self.codings, strict=True)
         return [parameter(name, coding.min_code, coding.max_code) for name, coding in pairs]
 
-    def where_covered(self, body: Body, covered: Value, compute: Callable[[], Value]) -> tuple[Value, int | None]:
+    def where_covered(self, body: Body, covered: CValue, compute: Callable[[], CValue]) -> tuple[CValue, int | None]:
         """Write into `body` what `compute` returns where `covered` holds, and a sentinel code where no rule fires.
 
         Returns:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from fuzzyctl.firmware.fixed_point import (
     U8,
     Call,
+    CFunction,
     Constant,
+    COperation,
+    CTable,
     CType,
-    Function,
+    CValue,
     Known,
-    Operation,
     Read,
     Slot,
-    Table,
-    Value,
 )
 
 _CONDITIONS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
@@ -39,15 +39,15 @@ class Expressions:
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
-        self.names: dict[Slot | Function, str] = {}
+        self.names: dict[Slot | CFunction, str] = {}
         self.helpers: set[tuple[str, CType]] = set()
         self.readers: set[CType] = set()
 
-    def condition(self, value: Value) -> str:
+    def condition(self, value: CValue) -> str:
         """The `value` as the condition of an `if`."""
         return self._text(value).text
 
-    def stored(self, value: Value, c_type: CType) -> str:
+    def stored(self, value: CValue, c_type: CType) -> str:
         """The `value` as it is assigned to a variable of `c_type`, or passed or returned as one."""
         text = self._text(value)
         widens = value.type.signed == c_type.signed and value.type.bits <= c_type.bits
@@ -59,11 +59,11 @@ class Expressions:
             return text.text
         return f"({c_type.name}){text.bracketed}"
 
-    def lvalue(self, slot: Slot, index: Value | None) -> str:
+    def lvalue(self, slot: Slot, index: CValue | None) -> str:
         """The variable `slot`, or its entry `index`."""
         return self.names[slot] if index is None else f"{self.names[slot]}[{self._text(index).text}]"
 
-    def _operand(self, value: Value, working: CType, may_be_narrower: bool = False) -> CText:
+    def _operand(self, value: CValue, working: CType, may_be_narrower: bool = False) -> CText:
         """An operand, cast to the `working` type of its operation unless C converts it correctly anyway."""
         if isinstance(value, Constant):
             return CText(value.name or literal(value.low, working))
@@ -75,13 +75,13 @@ class Expressions:
             return text
         return CText(f"({working.name}){text.bracketed}")
 
-    def _text(self, value: Value) -> CText:
+    def _text(self, value: CValue) -> CText:
         match value:
             case Constant():
                 return CText(value.name or literal(value.low, value.type))
             case Known():
                 return self._text(value.operands[0])
-            case Read(slot=Table()):
+            case Read(slot=CTable()):
                 self.readers.add(value.type)
                 index = self._text(value.operands[0]).text
                 return CText(f"ROM_{value.type.suffix.upper()}({self.names[value.slot]}, {index})")
@@ -91,10 +91,10 @@ class Expressions:
                 pairs = zip(value.operands, value.function.parameters, strict=True)
                 arguments = [self.stored(argument, slot.type) for argument, slot in pairs]
                 return CText(f"{self.names[value.function]}({', '.join(arguments)})")
-        assert isinstance(value, Operation)
+        assert isinstance(value, COperation)
         return self._operation(value)
 
-    def _operation(self, value: Operation) -> CText:
+    def _operation(self, value: COperation) -> CText:
         symbol, working, (first, second, *_) = value.symbol, value.type, value.operands
         if symbol in ("min", "max"):
             return self._extreme(value)
@@ -120,11 +120,11 @@ class Expressions:
         promoted = working.bits < 32 and not literals and symbol not in _CONDITIONS
         return CText(f"{left.text if chained else left.bracketed} {symbol} {right.bracketed}", symbol, promoted)
 
-    def _extreme(self, value: Operation) -> CText:
+    def _extreme(self, value: COperation) -> CText:
         """A call of the helper for a minimum or a maximum, or of the one for both together."""
         name, operands, working = value.symbol, value.operands, value.type
         inner = operands[0]
-        raised = name == "min" and isinstance(inner, Operation) and inner.symbol == "max"
+        raised = name == "min" and isinstance(inner, COperation) and inner.symbol == "max"
         if raised and inner.type.low <= operands[1].low and operands[1].high <= inner.type.high:
             name, operands, working = "clamp", (*inner.operands, operands[1]), inner.type
         self.helpers.add((name, working))

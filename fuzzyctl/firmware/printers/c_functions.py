@@ -12,16 +12,16 @@ from fuzzyctl.firmware.fixed_point import (
     U16,
     U32,
     Assign,
+    CFunction,
     Comment,
+    COperation,
+    CTable,
     CType,
     Declare,
-    Function,
     If,
     IntegerProgram,
-    Operation,
     Repeat,
     Statement,
-    Table,
     result_type,
     slots_used,
     tables_in,
@@ -68,7 +68,7 @@ def comment(text: str, indent: str = "") -> list[str]:
     return (f"{indent}/* " + f"\n{indent} * ".join(lines) + " */").split("\n")
 
 
-def _table(name: str, table: Table) -> str:
+def _table(name: str, table: CTable) -> str:
     width = max(len(literal(end, table.type)) for end in (table.low, table.high))
     per_line = (WIDTH - len(INDENT)) // (width + 2)
     lines = [*comment(table.comment), f"static const {table.type.name} {name}[{table.length}] ROM = {{"]
@@ -96,12 +96,12 @@ class _Printer:
             self.text.names |= {slot: f"{owner}->{slot.name}" for slot in slots}
         self.text.names |= {slot: f"state->gains.{slot.name}" for slot in program.gains}
 
-    def name(self, part: Function | Table) -> str:
+    def name(self, part: CFunction | CTable) -> str:
         name = self.text.names[part] = f"{self.prefix}_{self.shared.claim(part.name)}"
         self.scope.taken.add(name)
         return name
 
-    def function(self, function: Function) -> str:
+    def function(self, function: CFunction) -> str:
         outer, self.scope = self.scope, Identifiers(self.scope.taken)
         self.text.names |= {slot: self.scope.claim(slot.name) for slot in function.parameters}
         parameters = function.parameters
@@ -112,12 +112,12 @@ class _Printer:
         self.scope = outer
         return "\n".join([*comment(function.comment), *signature, body])
 
-    def entry(self, function: Function) -> str:
+    def entry(self, function: CFunction) -> str:
         given = {"init": ["state"], "step": ["state", "in"], "track": ["state", "in", "applied"]}[function.name]
         used = slots_used(function)
         return self._body(function, [owner for owner in given if used.isdisjoint(self.owners[owner])], U8)
 
-    def _body(self, function: Function, unused: Sequence[str], returned: CType) -> str:
+    def _body(self, function: CFunction, unused: Sequence[str], returned: CType) -> str:
         outer, self.scope = self.scope, Identifiers(self.scope.taken)
         lines = [f"{INDENT}(void){name};" for name in unused] + list(self._statements(function.body, INDENT))
         if function.result is not None:
@@ -168,7 +168,7 @@ class _Printer:
         value = statement.value
         if symbol:
             # Compilers warn of narrowing in `+=` on a type that they promote to int.
-            value = Operation(symbol, (slot.value, value), slot.low, slot.high, slot.type)
+            value = COperation(symbol, (slot.value, value), slot.low, slot.high, slot.type)
         return f"{lvalue} = {self.text.stored(value, slot.type)};"
 
     def _branches(self, branch: If, indent: str) -> Iterator[str]:

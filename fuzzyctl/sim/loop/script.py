@@ -9,7 +9,7 @@ from fuzzyctl.compiler import Value, select
 from fuzzyctl.sim.loop.channels import Stage
 from fuzzyctl.sim.loop.profiles import Profiles
 from fuzzyctl.sim.loop.rows import TIME, Lanes, Layout
-from fuzzyctl.sim.scenarios.events import Event, Kind
+from fuzzyctl.sim.scenarios.events import Event, EventKind
 
 
 class _Rows(NamedTuple):
@@ -32,7 +32,7 @@ class Script:
             for one in events
         ]
 
-    def _of(self, kind: Kind, target: str) -> list[_Rows]:
+    def _of(self, kind: EventKind, target: str) -> list[_Rows]:
         return [rows for rows in self._events if (rows.event.kind, rows.event.target) == (kind, target)]
 
     def _is_on(self, rows: _Rows, lanes: Lanes) -> Value:

@@ -12,15 +12,15 @@ from fuzzyctl.sim.scenarios.values import Draw, ScenarioValue, constant, read_dr
 
 MAX_EVENTS = 200
 
-Kind = Literal["drop", "stick", "manual"]
-KINDS: tuple[Kind, ...] = ("drop", "stick", "manual")
+EventKind = Literal["drop", "stick", "manual"]
+KINDS: tuple[EventKind, ...] = ("drop", "stick", "manual")
 
 
 @dataclass(frozen=True)
 class Event:
     """What happens to one sensor or action, from `start` up to but not including `end`."""
 
-    kind: Kind
+    kind: EventKind
     target: str
     start: Draw
     #: In seconds from time 0, or from `start` if it `is_relative`.

@@ -10,8 +10,8 @@ from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import Function, intervals, jacobian
 from fuzzyctl.firmware.fixed_point import (
     Constant,
+    CTable,
     FixedSignal,
-    Table,
     clamp,
     divide,
     interpolate,
@@ -74,9 +74,9 @@ def _through(step: StepWriter, name: str, x: FixedSignal, knots: Integers, value
     # The codes are counted from 0, so that a result of 0 is exact.
     codes = np.rint(values / scale)
     first, lowest = int(knots[0]), float(codes.min())
-    starts = Table(f"{name}_starts", knots[:-1] - first, f"The input's code at which each line of {name} starts.")
-    widths = Table(f"{name}_widths", np.diff(knots), "How many codes each line covers.")
-    heights = Table(f"{name}_values", codes - lowest, f"{lowest * scale:.7g} + {scale:.7g} * code, at each knot.")
+    starts = CTable(f"{name}_starts", knots[:-1] - first, f"The input's code at which each line of {name} starts.")
+    widths = CTable(f"{name}_widths", np.diff(knots), "How many codes each line covers.")
+    heights = CTable(f"{name}_values", codes - lowest, f"{lowest * scale:.7g} + {scale:.7g} * code, at each knot.")
     along = body.let(f"{name}_along", clamp(x.code, first, int(knots[-1])) - first)
     line = body.let(f"{name}_line", last_at_most(body, f"{name}_passed", starts, along))
     # The line starts at or before the input.

@@ -18,8 +18,8 @@ from fuzzyctl.firmware.fixed_point import (
     SNAP,
     WIDE_BITS,
     Constant,
+    CValue,
     FixedSignal,
-    Value,
     absolute,
     all_of,
     any_of,
@@ -232,10 +232,10 @@ class _Writer:
         x = self.step.without_offset(x)
         return replace(x, code=absolute(x.code))
 
-    def _extreme(self, pick: Callable[[Value, Value], Value], a: _Written, b: _Written) -> _Written:
+    def _extreme(self, pick: Callable[[CValue, CValue], CValue], a: _Written, b: _Written) -> _Written:
         return self._keeping_cap([a, b], partial(self._joined, pick))
 
-    def _joined(self, pick: Callable[[Value, Value], Value], *values: float | FixedSignal) -> FixedSignal:
+    def _joined(self, pick: Callable[[CValue, CValue], CValue], *values: float | FixedSignal) -> FixedSignal:
         """One of two values, which `pick` chooses from their codes on a common scale."""
         signals = [value for value in values if isinstance(value, FixedSignal)]
         like = common_codes([value for value in values if isinstance(value, float)], signals)
@@ -256,7 +256,7 @@ class _Writer:
         )
         return gap
 
-    def _is_true(self, part: _Part) -> Value:
+    def _is_true(self, part: _Part) -> CValue:
         x = part.value
         if isinstance(x, float):
             return Constant(int(x != 0))
@@ -295,5 +295,5 @@ class _Writer:
         self.step.bands.append(Band(self.block.name, text[:120], width, contains))
 
 
-def _truth(condition: Value) -> FixedSignal:
+def _truth(condition: CValue) -> FixedSignal:
     return FixedSignal(select(condition, 1, 0), 1.0)

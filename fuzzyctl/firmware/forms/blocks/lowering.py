@@ -9,12 +9,12 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import (
     Body,
+    CFunction,
     Constant,
+    CValue,
     FixedSignal,
-    Function,
     IntegerProgram,
     Slot,
-    Value,
     WordSizes,
     all_of,
     clamp,
@@ -130,7 +130,7 @@ class _Lowering:
     def _new_step(self, tracking: bool) -> StepWriter:
         return StepWriter(self.controller, self.prefix, self.word_sizes, self.state, self.gains, tracking)
 
-    def _init(self) -> Function:
+    def _init(self) -> CFunction:
         body = Body()
         for member in self.state.members.values():
             body.assign(member.slot, member.initial)
@@ -138,7 +138,7 @@ class _Lowering:
             body.assign(slot, self.interface.gains[name].nominal_code)
         return body.function("init", "", ())
 
-    def _invalid(self, slot: Slot) -> Value:
+    def _invalid(self, slot: Slot) -> CValue:
         """The invalid code of a field, under its macro's name if it has the inputs' type."""
         named = slot.low == self.interface.inputs[0].invalid_code
         return Constant(slot.low, f"{self.prefix}_INVALID" if named else "")
@@ -159,7 +159,7 @@ class _Lowering:
                 step.signals[signal.name] = self._read(step, signal, field, code)
             yield
 
-    def _clamped(self, step: StepWriter) -> list[Value]:
+    def _clamped(self, step: StepWriter) -> list[CValue]:
         step.body.comment("Hold the inputs to their ranges.")
         flags = [step.flag(_flags_for(signal)) for signal in self.controller.inputs]
         return [
@@ -167,7 +167,7 @@ class _Lowering:
             for field, slot, flag in zip(self.interface.inputs, self.inputs, flags, strict=True)
         ]
 
-    def _clamped_in_a_loop(self, step: StepWriter) -> list[Value]:
+    def _clamped_in_a_loop(self, step: StepWriter) -> list[CValue]:
         body, first = step.body, self.inputs[0]
         low, high = self.interface.inputs[0].min_code, self.interface.inputs[0].max_code
         body.comment("Look for a failed sensor, and hold the inputs to the range of codes that they share.")
@@ -209,7 +209,7 @@ class _Lowering:
                 follow(step, field.name, stored)
             step.body.assign(self.state.members[PENDING].slot, 0)
 
-    def _track(self, lowered_outputs: Sequence[LoweredOutput], slots: Sequence[Slot]) -> Function:
+    def _track(self, lowered_outputs: Sequence[LoweredOutput], slots: Sequence[Slot]) -> CFunction:
         step = self._new_step(tracking=True)
         body, applied, pending = step.body, {}, self.state.members.get(PENDING)
         with body.when(all_of([slot.value.differs(self._invalid(slot)) for slot in slots])):
@@ -266,7 +266,7 @@ class _Lowering:
             self.realisations[name] = self.choose(system, name, codings)
         return self.realisations[name]
 
-    def _read(self, step: StepWriter, signal: Signal, field: Field, code: Value) -> FixedSignal:
+    def _read(self, step: StepWriter, signal: Signal, field: Field, code: CValue) -> FixedSignal:
         """An input as a signal, clamped to its stated range if its codes reach farther."""
         read, limits = FixedSignal(code, field.scale, field.offset, name=field.field), signal.range
         readers = [block for block in self.controller.blocks if signal.name in block.reads]

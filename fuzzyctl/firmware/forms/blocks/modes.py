@@ -12,9 +12,9 @@ from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import (
     SNAP,
     Constant,
+    CValue,
     FixedSignal,
     Slot,
-    Value,
     all_of,
     any_of,
     fixed_type,
@@ -74,7 +74,7 @@ def _in_words(transition: Transition) -> str:
     return (f" when {guards}" if guards else "") + (f" after {transition.after} s" if transition.after else "")
 
 
-def _is_open(step: StepWriter, block: Modes, transition: Transition, samples: Value) -> Value:
+def _is_open(step: StepWriter, block: Modes, transition: Transition, samples: CValue) -> CValue:
     """The condition that a transition's guards hold and its waiting time is over."""
     guards = [_holds(step, block, guard) for guard in transition.when]
     if not isinstance(transition.after, str):
@@ -86,7 +86,7 @@ def _is_open(step: StepWriter, block: Modes, transition: Transition, samples: Va
     return all_of([*guards, compared(left, "<=", half_sample)])
 
 
-def _holds(step: StepWriter, block: Modes, guard: Guard) -> Value:
+def _holds(step: StepWriter, block: Modes, guard: Guard) -> CValue:
     name, threshold = guard.signal, guard.threshold
     signal, text = step.signals[name], f"{name} {guard.comparison} {threshold}"
     if not isinstance(threshold, str):
@@ -120,7 +120,7 @@ def add_band(
     step.bands.append(Band(block.name, text, width, lambda signals: np.abs(in_model(signals) - threshold) <= width))
 
 
-def compared(signal: FixedSignal, comparison: str, threshold: float) -> Value:
+def compared(signal: FixedSignal, comparison: str, threshold: float) -> CValue:
     """A `comparison`, such as "<", of a `signal` with a `threshold` that may lie between two of its codes."""
     code, position = signal.code, signal.position(threshold)
     below, above = math.floor(position), math.ceil(position)
@@ -131,7 +131,7 @@ def compared(signal: FixedSignal, comparison: str, threshold: float) -> Value:
     return {"<": code < above, "<=": code <= below, ">": code > below, ">=": code >= above}[comparison]
 
 
-def _output(step: StepWriter, block: Modes, now: Value, name: str) -> FixedSignal:
+def _output(step: StepWriter, block: Modes, now: CValue, name: str) -> FixedSignal:
     """Write a signal that each mode sets to a number or to another signal, or leaves as it was."""
     sources = {position: dict(mode.outputs).get(name) for position, mode in enumerate(block.modes)}
     keeps = None in sources.values()

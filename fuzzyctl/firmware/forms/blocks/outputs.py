@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 
 from fuzzyctl.firmware.codes import Coding, Field
-from fuzzyctl.firmware.fixed_point import WIDE_BITS, FixedSignal, Slot, Value, clamp, fixed_type
+from fuzzyctl.firmware.fixed_point import WIDE_BITS, CValue, FixedSignal, Slot, clamp, fixed_type
 from fuzzyctl.firmware.forms.blocks.interface import INT16_MAX, Interface, c_type_for, field_slot
 from fuzzyctl.firmware.forms.blocks.step_writer import StepWriter
 from fuzzyctl.model import Range, Status
@@ -27,7 +27,7 @@ class LoweredOutput:
     #: As in `FixedSignal`.
     sources: frozenset[str]
     #: The code for an invalid input.
-    fallback: Value
+    fallback: CValue
     #: How far that is from the model's fallback.
     fallback_error: float
 

@@ -8,10 +8,10 @@ from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import (
     Body,
     Constant,
+    CValue,
     FixedSignal,
     SignalArithmetic,
     Slot,
-    Value,
     WordSizes,
     any_of,
     clamp,
@@ -101,12 +101,12 @@ class StepWriter(SignalArithmetic):
         #: Where the C may switch at a slightly different input than the model.
         self.bands: list[Band] = []
         #: 1 if this call has to complete a transfer that `track` began with an invalid input.
-        self.pending: Value = Constant(0)
+        self.pending: CValue = Constant(0)
         if can_be_pending(controller):
             member = state.member(*PENDING, counter_type(1), meaning="1 after tracking with an invalid input")
             self.pending = member.slot.value
 
-    def flag(self, status: Status) -> Value:
+    def flag(self, status: Status) -> CValue:
         """The bits of a `status`, under their macros' names."""
         names = " | ".join(f"{self.prefix}_{FLAG_NAMES[flag]}" for flag in status)
         return Constant(int(status), f"({names})" if len(status) > 1 else names)
@@ -118,7 +118,7 @@ class StepWriter(SignalArithmetic):
         stated, slot = self.gains[name]
         return FixedSignal(self.body.let("gain", clamp(slot.value, stated.min_code, stated.max_code)), stated.scale)
 
-    def primed(self, member: StateMember, at_first: Value, goes_stale: bool = False) -> Value:
+    def primed(self, member: StateMember, at_first: CValue, goes_stale: bool = False) -> CValue:
         """The code in a `member`, or `at_first` in the first step.
 
         A member that `goes_stale` is also primed again when the sensors are back after manual operation.

@@ -8,10 +8,10 @@ import numpy as np
 from fuzzyctl.firmware.fixed_point import (
     Body,
     Call,
+    CFunction,
     Constant,
-    Function,
-    Table,
-    Value,
+    CTable,
+    CValue,
     clamp,
     divide_signed,
     known,
@@ -44,7 +44,7 @@ def even_spacing(sets: Sequence[SlabSet], span: Range) -> float | None:
 
 
 @cache
-def _clipped_area(spare_bits: int) -> Function:
+def _clipped_area(spare_bits: int) -> CFunction:
     body, level = Body(), parameter("level", 0, 0xFFFF)
     rest = body.let("rest", 0xFFFF - level.value)
     area = body.let("area", 0xFFFF - ((rest * rest + 0xFFFF) >> 16))
@@ -65,17 +65,17 @@ class EvenCentroid(IntegerDefuzzifier):
 
     def __init__(self, setup: DefuzzifierSetup, first_peak: float, spacing: float) -> None:
         super().__init__(setup)
-        self.lowest: Value = Constant(0)
+        self.lowest: CValue = Constant(0)
         self.half_width = (self.count - 1 << self._BITS) // 2
         self.unit = spacing / 2**self._BITS
         self.centre = first_peak + self.half_width * self.unit
 
-    def start_window(self, lowest: Value, width: int) -> FireRule:
+    def start_window(self, lowest: CValue, width: int) -> FireRule:
         """As `start`, where only `width` conclusions can fire, beginning with the `lowest`."""
         self.lowest, self.count = lowest, width
         return self.start()
 
-    def accumulate(self) -> Value:
+    def accumulate(self) -> CValue:
         body, levels = self.body, self.levels
         # On partitions, three sets have an area of under 2 and never a small one, so 16-bit sums will do.
         compact = self.on_partitions and self.count <= 3
@@ -91,7 +91,7 @@ class EvenCentroid(IntegerDefuzzifier):
         self.moment = body.let("moment", _moment(areas, range(-self.middle, self.count - self.middle)) - (shared >> 3))
         return self.area > 0
 
-    def finish(self) -> Value:
+    def finish(self) -> CValue:
         self.body.comment("Defuzzify.")
         spread = max(self.count - 2 - self.middle, 0).bit_length()
         shift = self.body.let("shift", divide_signed(self.body, self.moment, self.area << spread, self._BITS + spread))
@@ -99,7 +99,7 @@ class EvenCentroid(IntegerDefuzzifier):
         return clamp(peak + shift, -self.half_width, self.half_width)
 
 
-def _moment(areas: Sequence[Value], levers: Sequence[int]) -> Value:
+def _moment(areas: Sequence[CValue], levers: Sequence[int]) -> CValue:
     pairs = list(zip(areas, levers, strict=True))
     above = total([area * lever for area, lever in pairs if lever > 0])
     return above - total([area * -lever for area, lever in pairs if lever < 0])
@@ -119,7 +119,7 @@ class SlabCentroid(IntegerDefuzzifier):
         if not self.slabs:
             raise NoForm("its output sets have no area")
 
-    def _coefficients(self) -> tuple[list[Table], list[Table]]:
+    def _coefficients(self) -> tuple[list[CTable], list[CTable]]:
         """The tables of the slabs' polynomials for the area and for the moment.
 
         They are scaled so that no step of Horner's rule overflows, and raised by the half code that each of its shifts
@@ -130,9 +130,9 @@ class SlabCentroid(IntegerDefuzzifier):
         self.word = (1 << self.precision.bits - 1) - 1
         scale = 0.998 * self.word / np.abs(steps).max()
 
-        def tables(what: str, coefficients: list[np.ndarray]) -> list[Table]:
+        def tables(what: str, coefficients: list[np.ndarray]) -> list[CTable]:
             return [
-                Table(
+                CTable(
                     f"{self.name}_{what}_{power}",
                     np.rint(column * scale + 0.499 * (power < len(coefficients[0]))),
                     f"Its {what}: the factor of depth^{power}.",
@@ -143,23 +143,25 @@ class SlabCentroid(IntegerDefuzzifier):
         areas, moments = [slab.area for slab in self.slabs], [slab.moment for slab in self.slabs]
         return tables("area", areas), tables("moment", moments)
 
-    def accumulate(self) -> Value:
+    def accumulate(self) -> CValue:
         body, name, one = self.body, self.name, self.precision.one
         counts = np.bincount([slab.members[0] for slab in self.slabs], minlength=self.count)
         comment = "Each set, and its overlaps with later sets, is a few slabs with straight sides. Its first slab:"
-        firsts = Table(f"{name}_first_slab", np.cumsum([0, *counts]), comment)
+        firsts = CTable(f"{name}_first_slab", np.cumsum([0, *counts]), comment)
         partners = [
-            Table(
+            CTable(
                 f"{name}_slab_partner",
                 [(*slab.members[k:], slab.members[0])[0] for slab in self.slabs],
                 "Each slab's next set, or else its first again.",
             )
             for k in range(1, max(len(slab.members) for slab in self.slabs))
         ]
-        floors = Table(
+        floors = CTable(
             f"{name}_slab_floors", [round(slab.floor * one) for slab in self.slabs], "The level at its floor."
         )
-        heights = Table(f"{name}_slab_heights", [round(self._height(slab) * one) for slab in self.slabs], "Its height.")
+        heights = CTable(
+            f"{name}_slab_heights", [round(self._height(slab) * one) for slab in self.slabs], "Its height."
+        )
         polynomials = self._coefficients()
         body.comment(
             "Aggregate: each slab is filled up to the least level of its sets. Overlaps count against the sum."
@@ -189,10 +191,10 @@ class SlabCentroid(IntegerDefuzzifier):
         unreached = self.on_partitions and len(slab.members) > 1 and slab.floor + slab.height > 0.4999
         return 1.0 if unreached else slab.height
 
-    def _polynomial(self, name: str, coefficients: Sequence[Value], depth: Value, most_slabs: int) -> Value:
+    def _polynomial(self, name: str, coefficients: Sequence[CValue], depth: CValue, most_slabs: int) -> CValue:
         body, (linear, quadratic, *cubic) = self.body, coefficients
 
-        def horner(lower: Value, higher: Value) -> Value:
+        def horner(lower: CValue, higher: CValue) -> CValue:
             # `_coefficients` scaled them to stay within the word.
             return known(lower + ((higher * depth) >> self.precision.bits), -self.word, self.word)
 
@@ -207,7 +209,7 @@ class SlabCentroid(IntegerDefuzzifier):
         factor = body.let(f"{name}_factor", horner(linear, quadratic))
         return (factor * depth) >> self.spare_bits(depth * self.word, self.count * most_slabs)
 
-    def finish(self) -> Value:
+    def finish(self) -> CValue:
         return self.quotient(self.moment, self.area)
 
 
@@ -229,14 +231,14 @@ class SampledCentroid(IntegerDefuzzifier):
         positions = low + (high - low) * (np.arange(count)[:, None] + (np.arange(8) + 0.5) / 8) / count
         degrees = np.array([hedged(term.degree(positions), hedges).mean(axis=1) for term, hedges in distinct])
         comment = "A row for each sample of the output's range: its degree in each set."
-        self.shapes = Table(f"{self.name}_shapes", np.rint(degrees.T * self.precision.one), comment)
+        self.shapes = CTable(f"{self.name}_shapes", np.rint(degrees.T * self.precision.one), comment)
         self.columns = (
             None
             if len(distinct) == len(sets)
-            else Table(f"{self.name}_sets", [distinct.index(own) for own in sets], "Each conclusion's set.")
+            else CTable(f"{self.name}_sets", [distinct.index(own) for own in sets], "Each conclusion's set.")
         )
 
-    def accumulate(self) -> Value:
+    def accumulate(self) -> CValue:
         body, precision, (count, width) = self.body, self.precision, self.shapes.entries.shape
         adds = self.aggregation.name == "sum"
         body.comment("Aggregate at each sample.")
@@ -259,5 +261,5 @@ class SampledCentroid(IntegerDefuzzifier):
         self.area, self.moment = area.value, moment.value
         return self.area > 0
 
-    def finish(self) -> Value:
+    def finish(self) -> CValue:
         return self.quotient(self.moment, self.area * self.precision.samples)

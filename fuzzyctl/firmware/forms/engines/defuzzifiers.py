@@ -12,9 +12,9 @@ from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import (
     Body,
     Constant,
+    CTable,
+    CValue,
     Slot,
-    Table,
-    Value,
     clamp,
     divide_signed,
     maximum,
@@ -64,7 +64,7 @@ class IntegerDefuzzifier(ABC):
         body, one = self.body, self.precision.one
         levels = self.levels = body.variable("levels", 0, (0, one), self.count)
 
-        def fire(strength: Value, conclusion: Value) -> None:
+        def fire(strength: CValue, conclusion: CValue) -> None:
             which = body.let("conclusion", conclusion)
             if self.merge == Operator("max"):
                 with body.when(strength > levels[which]):
@@ -76,13 +76,13 @@ class IntegerDefuzzifier(ABC):
         return fire
 
     @abstractmethod
-    def accumulate(self) -> Value:
+    def accumulate(self) -> CValue:
         """Write the aggregation, after the rules. Gives the condition that some rule has fired."""
 
     @abstractmethod
-    def finish(self) -> Value: ...
+    def finish(self) -> CValue: ...
 
-    def quotient(self, moment: Value, weight: Value) -> Value:
+    def quotient(self, moment: CValue, weight: CValue) -> CValue:
         """`moment` / `weight`, which lies between −1 and 1, with `quotient_bits` fraction bits."""
         self.body.comment("Defuzzify.")
         return divide_signed(self.body, moment, self.body.let("whole", maximum(weight, 0)), self.quotient_bits)
@@ -91,7 +91,7 @@ class IntegerDefuzzifier(ABC):
     def quotient_bits(self) -> int:
         return 15 if self.precision.bits == 16 else 24
 
-    def spare_bits(self, term: Value, count: int) -> int:
+    def spare_bits(self, term: CValue, count: int) -> int:
         """The bits to drop from a `term` so that `count` of them add up in 32 bits (64 at the higher precision)."""
         excess = (term.magnitude * count).bit_length() - (30 if self.precision.bits == 16 else 61)
         return 8 if 2 < excess < 8 else max(excess, 0)
@@ -127,12 +127,12 @@ class WeightedPositions(IntegerDefuzzifier):
         self.centre, self.radius = centred(low, high) if self.average else (0.0, max(-low, high) or 1.0)
         self.positions = np.column_stack([positions[:, :-1], positions[:, -1] - self.centre])
         self.sizes = np.abs(ends).max(axis=1)
-        self.weights = Table(
+        self.weights = CTable(
             f"{self.name}_areas", [self.precision.degree(w) for w in weights / weights.max()], "The area of each set."
         )
         self.columns, self.position_shift = self._columns()
 
-    def _within_range(self, axis: int, slot: Slot) -> tuple[Value, int]:
+    def _within_range(self, axis: int, slot: Slot) -> tuple[CValue, int]:
         """An input clamped to its range, and the fraction bits that it gains if that range ends between two codes."""
         low, high = self.surface.corners[axis][[0, -1]]
         if low - slot.low < 1e-6 and slot.high - high < 1e-6:
@@ -141,7 +141,7 @@ class WeightedPositions(IntegerDefuzzifier):
         held = clamp(slot.value << lift, round(low * 2**lift), round(high * 2**lift))
         return self.body.let(f"{slot.name}_held", held), lift
 
-    def _columns(self) -> tuple[list[Table], int]:
+    def _columns(self) -> tuple[list[CTable], int]:
         """A table for each column of `positions`, and the shift that brings their sum to `quotient_bits`."""
         per_unit = (2**self.quotient_bits - 2) / self.radius
         self.unit = 1 / per_unit
@@ -154,7 +154,7 @@ class WeightedPositions(IntegerDefuzzifier):
         names = [f"per_{name}" for name in self.inputs] + ["per_strength", "positions"]
         scales = [2**shift] * len(self.inputs) + [1, 2**shift]
         return [
-            Table(f"{self.name}_{name}", np.rint(column * per_unit * scale), f"Each conclusion's {label}.")
+            CTable(f"{self.name}_{name}", np.rint(column * per_unit * scale), f"Each conclusion's {label}.")
             for name, label, column, scale in zip(names, labels, self.positions.T, scales, strict=True)
         ], shift
 
@@ -162,7 +162,7 @@ class WeightedPositions(IntegerDefuzzifier):
         self.weight, self.moment = self.body.variable("weight", 0), self.body.variable("moment", 0)
         return super().start() if self.merge else self._weigh
 
-    def _weigh(self, strength: Value, conclusion: Value) -> None:
+    def _weigh(self, strength: CValue, conclusion: CValue) -> None:
         body, (*gains, per_strength, constants) = self.body, self.columns
         with body.when(strength > 0):
             which = body.let("conclusion", conclusion)
@@ -184,13 +184,13 @@ class WeightedPositions(IntegerDefuzzifier):
             Constant(self.precision.one << self.quotient_bits), self.count if self.merge else self.rules
         )
 
-    def accumulate(self) -> Value:
+    def accumulate(self) -> CValue:
         if self.merge:
             with self.body.repeat("set", self.count) as which:
                 self._weigh(self.body.let("level", self.levels[which]), which)
         return self.weight.value > 0
 
-    def finish(self) -> Value:
+    def finish(self) -> CValue:
         if self.average:
             return self.quotient(self.moment.value, self.weight.value << self.quotient_bits - self._moment_shift)
         shift = max(self.moment.value.magnitude.bit_length() - 27, 0)
@@ -208,11 +208,11 @@ class WinnerTakesAll(IntegerDefuzzifier):
         super().__init__(setup)
         coding = Coding.of_values(positions.tolist())
         self.centre, self.unit = coding.offset, coding.scale
-        self.positions = Table(
+        self.positions = CTable(
             f"{self.name}_positions", np.rint(coding.code(positions)), "What each conclusion stands for."
         )
 
-    def accumulate(self) -> Value:
+    def accumulate(self) -> CValue:
         body = self.body
         body.comment("Defuzzify: the first of the strongest conclusions wins.")
         self.winner = body.variable("winner", 0, (0, self.count - 1))
@@ -220,5 +220,5 @@ class WinnerTakesAll(IntegerDefuzzifier):
             body.assign(self.winner, which)
         return self.levels[self.winner.value] > 0
 
-    def finish(self) -> Value:
+    def finish(self) -> CValue:
         return self.positions[self.winner.value]

@@ -12,10 +12,10 @@ from fuzzyctl.firmware.fixed_point import (
     OCTAVE_BITS,
     Body,
     Call,
-    Function,
+    CFunction,
+    CTable,
+    CValue,
     Slot,
-    Table,
-    Value,
     absolute,
     all_of,
     clamp,
@@ -102,21 +102,21 @@ class _Polylines:
         self.curves = curves
         self.body, self.parameters = Body(), _set_parameters(surface, len(curves))
 
-    def per_piece(self, name: str, comment: str, entry: Callable[[Floats, Floats, int, int], float]) -> Table:
+    def per_piece(self, name: str, comment: str, entry: Callable[[Floats, Floats, int, int], float]) -> CTable:
         """A table with an `entry` for each piece, from its curve's heights and holds and its own two ends."""
         pairs = zip(self.curves, self.pieces, strict=True)
         entries = [entry(heights, holds, *piece) for (heights, holds, _), pieces in pairs for piece in pieces]
-        return Table(f"{self.name}_piece_{name}", np.rint(entries), comment)
+        return CTable(f"{self.name}_piece_{name}", np.rint(entries), comment)
 
-    def function(self, name: str, comment: str, absent: int, convert: Callable[[Value, Value], Value]) -> Function:
+    def function(self, name: str, comment: str, absent: int, convert: Callable[[CValue, CValue], CValue]) -> CFunction:
         """The finished function.
 
         It gives `absent` outside a set, and else `convert` of the height and the piece's number.
         """
         body, (which, steps), shift = self.body, (slot.value for slot in self.parameters), 31 - self.bits
         counts = [len(own) for own in self.pieces]
-        firsts = Table(f"{self.name}_first_piece", np.cumsum([0, *counts]), "For each set, its first straight piece.")
-        lasts = Table(f"{self.name}_set_ends", [own[-1][1] for own in self.pieces], "The last step at which it holds.")
+        firsts = CTable(f"{self.name}_first_piece", np.cumsum([0, *counts]), "For each set, its first straight piece.")
+        lasts = CTable(f"{self.name}_set_ends", [own[-1][1] for own in self.pieces], "The last step at which it holds.")
         starts = self.per_piece("starts", "For each piece, its first step.", lambda _, __, start, end: start)
         bases = self.per_piece(
             "heights", "Its height there; 0 in a gap.", lambda y, holds, start, _: max(y[start], 1) * (holds[start] > 0)
@@ -156,7 +156,7 @@ def _allowed(curve: MembershipCurve, loose: Floats) -> Floats:
     return np.full(len(loose), 1e-9) if curve.straight else loose
 
 
-def degree_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
+def degree_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> CFunction:
     """The function that gives an input's degree in one of the `curves`. It is exact for straight-edged sets."""
     # Where another set holds strongly, a weak one hardly matters, and need not be followed closely.
     floors = [degrees.max(axis=1, initial=0) / (8 if precision.bits == 16 else 256) for degrees in surface.degrees]
@@ -168,7 +168,7 @@ def degree_function(surface: CodedSurface, curves: Sequence[MembershipCurve], pr
     return _Polylines(surface, lines, precision.bits).function("degree", comment, 0, lambda height, _: height)
 
 
-def neg_log_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
+def neg_log_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> CFunction:
     """As `degree_function`, but giving −log2 of the degree.
 
     No tail of a set or product of degrees underflows in that.
@@ -206,7 +206,7 @@ def neg_log_function(surface: CodedSurface, curves: Sequence[MembershipCurve], p
     )
 
 
-def _gaussian_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> Function:
+def _gaussian_function(surface: CodedSurface, curves: Sequence[MembershipCurve], precision: Precision) -> CFunction:
     """The negative logarithm of a Gaussian is a parabola, which needs no pieces."""
     bits, farthest = (12, 16) if precision.bits == 16 else (16, 64)
     rows = []
@@ -222,10 +222,10 @@ def _gaussian_function(surface: CodedSurface, curves: Sequence[MembershipCurve],
     if np.abs(np.array(rows, dtype=float)).max() > I32.high:
         raise NoForm("a Gaussian set is too narrow for its input's codes")
     name = surface.output.name
-    gains = Table(
+    gains = CTable(
         f"{name}_set_gains", [gain for gain, _ in rows], "For each Gaussian set, the distance in 65536 steps."
     )
-    centres = Table(f"{name}_set_centres", [centre for _, centre in rows], "Its centre, as such a distance.")
+    centres = CTable(f"{name}_set_centres", [centre for _, centre in rows], "Its centre, as such a distance.")
     body, (which, steps) = Body(), _set_parameters(surface, len(curves))
     offset = body.let("offset", upper_product(gains[which.value], steps.value) - centres[which.value])
     distance = body.let("distance", minimum(absolute(offset), (farthest << bits) - 1))
@@ -233,7 +233,7 @@ def _gaussian_function(surface: CodedSurface, curves: Sequence[MembershipCurve],
     return body.function(f"{name}_neg_log", _NEG_LOG, (which, steps), neg_log)
 
 
-def fuzzify(body: Body, function: Function, curves: Sequence[MembershipCurve], inputs: Sequence[Slot]) -> Slot:
+def fuzzify(body: Body, function: CFunction, curves: Sequence[MembershipCurve], inputs: Sequence[Slot]) -> Slot:
     """Write an array with the result of `function` for each of the `curves`, which are sorted by their input."""
     assert function.result is not None
     degrees = body.variable("degrees", 0, (0, function.result.high), len(curves))

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.firmware.fixed_point import Body, Constant, Slot, Value, clamp
+from fuzzyctl.firmware.fixed_point import Body, Constant, CValue, Slot, clamp
 from fuzzyctl.firmware.forms.engines.centroids import EvenCentroid, SampledCentroid, SlabCentroid, even_spacing
 from fuzzyctl.firmware.forms.engines.defuzzifiers import (
     DefuzzifierSetup,
@@ -65,7 +65,7 @@ def engine_form(surface: CodedSurface, precision: Precision) -> Form:
     )
 
 
-def _within_reach(defuzzifier: IntegerDefuzzifier) -> Value:
+def _within_reach(defuzzifier: IntegerDefuzzifier) -> CValue:
     """The defuzzifier's result, clamped to a little more than the output's range where that saves bits.
 
     Interval arithmetic gives linear consequents and weighted sums a far wider range than the output has, which would

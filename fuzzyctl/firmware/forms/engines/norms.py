@@ -8,8 +8,8 @@ from functools import reduce
 from fuzzyctl.firmware.fixed_point import (
     OCTAVE_BITS,
     Body,
+    CValue,
     Operand,
-    Value,
     divide,
     known,
     maximum,
@@ -47,18 +47,18 @@ class Precision:
         """The code of a `share` from 0 to 1. Any share above 0 has a code above 0."""
         return max(round(share * self.one), int(share > 0))
 
-    def product(self, a: Value, b: Operand) -> Value:
+    def product(self, a: CValue, b: Operand) -> CValue:
         """The product of the degrees `a` and `b`.
 
         It is rounded up, so 0 and 1 act exactly and a weak rule still fires.
         """
         return (a * b + self.one) >> self.bits
 
-    def weighted(self, degree: Value, weight: Value) -> Value:
+    def weighted(self, degree: CValue, weight: CValue) -> CValue:
         """`degree` × `weight`, without a multiplication if the weight is always 1."""
         return degree if weight.low == self.one else self.product(degree, weight)
 
-    def combine(self, body: Body, norm: Operator, operands: Sequence[Value]) -> Value:
+    def combine(self, body: Body, norm: Operator, operands: Sequence[CValue]) -> CValue:
         """The `operands` combined by a `norm`. Raises `NoForm` if that has no integer form."""
         if len(operands) == 1:
             return operands[0]
@@ -68,17 +68,17 @@ class Precision:
             raise NoForm(f"the engine has no integer form of the norm {norm.name}")
         return reduce(lambda a, b: _PAIR_NORMS[norm.name](self, body, body.let("partial", a), b), operands)
 
-    def ratio(self, part: Value, whole: Value) -> Value:
+    def ratio(self, part: CValue, whole: CValue) -> CValue:
         """`part` / `whole`, as a degree."""
         return divide(maximum(part, 0), maximum(whole, 1), self.bits)
 
 
-def _either(p: Precision, a: Value, b: Value) -> Value:
+def _either(p: Precision, a: CValue, b: CValue) -> CValue:
     """The probabilistic sum."""
     return p.one - p.product(p.one - a, p.one - b)
 
 
-_PAIR_NORMS: dict[str, Callable[[Precision, Body, Value, Value], Value]] = {
+_PAIR_NORMS: dict[str, Callable[[Precision, Body, CValue, CValue], CValue]] = {
     "min": lambda p, body, a, b: minimum(a, b),
     "product": lambda p, body, a, b: p.product(a, b),
     "bounded-difference": lambda p, body, a, b: maximum(a + b - p.one, 0),
@@ -92,7 +92,7 @@ _PAIR_NORMS: dict[str, Callable[[Precision, Body, Value, Value], Value]] = {
 }
 
 
-def _softmin(p: Precision, body: Body, operands: Sequence[Value], hardness: float) -> Value:
+def _softmin(p: Precision, body: Body, operands: Sequence[CValue], hardness: float) -> CValue:
     if not 0 <= hardness <= 10_000:
         raise NoForm(f"the engine has no integer form of a softmin of hardness {hardness:g}")
     degrees = [body.let("degree", operand) for operand in operands]
@@ -107,7 +107,7 @@ def _softmin(p: Precision, body: Body, operands: Sequence[Value], hardness: floa
     return minimum(least + p.ratio(body.let("weighted", weighted), total(weights)), p.one)
 
 
-def _blend(p: Precision, body: Body, operands: Sequence[Value], share: float) -> Value:
+def _blend(p: Precision, body: Body, operands: Sequence[CValue], share: float) -> CValue:
     if not 0 <= share <= 1:
         raise NoForm(f"the engine has no integer form of a min-product blend with the share {share:g}")
     degrees = [body.let("degree", operand) for operand in operands]
@@ -118,4 +118,4 @@ def _blend(p: Precision, body: Body, operands: Sequence[Value], share: float) ->
     return minimum(total([body.let("part", part) for part in parts]), p.one)
 
 
-_WHOLE_NORMS: dict[str, Callable[..., Value]] = {"softmin": _softmin, "min-product": _blend}
+_WHOLE_NORMS: dict[str, Callable[..., CValue]] = {"softmin": _softmin, "min-product": _blend}

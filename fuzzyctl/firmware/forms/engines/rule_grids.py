@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from fuzzyctl.firmware.fixed_point import Body, Slot, Table, Value, known, minimum, select, total
+from fuzzyctl.firmware.fixed_point import Body, CTable, CValue, Slot, known, minimum, select, total
 from fuzzyctl.firmware.forms.engines.degrees import degree_function, fuzzify, partition_peaks
 from fuzzyctl.firmware.forms.engines.norms import ZERO_IF_ANY_IS, Precision
 from fuzzyctl.firmware.forms.engines.rules import Clause, FireRule, in_order
@@ -15,7 +15,7 @@ from fuzzyctl.firmware.forms.knots import locate
 from fuzzyctl.firmware.forms.surface import CodedSurface
 from fuzzyctl.model import Operator
 
-Pairs = dict[int, tuple[Value, Value]]
+Pairs = dict[int, tuple[CValue, CValue]]
 """By input: the degrees of the lower and of the upper set that hold."""
 
 
@@ -57,7 +57,7 @@ class RuleGrid:
         cells = np.lib.stride_tricks.sliding_window_view(self.conclusions, (2,) * self.conclusions.ndim)
         return int(np.ptp(cells.reshape(-1, 2**self.conclusions.ndim), axis=1).max()) + 1
 
-    def _located(self, body: Body, inputs: Sequence[Slot]) -> tuple[Pairs, Value]:
+    def _located(self, body: Body, inputs: Sequence[Slot]) -> tuple[Pairs, CValue]:
         """The degrees of the two active sets of each input on a partition, and the first active rule's index."""
         pairs, cells, one = {}, [], self.precision.one
         for axis, (slot, peaks) in enumerate(zip(inputs, self.peaks, strict=True)):
@@ -68,16 +68,18 @@ class RuleGrid:
                 cells.append(position.cell * self.strides[axis])
         return pairs, body.let("first", total(cells))
 
-    def _tables(self) -> tuple[Table, Table]:
+    def _tables(self) -> tuple[CTable, CTable]:
         name, names = self.surface.output.name, self.surface.input_names
         sets = " x ".join(f"{len(own)} sets of {input_name}" for own, input_name in zip(self.axes, names, strict=True))
-        conclusions = Table(f"{name}_rules", self.conclusions, f"The conclusion of each rule: {sets}.")
-        return conclusions, Table(f"{name}_rule_weights", self.weights, "Each rule's weight; 0 where there is no rule.")
+        conclusions = CTable(f"{name}_rules", self.conclusions, f"The conclusion of each rule: {sets}.")
+        return conclusions, CTable(
+            f"{name}_rule_weights", self.weights, "Each rule's weight; 0 where there is no rule."
+        )
 
-    def _strength(self, body: Body, truths: Sequence[Value], weight: Value) -> Value:
+    def _strength(self, body: Body, truths: Sequence[CValue], weight: CValue) -> CValue:
         return body.let("strength", self.precision.weighted(self.precision.combine(body, self.norm, truths), weight))
 
-    def run_windowed(self, body: Body, inputs: Sequence[Slot], start: Callable[[Value, int], FireRule]) -> None:
+    def run_windowed(self, body: Body, inputs: Sequence[Slot], start: Callable[[CValue, int], FireRule]) -> None:
         """As `run`, but quicker, for one or two inputs on partitions.
 
         Only a window of neighbouring conclusions can fire. `start` is given the lowest of them and the window's width,
@@ -103,7 +105,7 @@ class RuleGrid:
         body.comment("Infer from the rules whose sets all hold.")
         fire = start()
 
-        def visit(axes: Sequence[int], rule: Value, truths: list[Value]) -> None:
+        def visit(axes: Sequence[int], rule: CValue, truths: list[CValue]) -> None:
             """The other inputs' sets, one input after another."""
             if not axes:
                 self._around(
@@ -122,10 +124,10 @@ class RuleGrid:
 
         visit([axis for axis in range(len(inputs)) if axis not in pairs], first, [])
 
-    def _around(self, body: Body, pairs: Pairs, first: Value, use: Callable[[Value, list[Value]], None]) -> None:
+    def _around(self, body: Body, pairs: Pairs, first: CValue, use: Callable[[CValue, list[CValue]], None]) -> None:
         """Call `use` for each combination of the partitions' active sets, with its rule's index and its degrees."""
         distances = [sum(steps) for steps in itertools.product(*[(0, self.strides[axis]) for axis in pairs])]
-        offsets = Table(
+        offsets = CTable(
             f"{self.surface.output.name}_corners", distances, "From a cell's first rule to each of its rules."
         )
         with body.repeat("corner", len(distances)) as corner:

@@ -10,9 +10,9 @@ from fuzzyctl.firmware.fixed_point import (
     OCTAVE_BITS,
     Body,
     Constant,
+    CTable,
+    CValue,
     Slot,
-    Table,
-    Value,
     all_of,
     known,
     maximum,
@@ -28,7 +28,7 @@ from fuzzyctl.model import Operator
 _LOOP_FROM = 4
 _LINEAR_OCTAVES = 12
 """Below 2**-12, the result hardly depends on the common size of the strengths, so weaker ones are scaled up to it."""
-_IN_LOGARITHMS: dict[str, Callable[[Value, Value], Value]] = {"min": maximum, "max": minimum, "product": add}
+_IN_LOGARITHMS: dict[str, Callable[[CValue, CValue], CValue]] = {"min": maximum, "max": minimum, "product": add}
 
 
 class RuleList:
@@ -42,7 +42,7 @@ class RuleList:
         self.patterns: defaultdict[tuple[Operator | None, int], list[Clause]] = defaultdict(list)
         for clause in clauses:
             self.patterns[clause.condition.norm, len(clause.curves or ())].append(clause)
-        self._tables: dict[tuple[Operator | None, int], tuple[Table, Table, Table]] = {}
+        self._tables: dict[tuple[Operator | None, int], tuple[CTable, CTable, CTable]] = {}
 
     def run(self, body: Body, inputs: Sequence[Slot], start: Callable[[], FireRule], relative: bool) -> None:
         """Write the fuzzification and the rules.
@@ -64,7 +64,7 @@ class RuleList:
         lift = body.let("lift", least.value if relative else maximum(least.value - (_LINEAR_OCTAVES << OCTAVE_BITS), 0))
         fire = start()
 
-        def fire_scaled(neg_log: Value, conclusion: Value) -> None:
+        def fire_scaled(neg_log: CValue, conclusion: CValue) -> None:
             with body.when(neg_log < ABSENT):
                 # No rule is stronger than the one that the first pass found, so this difference is not negative.
                 fire(body.let("strength", power_of_half(known(neg_log - lift, 0), self.precision.bits)), conclusion)
@@ -87,19 +87,19 @@ class RuleList:
                 with body.when(self._may_fire(norm, own)):
                     fire(self._weighted(body, self._joined(body, norm, own), weights[rule]), conclusions[rule])
 
-    def _may_fire(self, norm: Operator | None, degrees: Sequence[Value]) -> Value:
+    def _may_fire(self, norm: Operator | None, degrees: Sequence[CValue]) -> CValue:
         """A test that spares a rule its multiplications if one of its degrees is 0."""
         multiplies = norm is not None and norm.name in ZERO_IF_ANY_IS and norm.name != "min" and not self.logarithmic
         return all_of([degree > 0 for degree in degrees] if multiplies else [])
 
-    def _tables_of(self, norm: Operator | None, count: int) -> tuple[Table, Table, Table]:
+    def _tables_of(self, norm: Operator | None, count: int) -> tuple[CTable, CTable, CTable]:
         clauses, name = self.patterns[norm, count], self.surface.output.name
         if (norm, count) not in self._tables:
             sets = [[self.numbers[curve] for curve in clause.curves or ()] for clause in clauses]
             self._tables[norm, count] = (
-                Table(f"{name}_rule_sets", sets, "A row for each rule: the sets of its condition."),
-                Table(f"{name}_rule_weights", [self._weight(clause) for clause in clauses], "Each rule's weight."),
-                Table(f"{name}_rule_conclusions", [c.conclusion for c in clauses], "Each rule's conclusion."),
+                CTable(f"{name}_rule_sets", sets, "A row for each rule: the sets of its condition."),
+                CTable(f"{name}_rule_weights", [self._weight(clause) for clause in clauses], "Each rule's weight."),
+                CTable(f"{name}_rule_conclusions", [c.conclusion for c in clauses], "Each rule's conclusion."),
             )
         return self._tables[norm, count]
 
@@ -108,17 +108,17 @@ class RuleList:
             return round(-math.log2(clause.weight) * (1 << OCTAVE_BITS))
         return self.precision.degree(clause.weight)
 
-    def _weighted(self, body: Body, truth: Value, weight: Value) -> Value:
+    def _weighted(self, body: Body, truth: CValue, weight: CValue) -> CValue:
         if self.logarithmic:
             return body.let("neg_log", minimum(truth + weight, ABSENT))
         return body.let("strength", self.precision.weighted(truth, weight))
 
-    def _truth(self, body: Body, degrees: Slot, condition: MembershipCurve | Compound) -> Value:
+    def _truth(self, body: Body, degrees: Slot, condition: MembershipCurve | Compound) -> CValue:
         if isinstance(condition, MembershipCurve):
             return degrees[self.numbers[condition]]
         return self._joined(body, condition.norm, [self._truth(body, degrees, part) for part in condition.operands])
 
-    def _joined(self, body: Body, norm: Operator | None, operands: Sequence[Value]) -> Value:
+    def _joined(self, body: Body, norm: Operator | None, operands: Sequence[CValue]) -> CValue:
         if self.logarithmic and (norm is not None and len(operands) == 1):
             return operands[0]
         if self.logarithmic:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fuzzyctl.firmware.fixed_point import Value
+from fuzzyctl.firmware.fixed_point import CValue
 from fuzzyctl.firmware.forms.engines.degrees import MembershipCurve
 from fuzzyctl.firmware.forms.surface import CodedSurface, NoForm
 from fuzzyctl.model import And, Condition, Is, Not, Operator, Or, RuleBase, combine, hedged, phrase, propositions
 
-FireRule = Callable[[Value, Value], None]
+FireRule = Callable[[CValue, CValue], None]
 """Takes a rule's strength and the number of its conclusion."""
 
 

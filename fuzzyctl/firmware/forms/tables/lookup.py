@@ -10,10 +10,10 @@ from fuzzyctl.firmware.codes import Coding
 from fuzzyctl.firmware.fixed_point import (
     Body,
     Call,
-    Function,
+    CFunction,
+    CTable,
+    CValue,
     Slot,
-    Table,
-    Value,
     interpolate,
     known,
     minimum,
@@ -55,7 +55,7 @@ def table_form(surface: CodedSurface, grid: TableGrid, bits: int) -> Form:
     comment += f"{coding.value(coding.min_code):.7g} + {coding.scale:.7g} * node."
     if surface.has_holes:
         comment += f" At {hole}, no rule fires."
-    table = Table(f"{surface.output.name}_nodes", np.nan_to_num(codes, nan=hole), comment)
+    table = CTable(f"{surface.output.name}_nodes", np.nan_to_num(codes, nan=hole), comment)
 
     body, parameters = Body(), surface.parameters()
     body.comment("The cell of the grid that holds the inputs, and how far through it they lie.")
@@ -68,7 +68,7 @@ def table_form(surface: CodedSurface, grid: TableGrid, bits: int) -> Form:
     first = first_entry(body, [(axis.position, axis.stride) for axis in axes])
     gain = 256 if bits == 8 else 1
 
-    def interpolated() -> Value:
+    def interpolated() -> CValue:
         body.comment("Interpolate along one input after another.")
         point = body.let("point", _blend(body, table, first, axes, bits))
         # Beside a hole whose edge follows no grid line, the code that marks the hole is blended in, and is too large.
@@ -81,7 +81,7 @@ def table_form(surface: CodedSurface, grid: TableGrid, bits: int) -> Form:
     return Form("table", description, function, coding.scale / gain, coding.offset, no_result, grid=grid, nodes=table)
 
 
-def _blend(body: Body, table: Table, first: Value, axes: Sequence[_TableAxis], bits: int) -> Value:
+def _blend(body: Body, table: CTable, first: CValue, axes: Sequence[_TableAxis], bits: int) -> CValue:
     """Interpolate along every input. The last two are written out, for speed. Each other is a loop, for size."""
     *outer, last = axes
     if not outer:
@@ -90,7 +90,7 @@ def _blend(body: Body, table: Table, first: Value, axes: Sequence[_TableAxis], b
         return _across_rows(body, first, outer[0], lambda at: _along_row(body, table, at, last.position, bits))
     plane = _plane_function(table, outer[-1], last, bits)
 
-    def blended(at: Value, around: Sequence[_TableAxis]) -> Value:
+    def blended(at: CValue, around: Sequence[_TableAxis]) -> CValue:
         if not around:
             return Call(plane, (at, outer[-1].position.fraction, last.position.fraction))
         axis, span = around[0], (0, table.high << 8 * (bits == 8))
@@ -103,7 +103,7 @@ def _blend(body: Body, table: Table, first: Value, axes: Sequence[_TableAxis], b
     return blended(first, axes[:-2])
 
 
-def _along_row(body: Body, table: Table, at: Value, position: CellPosition, bits: int) -> Value:
+def _along_row(body: Body, table: CTable, at: CValue, position: CellPosition, bits: int) -> CValue:
     if bits > 8:
         return interpolate(table[at], table[at + 1], position.fraction)
     start, end = body.let("start", table[at]), body.let("end", table[at + 1])
@@ -113,7 +113,7 @@ def _along_row(body: Body, table: Table, at: Value, position: CellPosition, bits
     return known(rest + end * share, 0, table.high << 8)
 
 
-def _across_rows(body: Body, at: Value, rows: _TableAxis, along_row: Callable[[Value], Value]) -> Value:
+def _across_rows(body: Body, at: CValue, rows: _TableAxis, along_row: Callable[[CValue], CValue]) -> CValue:
     lower = body.let("lower", along_row(at))
     upper = body.let("upper", along_row(body.let("next", at + rows.stride)))
     return interpolate(lower, upper, rows.position.fraction_q16)
@@ -123,13 +123,13 @@ def _fraction(name: str, position: CellPosition) -> Slot:
     return parameter(name, 0, (1 << position.bits) - 1)
 
 
-def _row_function(table: Table, position: CellPosition, bits: int) -> Function:
+def _row_function(table: CTable, position: CellPosition, bits: int) -> CFunction:
     body, at, across = Body(), parameter("at", 0, table.entries.size - 2), _fraction("across", position)
     point = _along_row(body, table, at.value, replace(position, fraction=across.value), bits)
     return body.function(f"{table.name}_row", "Interpolate along the last input.", (at, across), point)
 
 
-def _plane_function(table: Table, rows: _TableAxis, columns: _TableAxis, bits: int) -> Function:
+def _plane_function(table: CTable, rows: _TableAxis, columns: _TableAxis, bits: int) -> CFunction:
     body, at = Body(), parameter("at", 0, table.entries.size - rows.stride - 2)
     down, across = _fraction("down", rows.position), _fraction("across", columns.position)
     row, own = (
