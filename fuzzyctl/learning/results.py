@@ -152,11 +152,15 @@ class TargetFit:
 class Fit(Displayed):
     """The result of `fit`. It has a `TargetFit` for each target, and shortcuts to the first of them."""
 
+    #: The method's name.
     method: str
+    #: The fitted controller.
     controller: Controller = field(repr=False)
     #: The controller that the fit started from.
     start: Controller | None = field(repr=False)
+    #: The scores and the history of each target.
     targets: tuple[TargetFit, ...] = field(repr=False)
+    #: Remarks on the data and on the fit, for the user.
     notes: tuple[str, ...]
     #: The name and the position from 1 of each input's column in the data.
     sources: tuple[tuple[str, int], ...] = field(repr=False)

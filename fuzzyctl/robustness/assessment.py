@@ -36,6 +36,7 @@ class Stability(Displayed):
     points: list[OperatingPoint]
     #: Why it has none.
     refusal: Obstacle | None
+    #: The sustained oscillation that was found, if any.
     limit_cycle: LimitCycle | None
     #: None unless it was searched for.
     worst_episode: WorstEpisode | None

@@ -19,6 +19,7 @@ _FIRST_DEVIATION = 1e-3
 class LimitCycle:
     """A sustained oscillation, and where it was found."""
 
+    #: One for each signal that oscillates.
     oscillations: tuple[Oscillation, ...]
     #: Whether it stops, or becomes minor, with exact sensors and actuators.
     caused_by_quantisation: bool

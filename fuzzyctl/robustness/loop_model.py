@@ -30,6 +30,7 @@ _ANYWHERE = (-math.inf, math.inf)
 class Rest:
     """Where a closed loop rests. Without integral action, that is beside the set points."""
 
+    #: The plant's states and actions there.
     equilibrium: Equilibrium
     #: A linear loop for each side of the kinks there: one if it is smooth, and none if it has no linear model.
     sides: Sequence[LinearLoop] = ()

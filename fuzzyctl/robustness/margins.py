@@ -32,8 +32,9 @@ class Margins:
     phase: float
     #: In seconds. In an unstable loop it is 0.
     delay: float
-    #: In rad/s: where the phase margin is read, and where the gain margin is. NaN if there is no such place.
+    #: The frequency at which the phase margin is read, in rad/s. It is NaN if there is none.
     gain_crossover: float
+    #: The frequency at which the gain margin is read, in rad/s. It is NaN if there is none.
     phase_crossover: float
 
 
@@ -41,9 +42,13 @@ class Margins:
 class LinearLoop:
     """A closed loop, x[k+1] = a·x[k] + b·w[k], in which w is added to the controller's commands c·x[k]."""
 
+    #: The state matrix.
     a: Floats
+    #: The input matrix, with a column for each actuator.
     b: Floats
+    #: The output matrix, with a row for each actuator.
     c: Floats
+    #: In seconds.
     sample_time: float
 
     @cached_property

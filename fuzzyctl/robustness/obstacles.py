@@ -12,10 +12,13 @@ STILL_POSSIBLE = "Simulation still applies: see the oscillation and the worst ep
 
 @dataclass(frozen=True)
 class Obstacle:
-    """A cause, and what can still be done."""
+    """Why a part of the analysis is not possible, and what can still be done."""
 
+    #: The kind of obstacle.
     kind: ObstacleKind
+    #: The reason, in words.
     cause: str
+    #: What the user can do instead.
     fix: str = STILL_POSSIBLE
 
     def __str__(self) -> str:

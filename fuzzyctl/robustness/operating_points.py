@@ -35,9 +35,11 @@ class OperatingPoint:
 
     #: Only the conditions that differ between points.
     conditions: Conditions
+    #: Where the loop rests, and its linear models there.
     rest: Rest
-    #: The value of each state and action, and each goal's signal less its set point.
+    #: The value of each state and action.
     signals: dict[str, float]
+    #: Each goal's signal, less its set point.
     errors: dict[str, float]
     #: The actions that the controller drives.
     actuators: Sequence[str]
@@ -94,7 +96,9 @@ class OperatingPoint:
 class WorstMargin:
     """The worst value of one kind of margin, and where it is."""
 
+    #: The margin.
     value: float
+    #: The operating point that has it.
     point: OperatingPoint
     #: The position of the side of a kink, and that of the actuator at which the loop is broken.
     side: int

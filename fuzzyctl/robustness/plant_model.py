@@ -22,9 +22,13 @@ _ERROR_MEASURES = ("ise", "iae", "itae", "peak")
 class Equilibrium:
     """States and actions at which a plant stays still. The arrays are in the plant's declared order."""
 
+    #: The parameters and set points under which it holds.
     conditions: Conditions
+    #: The value of each state.
     states: Floats
+    #: The value of each action.
     actions: Floats
+    #: The value of each output.
     outputs: Floats
     #: Why the goals cannot be held, if they cannot. The arrays are then only the nearest that was found.
     obstacle: Obstacle | None = None
@@ -38,9 +42,13 @@ class Linearisation:
     times. Outputs are read before the new action arrives, which is why they see the one before.
     """
 
+    #: The state matrix.
     a: Floats
+    #: The input matrix.
     b: Floats
+    #: The output matrix.
     c: Floats
+    #: The feedthrough matrix.
     d: Floats
     #: For each action, in seconds.
     dead_times: Floats

@@ -49,19 +49,25 @@ class WorstEpisode:
 
     #: Simulating one episode with this seed replays it.
     seed: int
+    #: Its cost.
     cost: float
-    #: Why it fails, if it does, and when it ends, in seconds.
+    #: Why it fails, if it does.
     failure: str | None
+    #: When it ends, in seconds.
     time: float
     #: The draws that lie in the outer tenth of their range, each with "low" or "high".
     extremes: dict[str, str]
-    #: The plain random episodes with which the search began: their count, their failures and their highest cost.
+    #: How many plain random episodes the search began with.
     random_episodes: int
+    #: How many of those failed.
     random_failures: int
+    #: The highest cost among those.
     random_cost: float
-    #: All the episodes that were simulated, those of them that failed, and the seeds that they were chosen from.
+    #: How many episodes were simulated in all.
     episodes: int
+    #: How many of them failed.
     failures: int
+    #: How many seeds they were chosen from.
     seeds: int
 
     def __str__(self) -> str:

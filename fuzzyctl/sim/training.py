@@ -76,6 +76,7 @@ class TrainingResult(Displayed):
     #: The result's label in `test`. None stands for the last one.
     LABEL: ClassVar[str | None] = None
 
+    #: The name of the method that ran.
     method: str
     #: The result. It is the start itself if nothing beat that on the validation episodes.
     controller: Controller
@@ -83,6 +84,7 @@ class TrainingResult(Displayed):
     start: Controller | None
     #: The start or the teacher, the result, and any other references, on the test episodes.
     test: Comparison
+    #: The episodes that trained, validated and tested.
     split: EpisodeSplit
 
     @property

@@ -69,6 +69,7 @@ METHODS = {
 
 
 def find_method(name: str) -> FitMethod:
+    """The fitting method with this `name`, in any letter case, and with _ for -."""
     return look_up(str(name).lower().replace("_", "-"), METHODS, "a fitting method")
 
 

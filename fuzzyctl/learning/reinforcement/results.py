@@ -24,6 +24,7 @@ class Learning(TrainingResult):
     best: Snapshot
     #: Why the run did not succeed, and what to try; None if it did.
     fault: tuple[str, str] | None
+    #: Remarks on the run, for the user.
     notes: tuple[str, ...]
 
     @property

@@ -31,10 +31,13 @@ class FmuVariable(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FmuPlant(PlantSignals):
-    """It holds the FMU itself, so that it can be sent to a worker that lacks the file."""
+    """A Functional Mock-up Unit as a plant. It holds the file's bytes, so that a worker does not need the file."""
 
+    #: Where the FMU was read from.
     path: Path
+    #: The bytes of that file.
     contents: bytes = field(repr=False)
+    #: The FMU's variables, by name.
     variables: Mapping[str, FmuVariable] = field(repr=False)
     #: The FMU's parameters, and the inputs that are no actions.
     settable: Mapping[str, FmuVariable] = field(repr=False)
