@@ -1,6 +1,7 @@
-"""The figure of a fit: for each target the learning curve, the outputs against the targets, and the sets."""
+"""The figures of the learners: learning curves, errors, and the sets before and after."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -8,74 +9,75 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fuzzyctl.analysis.figures import draw_sets
+from fuzzyctl.analysis.figures import sets_section
+from fuzzyctl.learning.reinforcement.results import Learning
 from fuzzyctl.learning.reinforcement.rule_repair import Repair
 from fuzzyctl.learning.results import Fit, TargetFit
-from fuzzyctl.model import Block, FuzzySystem
-from fuzzyctl.plotting import BLUE, GREEN, GREY, INK, RED, add_axes_grid, axis_label, new_figure
+from fuzzyctl.model import FuzzySystem
+from fuzzyctl.plotting import BLUE, GREEN, GREY, INK, RED, FigureSection, axis_label, compose, even_columns, line_style
 
 _COLOURS = {"training": BLUE, "validation": RED, "test": GREEN}
+_LOGARITHMIC_RATIO = 10
+"""An axis is logarithmic if its highest value is more than this many times its lowest."""
 _LEGEND = {"frameon": False, "loc": "lower center", "bbox_to_anchor": (0.5, 1.0), "ncols": 3, "fontsize": 9}
-_MOST_VARIABLES = 12
 
 
 def plot_fit(result: Fit) -> Figure:
     """Draw the learning curve, the errors and the sets of each target of a `result`."""
-    shown = [_shown_variables(target.system) for target in result.targets]
-    lines = [-(-len(names) // 3) for names in shown]
-    heights = [height for count in lines for height in (3.6, 2.1 * count)]
-    figure = new_figure(11, sum(heights) + 0.4, f"{result.controller.name}: {result.rules:,} rules by {result.method}")
-    parts: Any = figure.subfigures(len(heights), 1, height_ratios=heights)
-    for target, names, count, top, bottom in zip(result.targets, shown, lines, parts[::2], parts[1::2], strict=True):
-        *curve, fit = add_axes_grid(top, 1, 2 if target.history else 1)[0]
-        if curve:
-            _draw_curve(curve[0], target)
-        (_draw_classes if "classes" in target.details else _draw_outputs)(fit, target)
+    sections = []
+    for target in result.targets:
+        panels = [partial(_draw_curve, target)] if target.history else []
+        panels.append(partial(_draw_classes if "classes" in target.details else _draw_outputs, target))
         before = result.start.writers[target.name] if result.start else None
-        _draw_variables(bottom, [(target.system, name, before) for name in names], count)
-    return figure
+        sets = _changed_sets(target.system, before if isinstance(before, FuzzySystem) else None)
+        # Sugeno consequents and classes are no sets to draw. The output's panel is the last.
+        if any(term.shape in ("constant", "linear") for term in target.system.outputs[0].terms):
+            sets = replace(sets, panels=sets.panels[:-1], columns=even_columns(len(sets.panels) - 1))
+        sections += [FigureSection(target.name, panels, len(panels), 3.4), sets]
+    return compose(f"{result.controller.name}: {result.rules:,} rules by {result.method}", sections)
 
 
 def plot_repair(result: Repair) -> Figure:
     """Draw the cost of a `result` over its epochs, and its sets before and after."""
-    pairs = zip(result.controller.systems, result.start.systems, strict=True)
-    variables = [(system, name, before) for system, before in pairs for name in system.variables][:_MOST_VARIABLES]
-    lines = -(-len(variables) // 3)
-    figure = new_figure(11, 3.4 + 2.1 * lines, f"{result.controller.name}: repaired by fun")
-    parts: Any = figure.subfigures(2, 1, height_ratios=[3, 2.1 * lines])
-    axes, (searched, validated) = add_axes_grid(parts[0])[0, 0], np.transpose(result.history)
-    axes.plot(searched, color=BLUE, marker="o", label="training episodes")
-    axes.plot(validated, color=RED, marker="^", linestyle="--", label="validation episodes")
-    _finish_curve(axes, searched, "epoch", "mean cost")
-    _draw_variables(parts[1], variables, lines)
-    return figure
+
+    def draw_costs(axes: Any) -> None:
+        training, validation = np.transpose(result.history)
+        axes.plot(training, color=BLUE, marker="o", label="training episodes")
+        axes.plot(validation, color=RED, marker="^", linestyle="--", label="validation episodes")
+        _finish_curve(axes, training, "epoch", "mean cost")
+
+    sections = [FigureSection("The search", [draw_costs], 1, 3.0)]
+    sections += map(_changed_sets, result.controller.systems, result.start.systems)
+    return compose(f"{result.controller.name}: repaired by fun", sections)
 
 
-def _draw_variables(part: Any, variables: Sequence[tuple[FuzzySystem, str, Block | None]], lines: int) -> None:
-    """Draw sets. Each variable is given as a system, a name in it, and the block that the system replaced."""
-    panels = add_axes_grid(part, lines, -(-len(variables) // lines)).ravel()
-    for (system, name, before), axes in zip(variables, panels, strict=False):
-        earlier = before.variables.get(name) if isinstance(before, FuzzySystem) else None
-        draw_sets(system, system.variables[name], axes, before=earlier)
-    for axes in panels[len(variables) :]:
-        axes.remove()
+def plot_learning(result: Learning) -> Figure:
+    """Draw the cost and the failures of a `result`'s snapshots, and the sets that changed."""
+    curves = [
+        partial(_draw_snapshots, result, "cost", "mean cost"),
+        partial(_draw_snapshots, result, "failures", "failures"),
+    ]
+    sections = [FigureSection(f"On {result.validation_episodes} validation episodes", curves, 2, 2.8)]
+    earlier = {system.writes: system for system in result.start.systems} if result.start else {}
+    changed = [system for system in result.controller.systems if system != earlier.get(system.writes)]
+    sections += [_changed_sets(system, earlier.get(system.writes)) for system in changed]
+    return compose(f"{result.method} on {result.simulation.scenario.name}", sections)
+
+
+def _changed_sets(system: FuzzySystem, before: FuzzySystem | None) -> FigureSection:
+    """A panel for each variable of a `system`, with its sets as they were `before` learning dashed."""
+    return sets_section(system, "Sets; dashed: before learning" if before else "Sets", before)
 
 
 def _finish_curve(axes: Any, values: Any, across: str, up: str) -> None:
-    if 0 < 10 * min(values) < max(values):
+    if 0 < _LOGARITHMIC_RATIO * min(values) < max(values):
         axes.set_yscale("log")
     axes.set(xlabel=across, ylabel=up)
     axes.xaxis.set_major_locator(MaxNLocator(7, integer=True))
     axes.legend(**_LEGEND)
 
 
-def _shown_variables(system: FuzzySystem) -> list[str]:
-    """The names of the variables that have sets to draw. Sugeno consequents and classes have none."""
-    outputs = [o.name for o in system.outputs if all(term.shape not in ("constant", "linear") for term in o.terms)]
-    return [*system.reads, *outputs][:_MOST_VARIABLES]
-
-
-def _draw_curve(axes: Any, target: TargetFit) -> None:
+def _draw_curve(target: TargetFit, axes: Any) -> None:
     history, online = target.history, target.epochs == 0
     positions = np.arange(1.0, len(history) + 1) * (target.scores["training"].rows / len(history) if online else 1)
     axes.plot(
@@ -94,7 +96,7 @@ def _draw_curve(axes: Any, target: TargetFit) -> None:
     _finish_curve(axes, [epoch.training for epoch in history], "rows" if online else "epoch", label)
 
 
-def _draw_outputs(axes: Any, target: TargetFit) -> None:
+def _draw_outputs(target: TargetFit, axes: Any) -> None:
     """Draw the errors against the targets. The outputs themselves would show only a diagonal if the fit is good."""
     unit = target.system.outputs[0].unit
     for (rows, score), marker in zip(target.scores.items(), "o^s", strict=False):
@@ -106,7 +108,7 @@ def _draw_outputs(axes: Any, target: TargetFit) -> None:
     axes.legend(markerscale=1.6, **_LEGEND)
 
 
-def _draw_classes(axes: Any, target: TargetFit) -> None:
+def _draw_classes(target: TargetFit, axes: Any) -> None:
     """Draw the confusion matrix of the test rows, or else of the validation or training rows."""
     (rows, score), classes = list(target.scores.items())[-1], target.details["classes"]
     counts = np.zeros((len(classes), len(classes)), dtype=int)
@@ -120,3 +122,22 @@ def _draw_classes(axes: Any, target: TargetFit) -> None:
     axes.set_yticks(range(len(classes)), list(classes))
     axes.set(xlabel="given by the rules", ylabel=f"true, in the {rows} rows")
     axes.grid(visible=False)
+
+
+def _draw_snapshots(result: Learning, measure: str, label: str, axes: Any) -> None:
+    first, *later = result.history
+    axes.axhline(getattr(first, measure), color=GREY, linestyle=":", label=first.phase)
+    for index, (phase, snapshots) in enumerate(groupby(later, lambda snapshot: snapshot.phase)):
+        points = [(snapshot.samples, getattr(snapshot, measure)) for snapshot in snapshots]
+        axes.plot(*zip(*points, strict=True), marker=".", label=phase, **line_style(index))
+    best = result.best.samples, getattr(result.best, measure)
+    axes.plot(*best, "o", markersize=10, markerfacecolor="none", color=INK, label="kept")
+    values = [getattr(snapshot, measure) for snapshot in result.history]
+    if measure == "failures":
+        axes.set_ylim(-0.05 * result.validation_episodes, 1.05 * result.validation_episodes)
+        axes.legend(frameon=False, fontsize=9)
+    elif max(values) > _LOGARITHMIC_RATIO * min(values) > 0:
+        axes.set_yscale("log")
+    axes.locator_params(axis="x", nbins=5)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.set(xlabel="samples learned from", ylabel=label)

@@ -115,7 +115,7 @@ def test_five_layer(seed):
 @pytest.mark.parametrize("mamdani", [False, True])
 def test_finest(mamdani, expert):
     task = replace(random_task(0, rows=40), inputs=tuple(axis(name, (-1, 1)) for name in expert.reads))
-    space = finest._space(finest._with_blends(expert) if mamdani else finest._grid(task, 3, None))
+    space = finest._space(finest._with_and(expert, finest._as_blend) if mamdani else finest._grid(task, 3, None))
     rows, values = task.training, 0.98 * space.values + 0.01
     rebuilt = differences(lambda values: engine_errors(space.controller(values), rows), values, 1e-5)
     matrix, _ = Variant(OpenSystem(task, space), values).normal_equations(rows)

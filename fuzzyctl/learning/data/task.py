@@ -89,7 +89,7 @@ class Task:
         self,
         phase: str,
         model: M,
-        improve: Callable[[M, Rows, int, Report[M]], None],
+        improve: Callable[[M, Rows, int, Report[M]], object],
         epochs: int,
         *,
         patience: int,

@@ -15,8 +15,8 @@ from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods.any_shape import AnyShapeNetwork
 from fuzzyctl.learning.methods.grid_shapes import GRID_SHAPES
 from fuzzyctl.learning.methods.registry import MAX_SETS
-from fuzzyctl.learning.methods.rule_table import RuleTable, labelled, sets_per_input
-from fuzzyctl.learning.methods.sugeno import SET_BOUNDS, BellNetwork, Network
+from fuzzyctl.learning.methods.rule_table import RuleTable, sets_per_input
+from fuzzyctl.learning.methods.sugeno import SET_BOUNDS, BellNetwork, Network, named_inputs
 from fuzzyctl.model import SHAPES, FuzzySystem, Term, Variable
 
 MAX_PARAMETERS = 3_000
@@ -82,18 +82,14 @@ def starting_network(
         _check_size(task, count * per_cluster)
         table, centres, widths = _clusters(task, count)
     consequents = np.tile(task.sample.plane(per_rule), (len(table), 1))
-    return _network(task, shape, table, _sets(shape, centres, widths), consequents, np.ones(len(table)))
+    parameters = np.array(list(map(GRID_SHAPES[shape], centres, widths)))
+    return _network(task, shape, table, parameters, consequents, np.ones(len(table)))
 
 
 def _network(task: Task, shape: str, table: RuleTable, sets: Floats, consequents: Floats, weights: Floats) -> Network:
     if shape in SET_BOUNDS:
         return BellNetwork(table, np.clip(sets, *SET_BOUNDS[shape]), consequents, weights, shape)
-    inputs = []
-    for k, (axis, own) in enumerate(zip(task.inputs, table.by_input(sets), strict=True)):
-        terms = labelled(shape, own, np.arange(len(own), dtype=float))
-        names = [term.name for term in (task.start.inputs[k].terms if task.start else terms)]
-        inputs.append(replace(axis, terms=tuple(replace(t, name=n) for t, n in zip(terms, names, strict=True))))
-    return AnyShapeNetwork.of(task, inputs, table, consequents, weights)
+    return AnyShapeNetwork.of(task, named_inputs(task, shape, table.by_input(sets)), table, consequents, weights)
 
 
 def _grid(counts: Sequence[int], limit: int) -> RuleTable:
@@ -129,11 +125,6 @@ def _clusters(task: Task, count: int) -> tuple[RuleTable, Floats, Floats]:
     widths = np.array([np.maximum(2 * group.std(axis=0), 0.3) for group in groups])
     cells = np.repeat(np.arange(len(groups))[:, None], len(task.inputs), axis=1)
     return RuleTable((len(groups),) * len(task.inputs), cells), centres.T.ravel(), widths.T.ravel()
-
-
-def _sets(shape: str, centres: Floats, widths: Floats) -> Floats:
-    """Sets whose degree is 0.5 at `widths` from their centres."""
-    return np.array([GRID_SHAPES[shape](centre, width) for centre, width in zip(centres, widths, strict=True)])
 
 
 def _converted(task: Task, start: FuzzySystem, shape: str | None, order: int | None) -> Network:

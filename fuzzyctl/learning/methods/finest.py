@@ -1,6 +1,6 @@
 """FINEST (Tano, Oyama and Arnould 1996): the operators are fitted, as well as the sets and the consequents."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -47,9 +47,7 @@ def train(
     first = Variant.at_start(OpenSystem(task, _space(system)))
     task.require_rows(len(first.values), "ask for fewer sets or rules")
     improve = partial(levenberg_marquardt, prior=_prior(first))
-    system = _without_needless_blends(
-        task.train("operators and sets", first, improve, epochs, patience=patience).system
-    )
+    system = _with_and(task.train("operators and sets", first, improve, epochs, patience=patience).system, _as_plain)
     base, (output,) = system.rule_bases[0], system.outputs
     found = {"conjunction": base.conjunction}
     found |= {"implication": base.implication} if _implication_matters(output) else {}
@@ -86,7 +84,7 @@ def _best_operators(task: Task, start: FuzzySystem, epochs: int) -> FuzzySystem:
 
     AND has a parameter. Implication and aggregation are chosen among those that have exact forms.
     """
-    (output,), start = start.outputs, _with_blends(start)
+    (output,), start = start.outputs, _with_and(start, _as_blend)
     systems = [start]
     for implication in _PRODUCT_SHARES if _implication_matters(output) else [None]:
         bases = tuple(
@@ -101,14 +99,8 @@ def _best_operators(task: Task, start: FuzzySystem, epochs: int) -> FuzzySystem:
 
 
 def _with_fitted_and(task: Task, system: FuzzySystem, epochs: int) -> Variant:
-    steps = [Variant.at_start(OpenSystem(task, learner_space(system, ["operators"])))]
-
-    def keep(variant: Variant, _: float) -> bool:
-        steps.append(variant)
-        return True
-
-    levenberg_marquardt(steps[0], task.sample, epochs, keep, prior=_prior(steps[0]))
-    return steps[-1]
+    first = Variant.at_start(OpenSystem(task, learner_space(system, ["operators"])))
+    return levenberg_marquardt(first, task.sample, epochs, lambda *_: True, prior=_prior(first))
 
 
 def _grid(task: Task, sets: int | Sequence[int] | None, rules: int | None) -> FuzzySystem:
@@ -128,31 +120,23 @@ def _grid(task: Task, sets: int | Sequence[int] | None, rules: int | None) -> Fu
     terms = [Term(f"rule{r + 1}", "constant", (constant,)) for r, constant in enumerate(constants)]
     learned = table.rules(inputs, task.output.name, (term.name for term in terms))
     # A weighted mean reaches the target's extremes only if the constants may lie beyond them.
-    return task.system(
-        inputs,
-        task.output_variable(terms, range=(-1.5, 1.5)),
-        learned,
-        conjunction="min-product" if len(inputs) > 1 else "min",
-    )
+    output = task.output_variable(terms, range=(-1.5, 1.5))
+    return task.system(inputs, output, learned, conjunction="min-product" if len(inputs) > 1 else "min")
 
 
-def _with_blends(system: FuzzySystem) -> FuzzySystem:
-    """The same map, with min and product written as the two ends of their blend."""
-
-    def blended(norm: Operator) -> Operator:
-        return Operator("min-product", (_PRODUCT_SHARES[norm.name],)) if norm.name in _PRODUCT_SHARES else norm
-
-    return replace(system, rule_bases=tuple(replace(b, conjunction=blended(b.conjunction)) for b in system.rule_bases))
+def _with_and(system: FuzzySystem, change: Callable[[Operator], Operator]) -> FuzzySystem:
+    return replace(system, rule_bases=tuple(replace(b, conjunction=change(b.conjunction)) for b in system.rule_bases))
 
 
-def _without_needless_blends(system: FuzzySystem) -> FuzzySystem:
+def _as_blend(norm: Operator) -> Operator:
+    """The same operator, with min and product written as the two ends of their blend."""
+    return Operator("min-product", (_PRODUCT_SHARES[norm.name],)) if norm.name in _PRODUCT_SHARES else norm
+
+
+def _as_plain(norm: Operator) -> Operator:
     """A blend that ends up at min or product gets that name, and with it the smaller forms in firmware."""
-
-    def plain(norm: Operator) -> Operator:
-        ends = _PRODUCT_SHARES if norm.name == "min-product" else {}
-        return next((Operator(name) for name, end in ends.items() if abs(norm.parameters[0] - end) < 0.005), norm)
-
-    return replace(system, rule_bases=tuple(replace(b, conjunction=plain(b.conjunction)) for b in system.rule_bases))
+    ends = _PRODUCT_SHARES if norm.name == "min-product" else {}
+    return next((Operator(name) for name, end in ends.items() if abs(norm.parameters[0] - end) < 0.005), norm)
 
 
 def _in_words(norm: Operator) -> str:

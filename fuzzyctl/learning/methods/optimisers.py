@@ -65,8 +65,8 @@ def solve(matrix: Floats, diagonal: Floats, right: Floats) -> Floats:
     return np.full_like(right, np.nan)
 
 
-def levenberg_marquardt(model: M, rows: Rows, steps: int, report: Report[M], *, prior: Prior) -> None:
-    """Minimise the summed squared errors plus the prior's penalty.
+def levenberg_marquardt(model: M, rows: Rows, steps: int, report: Report[M], *, prior: Prior) -> M:
+    """Minimise the summed squared errors plus the prior's penalty, and return the last model.
 
     Args:
         model: The model to start from.
@@ -87,7 +87,7 @@ def levenberg_marquardt(model: M, rows: Rows, steps: int, report: Report[M], *, 
         matrix = matrix[np.ix_(free, free)]
         while True:
             if damping > 1e4 or not free.any():
-                return
+                return model
             moved = values.copy()
             moved[free] += solve(matrix, ridge[free] + damping * curvature, downhill[free])
             trial = model.with_values(moved if np.isfinite(moved).all() else values)
@@ -98,7 +98,8 @@ def levenberg_marquardt(model: M, rows: Rows, steps: int, report: Report[M], *, 
             damping *= 4
         model, damping = trial, damping / 3
         if not report(model, float(np.mean(errors**2))) or gain < 1e-7 * cost:
-            return
+            break
+    return model
 
 
 def descend(

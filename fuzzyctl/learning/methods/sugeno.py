@@ -178,6 +178,16 @@ class Network(ABC):
         return system if task.start else replace(system, inputs=tuple(map(left_to_right, system.inputs)))
 
 
+def named_inputs(task: Task, shape: str, sets: Sequence[Floats]) -> list[Variable]:
+    """The inputs of a `task`, each with its `sets` of one `shape`, named by rank or as in the task's start."""
+    inputs = []
+    for k, (axis, own) in enumerate(zip(task.inputs, sets, strict=True)):
+        terms = labelled(shape, own, own[:, 0])
+        names = task.start.inputs[k].index if task.start else [term.name for term in terms]
+        inputs.append(replace(axis, terms=tuple(replace(t, name=n) for t, n in zip(terms, names, strict=True))))
+    return inputs
+
+
 def sugeno_system(
     task: Task, inputs: Sequence[Variable], table: RuleTable, terms: Sequence[Term], weights: Floats, clamp: bool
 ) -> FuzzySystem:
@@ -229,15 +239,8 @@ class BellNetwork(Network):
         return _BellLayers(self, x)
 
     def inputs(self, task: Task) -> Sequence[Variable]:
-        """The inputs of the `task`. Their sets are named by rank, or as in the controller that it starts from."""
-        inputs = [
-            replace(axis, terms=labelled(self.shape, sets, sets[:, 0]))
-            for axis, sets in zip(task.inputs, self.table.by_input(self.sets), strict=True)
-        ]
-        for k, written in enumerate(task.start.inputs if task.start else ()):
-            pairs = zip(inputs[k].terms, written.terms, strict=True)
-            inputs[k] = replace(inputs[k], terms=tuple(replace(term, name=own.name) for term, own in pairs))
-        return inputs
+        """The inputs of the `task`."""
+        return named_inputs(task, self.shape, self.table.by_input(self.sets))
 
 
 class _BellLayers(Layers):

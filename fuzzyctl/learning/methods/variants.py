@@ -1,6 +1,6 @@
 """A fuzzy system at any point of its parameter space: its errors from the engine, and derivatives from the compiler."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,16 +8,16 @@ from typing import Any, Self
 import numpy as np
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, interpreted, jacobian
-from fuzzyctl.engine import lower
+from fuzzyctl.compiler import Function, jacobian
+from fuzzyctl.engine import Program, lower
 from fuzzyctl.learning.data.rows import Rows, unscaled
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.model import Controller, FuzzySystem, as_controller
 from fuzzyctl.parameters import ParameterSpace, Selection
 
 _LANES = 256
-_WORTH_COMPILING = 200_000
-"""After this many rows, a system gets machine code of its own. The results stay the same to the bit."""
+_ROWS_PER_STEP = 5
+"""A fit is short, so it counts this many rows as one step towards getting machine code of its own."""
 _DIFFERENCE_STEP = 1e-6
 
 
@@ -58,6 +58,18 @@ def tidy_controller(space: ParameterSpace, values: Floats, units: Floats | None 
     return space.controller(space.project(np.where(moved, np.rint(values * factors) / factors, space.values)))
 
 
+def output_function(program: Program) -> Function:
+    """The first output of a `program` as a function of its inputs alone, with all of its memory at 0."""
+    step, count = program.function, len(program.controller.inputs)
+    output = replace(step, results=(step.results[program.targets.index(count)],))
+    return Function.trace(lambda *inputs: output(*inputs, *[0.0] * (step.inputs - count)), count)
+
+
+def with_function(program: Program, function: Function) -> Program:
+    """A `program` that runs another `function` of the same parameters. Its rows are the inputs and then the results."""
+    return replace(program, function=function, targets=tuple(function.inputs + k for k in range(len(function.results))))
+
+
 class OpenSystem:
     """A fuzzy system that is traced once, with the numbers of its parameter space left open.
 
@@ -69,30 +81,22 @@ class OpenSystem:
     def __init__(self, task: Task, space: ParameterSpace) -> None:
         self.task, self.space, self.units = task, space, half_widths(space)
         self._program = lower(space.start, space.addresses)
-        self._rows_run = 0
 
     @cached_property
     def function(self) -> Function:
         """The output as a function of the inputs and of the space's numbers."""
-        step, count = self._program.function, len(self.task.inputs)
-        output = replace(step, results=(step.results[self._program.targets.index(count)],))
-        # The step's further inputs are its memory, which is 0 for every row.
-        return Function.trace(lambda *inputs: output(*inputs, *[0.0] * (step.inputs - count)), count)
+        return output_function(self._program)
 
     @cached_property
-    def _listed(self) -> Routine:
-        return _routine(interpreted, self.function)
+    def _outputs(self) -> Program:
+        return with_function(self._program, self.function)
 
     @cached_property
-    def _compiled(self) -> Routine:
-        return _routine(compiled if len(self.function.instructions) <= MAX_COMPILED else interpreted, self.function)
-
-    @cached_property
-    def _derivatives(self) -> Routine | None:
+    def _derivatives(self) -> Program | None:
         """None if a routine reads the parameters for itself, as the centroid does with the corners of output sets."""
         if any(routine.reads_table for routine in self.function.routines):
             return None
-        return _routine(interpreted, jacobian(self.function, parameters=range(len(self.space.addresses))))
+        return with_function(self._program, jacobian(self.function, parameters=range(len(self.space.addresses))))
 
     def outputs(self, values: Floats, x: Floats) -> Floats:
         """The scaled output for each row.
@@ -101,8 +105,7 @@ class OpenSystem:
             values: Valid values of the space.
             x: The scaled inputs, as (inputs, rows).
         """
-        self._rows_run += x.shape[1]
-        (outputs,) = self._run(self._compiled if self._rows_run > _WORTH_COMPILING else self._listed, 1, values, x)
+        (outputs,) = self._run(self._outputs, x.shape[1] // _ROWS_PER_STEP, values, x)
         return np.asarray((outputs - self.task.output.offset) / self.task.output.scale)
 
     def derivatives(self, values: Floats, x: Floats) -> tuple[Floats, Floats]:
@@ -118,29 +121,20 @@ class OpenSystem:
             steps = np.where(values + steps > self.space.bounds[1], -steps, steps)
             moved = np.array([self.outputs(values + step, x) for step in np.diag(steps)])
             return outputs, (moved - outputs) / steps[:, None]
-        results, output = self._run(self._derivatives, 1 + len(self.space.addresses), values, x), self.task.output
-        return (results[0] - output.offset) / output.scale, self._chain @ results[1:] / output.scale
+        results, output = self._run(self._derivatives, 0, values, x), self.task.output
+        return (results[0] - output.offset) / output.scale, self.space.jacobian.T @ results[1:] / output.scale
 
-    @cached_property
-    def _chain(self) -> Any:
-        """The sparse matrix that turns derivatives by the model's numbers into derivatives by the values."""
-        return self.space.jacobian.T.tocsr()
-
-    def _run(self, routine: Routine, count: int, values: Floats, x: Floats) -> Floats:
+    def _run(self, program: Program, steps: int, values: Floats, x: Floats) -> Floats:
+        routine = program.routine_for(steps)
         table, signals = self._program.table(self.space.numbers(values)), unscaled(self.task.inputs, x).T
-        memory, results = routine.memory(_LANES), np.empty((count, x.shape[1]))
+        memory, results = routine.memory(_LANES), np.empty((len(program.targets), x.shape[1]))
         for first in range(0, x.shape[1], _LANES):
             part = signals[:, first : first + _LANES]
             rows = routine.view(memory, part.shape[1])
             rows[: len(part)] = part
             routine.run(table, memory, part.shape[1])
-            results[:, first : first + _LANES] = rows[len(part) : len(part) + count]
+            results[:, first : first + _LANES] = rows[len(part) : len(part) + len(results)]
         return results
-
-
-def _routine(make: Callable[..., Routine], function: Function) -> Routine:
-    """The `function` as a routine whose rows are its inputs and then its results."""
-    return make(function, range(function.inputs), range(function.inputs, function.inputs + len(function.results)))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """`distill`: a few rules that imitate a teacher, also in the states that their own mistakes lead to."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -98,8 +98,9 @@ def distill(
         fault = f"{cause}, and its teacher in {teachers_score.failures}", "Allow more rules or more rounds."
     elif excess := excess_cost(test["student"], {"teacher": test["teacher"]}, STUDENT_RATIO):
         fault = excess, "Allow more rules or more rounds."
-    rules, notes = sum(len(system.rules) for system in student.systems), tuple(_notes(teacher, student))
-    history = tuple(validator.history)
+    constant = ", ".join(name for name in teacher.inputs if name not in student.input_names)
+    notes = (f"The student does not read {constant}, which never changed.",) if constant else ()
+    rules, history = sum(len(system.rules) for system in student.systems), tuple(validator.history)
     return Learning("distill", student, None, test, validator.split, rules, history, best, fault, notes)
 
 
@@ -186,8 +187,3 @@ def _widened(span: Range, part: float) -> Range:
     margin = part * (span[1] - span[0])
     digits = 1 - math.floor(math.log10(margin))
     return round(float(span[0] - margin), digits), round(float(span[1] + margin), digits)
-
-
-def _notes(teacher: Teacher, student: Controller) -> Iterator[str]:
-    if constant := [name for name in teacher.inputs if name not in student.input_names]:
-        yield f"The student does not read {', '.join(constant)}, which never changed."

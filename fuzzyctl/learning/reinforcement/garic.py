@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, Value, compiled, interpreted, jacobian
-from fuzzyctl.engine import lower
+from fuzzyctl.compiler import Function, Routine, Value, jacobian
+from fuzzyctl.engine import WORTH_COMPILING, lower
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.rows import half_range
+from fuzzyctl.learning.methods.variants import output_function, with_function
 from fuzzyctl.learning.reinforcement import garic_kernels as kernels
 from fuzzyctl.learning.reinforcement.directions import Directions, numbers_of_kind, slide
 from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
@@ -134,21 +135,18 @@ def _gradient_routine(
     system: FuzzySystem, addresses: Sequence[Address], directions: Directions, half_span: float
 ) -> Routine:
     """A routine whose rows are the system's inputs, and then the action's derivative along each direction."""
-    program, count = lower(system, addresses), len(system.inputs)
-    action = replace(program.function, results=(program.function.results[program.targets.index(count)],))
-    derivatives = jacobian(action, parameters=range(len(addresses)))
+    program = lower(system, addresses)
+    derivatives = jacobian(output_function(program), parameters=range(len(addresses)))
 
     def along_directions(*inputs: Value) -> list[Value]:
-        _, *by_number = derivatives(*inputs, *[0.0] * (action.inputs - count))
+        _, *by_number = derivatives(*inputs)
         return [
             sum((by_number[k] * (rate / half_span) for k, rate in zip(numbers, rates, strict=True) if rate), 0.0)
             for numbers, rates in zip(directions.numbers.tolist(), directions.number_rates.tolist(), strict=True)
         ]
 
     with np.errstate(all="ignore"):
-        function = Function.trace(along_directions, count)
-    make = compiled if len(function.instructions) <= MAX_COMPILED else interpreted
-    return make(function, range(count), range(count, count + len(function.results)))
+        return with_function(program, Function.trace(along_directions, len(system.inputs))).routine_for(WORTH_COMPILING)
 
 
 def make_critic(practice: Practice, controller: Controller, random: np.random.Generator) -> kernels.Critic:

@@ -1,6 +1,6 @@
 """The controllers that a learned one is compared with, and the most that it may cost and still be a success."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from fuzzyctl.errors import FuzzyctlError
@@ -56,7 +56,8 @@ def open_references(
         except FuzzyctlError as error:
             raise FuzzyctlError(error.cause, error.fix, address=("reference",)) from None
     else:
-        for label, name in _scenarios_own(scenario):
+        named = {"expert": scenario.settings.controller, "baseline": scenario.settings.baseline}
+        for label, name in ((label, name) for label, name in named.items() if name is not None):
             try:
                 controller = _runnable(scenario, name)
             except FuzzyctlError as error:
@@ -68,12 +69,6 @@ def open_references(
     if isinstance(settings, NefconSettings) and (law := error_law(scenario, start, settings)):
         found[ERROR_LAW] = law
     return found
-
-
-def _scenarios_own(scenario: Scenario) -> Iterator[tuple[str, str]]:
-    for label, name in (("expert", scenario.settings.controller), ("baseline", scenario.settings.baseline)):
-        if name is not None:
-            yield label, name
 
 
 def _runnable(scenario: Scenario, name: str) -> Controller:

@@ -78,6 +78,6 @@ class Learning(TrainingResult):
 
     def plot(self) -> "Figure":
         """The learning curve, and the sets before and after."""
-        from fuzzyctl.learning.reinforcement.figures import plot_learning
+        from fuzzyctl.learning.figures import plot_learning
 
         return plot_learning(self)
