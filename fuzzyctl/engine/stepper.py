@@ -29,6 +29,8 @@ class Stepper:
     slow: bool = False
     #: The traced controller behind the routine, if the floating-point engine made it.
     program: "Program | None" = None
+    #: Whether the routine tracks the values in the outputs' rows, in each lane whose status is negative before it.
+    tracks: bool = False
 
     @property
     def status_row(self) -> int:

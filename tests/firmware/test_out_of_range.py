@@ -29,6 +29,7 @@ def test_a_large_error_is_no_alarm_but_a_reading_beyond_its_range_is():
     assert statuses(fuzzyctl.load("heater/expert"), rows) == [0, Status.CLAMPED, 0, ALARM, ALARM, Status.INVALID]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 8])
 def test_inputs_that_are_read_one_by_one_or_in_a_loop(count):
     inputs = [Signal(f"x{k}", (0, 10)) for k in range(count)]
@@ -37,6 +38,7 @@ def test_inputs_that_are_read_one_by_one_or_in_a_loop(count):
     assert statuses(controller, rows) == [0, ALARM, Status.INVALID]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stated", [None, (10, 90)])
 def test_a_range_inside_the_converters_when_only_rules_read_the_input(stated):
     temperature = fuzzyctl.Variable("temperature", (20, 80), fuzzyctl.partition(["low", "high"], (20, 80)))

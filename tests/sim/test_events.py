@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from needed_tools import need
 
 import fuzzyctl
 from fuzzyctl.engine import lower
@@ -53,16 +54,16 @@ def _with_manual(name, action, value):
     return scenario.changed({"duration": 100 * dt, "limits": {}, "goals": goals, "events": events})
 
 
-@pytest.mark.parametrize("name", ["heater/pid", "heater/expert"])
+@pytest.mark.parametrize("name", ["heater/pid", "dc-motor/expert"])
 def test_the_loop_tracks_as_a_policy_does_also_when_fused_for_tuning(name):
     controller = fuzzyctl.load(name)
     (action,) = controller.output_names
-    scenario = _with_manual(name.partition("/")[0], action, 7.0)
+    scenario = _with_manual(name.partition("/")[0], action, 0.5)
     result, policy, state = simulate(scenario, controller, episodes=8), fuzzyctl.Policy(controller), None
     commands = result[f"{action}.command"]
     for k, readings in enumerate(np.column_stack([result[signal] for signal in result.input_signals])[:-1]):
         if 20 <= k < 40 or 60 <= k < 70:
-            assert commands[k] == (7 if k < 40 else commands[59])
+            assert commands[k] == (0.5 if k < 40 else commands[59])
             state = policy.track(readings, [commands[k]], state)
         else:
             (expected,), state = policy.predict(readings, state)
@@ -81,9 +82,17 @@ def test_one_action_in_manual_leaves_the_other_under_control():
     assert len(set(result[f"{other}.command"][20:40])) > 5
 
 
-def test_firmware_with_memory_refuses_manual():
-    with pytest.raises(FuzzyctlError, match="cannot track"):
-        simulate_firmware(_with_manual("heater", "heat", 7.0), "heater/pid", episodes=1)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["heater", "drum-boiler"])
+@pytest.mark.parametrize("firmware", ["c", "atmega328p"])
+def test_firmware_tracks_as_floating_point_does(name, firmware):
+    need("host" if firmware == "c" else firmware)
+    scenario = _with_manual(name, next(iter(load_scenario(name).actuators)), 7.0)
+    twin, built = (simulate_firmware(scenario, f"{name}/pid", kind, episodes=9) for kind in ("twin", firmware))
+    for action, actuator in scenario.actuators.items():
+        ours, floating = (one.signals[f"{action}.command"] for one in (twin, twin.floating))
+        np.testing.assert_array_equal(ours, built.signals[f"{action}.command"])
+        np.testing.assert_allclose(ours, floating, atol=0.03 * np.ptp(actuator.limits))
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,8 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller, Sum
 from fuzzyctl.sim import load_scenario, simulate
 
+pytestmark = pytest.mark.slow
+
 SOURCE = Path(__file__).with_name("tank_fmu.c").read_text(encoding="utf-8")
 VARIABLES = [
     ("inflow", 'causality="input"', 'start="0" min="0" max="40" unit="l/s"'),

@@ -39,7 +39,10 @@ def test_changed_sets_just_the_numbers_named():
     assert system.systems[0].rules[0].conclusions[0].term == "PB"
 
 
-@pytest.mark.parametrize("name", ["heater/expert", "boiler/classic", "washer/expert", "swing-up/energy-lqr"])
+@pytest.mark.parametrize(
+    "name",
+    ["heater/expert", "boiler/classic", "washer/expert", "swing-up/energy-lqr", "dc-motor/expert", "solar-mppt/expert"],
+)
 def test_changed_takes_every_listed_name(name):
     controller = fuzzyctl.load(name)
     listed = [one for one in ParameterSpace(controller).tunables if one.kind not in ("rules", "consequents", "feet")]

@@ -8,6 +8,8 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.model import Controller, Sum
 from fuzzyctl.sim import Loop, load_scenario, simulate
 
+pytestmark = pytest.mark.slow
+
 TIME = np.arange(21) / 10
 
 

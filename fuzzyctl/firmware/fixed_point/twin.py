@@ -102,7 +102,7 @@ class Twin:
         registers = FIRST_INPUT + len(registers_of(program))
         code = [compiled.address, address_of(self._tables), len(program.inputs), len(program.outputs), registers]
         routine = Routine(_on_values().address, np.array(code, np.int64), len(fields) + 1 + registers, keep=self)
-        return Stepper(controller, routine, table)
+        return Stepper(controller, routine, table, tracks=True)
 
 
 @kernel
@@ -138,7 +138,9 @@ def _on_values() -> Kernel:
         stride = padded(lanes)
         for lane in range(lanes):
             registers = pointer_at(rows[(inputs + outputs + 1) * stride + lane * count :], INTEGERS)
-            for k in range(inputs):
+            tracks = rows[(inputs + outputs) * stride + lane] < 0
+            registers[TRACKING] = tracks
+            for k in range(inputs + outputs if tracks else inputs):
                 scale, offset, invalid = table[3 * k], table[3 * k + 1], table[3 * k + 2]
                 exact = (rows[k * stride + lane] - offset) / scale
                 nearest = min(max(np.rint(exact), invalid + 1), -invalid - 1)

@@ -195,7 +195,7 @@ class Build:
         rows = len(fields) + 2 + driver.layout.state_bytes // 4
         routine = Routine(driver.step_lanes, driver.program, rows, keep=self, check=driver.check)
         table = np.array([(field.scale, field.offset, field.invalid_code) for field in fields], float).ravel()
-        return Stepper(controller, routine, table, slow=bool(self.target.time_unit))
+        return Stepper(controller, routine, table, slow=bool(self.target.time_unit), tracks=True)
 
 
 class _HostBuild(Build):

@@ -81,7 +81,11 @@ def export_firmware(
 
 
 def _in_loop(exported: Export, floating: Simulation) -> FirmwareSimulation:
-    twin = simulate(floating.scenario, exported.stepper, episodes=len(floating.seeds), seed=int(floating.seeds[0]))
+    scenario, episodes, seed = floating.scenario, len(floating.seeds), int(floating.seeds[0])
+    twin = simulate(scenario, exported.stepper, episodes=episodes, seed=seed)
+    # Firmware shows no inner signals, so neither run is charged for them.
+    if (plain := scenario.without_inner_costs()) is not scenario:
+        floating = simulate(plain, floating.controller, episodes=episodes, seed=seed)
     return FirmwareSimulation.of(twin, "twin", floating)
 
 

@@ -211,11 +211,11 @@ class Experiment:
         controls[:, _TABLE] = [address_of(stepper.table) for stepper in steppers]
         for positions in sharing.values():
             stepper, program = steppers[positions[0]], steppers[positions[0]].program
-            if self.loop.is_tracked and program:
+            if self.loop.is_tracked and (program or stepper.tracks):
                 controls[positions, _BY_HAND] = next(iter(self.loop.by_hand.values()))
             elif self.loop.is_tracked and stepper.controller.has_memory:
-                cause = "firmware in the loop cannot track while the operator is in manual"
-                fix = "Leave out --firmware, or the event with `manual`."
+                cause = f"this form of '{stepper.controller.name}' cannot track while the operator is in manual"
+                fix = "Run the controller itself, or leave out the event with `manual`."
                 document = self.scenario.document
                 raise FuzzyctlError(cause, fix, file=document.path, line=document.line("events"))
             if program and (self._watched or self.loop.is_tracked):
@@ -234,14 +234,17 @@ class Experiment:
                     continue
             routine = program.routine_for(0) if program else stepper.routine
             controls[positions, _STEP : _STEP + 2] = routine.function, address_of(routine.code)
-            size = max(size, routine.size(min(episodes, LANES)))
+            own_size = padded(routine.size(min(episodes, LANES)))
+            if self.loop.is_tracked and stepper.tracks:
+                controls[positions, _COPY], own_size = own_size, 2 * own_size
+            size = max(size, own_size)
         return controls, size, kept
 
 
 # How to run a stepper: its table, its routine and that routine's code, the fused loop and its constants, and the
 # count of inner signals with their first row in its memory and in the loop's. Last, the first row of the operator's
-# commands, if it tracks them.
-_TABLE, _STEP, _FUSED, _INNER, _BY_HAND, _CONTROL_WORDS = 0, 1, 3, 5, 8, 9
+# commands, if it tracks them, and for firmware where a copy of its memory goes.
+_TABLE, _STEP, _FUSED, _INNER, _BY_HAND, _COPY, _CONTROL_WORDS = 0, 1, 3, 5, 8, 9, 10
 
 
 def _job_size(groups: int, steps_in_group: int, threads: int) -> int:
@@ -325,6 +328,28 @@ def _any_running(rows: Pointer, lanes: Value) -> Value:
 
 
 @branching
+def _ask_to_track(loop: Halves, rows: Pointer, lanes: Value, control: Any, own: Pointer) -> None:
+    """Firmware tracks all outputs at once. Those that are not manual come from a step on a copy of its memory."""
+    stride, copy, by_hand = padded(lanes), own[control[_COPY] :], rows[control[_BY_HAND] :]
+    first, count, manual = len(loop.inputs) * stride, len(loop.outputs), 0
+    for lane in range(lanes):
+        for k in range(count):
+            if by_hand[k * LANES + lane] == by_hand[k * LANES + lane]:
+                own[first + count * stride + lane] = -1.0
+                manual += 1
+    if manual > 0:
+        for cell in range(0, control[_COPY], WIDTH):
+            store(copy, cell, load(own, cell))
+        for lane in range(lanes):
+            copy[first + count * stride + lane] = 0.0
+        call(control[_STEP], control[_STEP + 1], control[_TABLE], copy, lanes)
+        for k in range(count):
+            for lane in range(0, lanes, WIDTH):
+                given, cell = load(by_hand, k * LANES + lane), first + k * stride + lane
+                store(own, cell, select(given == given, given, load(copy, cell)))
+
+
+@branching
 def _control(loop: Halves, rows: Pointer, lanes: Value, control: Any, own: Pointer) -> None:
     """An episode that is over keeps its last inputs, so that no controller meets a diverged plant."""
     stride = padded(lanes)
@@ -333,9 +358,12 @@ def _control(loop: Halves, rows: Pointer, lanes: Value, control: Any, own: Point
         for lane in range(0, lanes, WIDTH):
             running, cell = load(rows, RUNNING + lane) > 0.0, k * stride + lane
             store(own, cell, select(running, load(rows, loop.inputs[k] + lane), load(own, cell)))
-    for k in range(len(loop.outputs) if control[_BY_HAND] != 0 else 0):
-        for lane in range(0, lanes, WIDTH):
-            store(outputs, k * stride + lane, load(rows, control[_BY_HAND] + k * LANES + lane))
+    if control[_COPY] != 0:
+        _ask_to_track(loop, rows, lanes, control, own)
+    elif control[_BY_HAND] != 0:
+        for k in range(len(loop.outputs)):
+            for lane in range(0, lanes, WIDTH):
+                store(outputs, k * stride + lane, load(rows, control[_BY_HAND] + k * LANES + lane))
     call(control[_STEP], control[_STEP + 1], control[_TABLE], own, lanes)
     for k in range(len(loop.outputs)):
         for lane in range(0, lanes, WIDTH):

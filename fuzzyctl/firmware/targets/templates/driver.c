@@ -141,8 +141,14 @@ static void load_lane(job_t *job, int64_t lane, int32_t *record, uint8_t *state)
     for (int64_t i = 0; i < program->inputs; i++, cell += job->width) {
         record[RECORD_CODES + i] = encode(&job->codings[i], *cell);
     }
-    cell += (program->outputs + 1) * job->width;
-    record[RECORD_CALLS] = *cell != 0 ? CALL_STEP : CALL_INIT | CALL_STEP;
+    /* A negative status asks to track the values in the outputs' rows. */
+    const int tracks = cell[program->outputs * job->width] < 0;
+    for (int64_t i = program->inputs; i < program->inputs + program->outputs; i++, cell += job->width) {
+        record[RECORD_CODES + i] = tracks ? encode(&job->codings[i], *cell) : 0;
+    }
+    cell += job->width;
+    record[RECORD_STATUS] = 0;
+    record[RECORD_CALLS] = (tracks ? CALL_TRACK : CALL_STEP) | (*cell != 0 ? 0 : CALL_INIT);
     for (int64_t at = 0; at < program->state_bytes; at += 4) {
         cell += job->width;
         int32_t word = (int32_t)*cell;
