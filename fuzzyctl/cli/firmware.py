@@ -25,13 +25,16 @@ def export(
         str | None, option("T", "Also check and measure on atmega328p, cortex-m0, cortex-m4 or rv32.")
     ] = None,
     scenario: Annotated[str | None, option("S", "Use the ADC and PWM counts of this scenario.")] = None,
+    keep_inputs: Annotated[
+        bool, typer.Option("--keep-inputs", help="Leave the scenario's difference_of and error_of to your own code.")
+    ] = False,
     input_bits: Annotated[int | None, option("N", "Default: the scenario's, else 12.")] = None,
     output_bits: Annotated[int | None, option("N", "Default: the scenario's, else up to 16.")] = None,
     max_flash: Annotated[int | None, option("BYTES", "On the target, or else on atmega328p.")] = None,
     max_cycles: Annotated[int | None, option("N", "For a step; instructions on Cortex-M and RV32.")] = None,
     tunable: Annotated[
         list[str] | None,
-        option("GAIN[=LOW:HIGH]", "A gain to change at run time: an integrator, or SUM.SIGNAL; repeat it."),
+        option("GAIN[=LOW:HIGH]", "A gain to change at run time: an integrator, SUM.SIGNAL or PID.kp; repeat it."),
     ] = None,
     self_test: Annotated[
         bool, typer.Option("--self-test", help="Add test vectors, and a self-test for your board.")
@@ -54,6 +57,7 @@ def export(
             max_error=max_error,
             target=target,
             scenario=scenario,
+            keep_inputs=keep_inputs,
             input_bits=input_bits,
             output_bits=output_bits,
             max_flash=max_flash,

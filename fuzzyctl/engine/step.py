@@ -68,6 +68,7 @@ class Step:
         self._original, self._applied = original, applied
         self.dt: Any = controller.sample_time
         self.signals: dict[str, Value] = {}
+        self.readings: dict[str, Value] = {}
         self.firings: dict[str, Firing] = {}
         self.cells: dict[tuple[str, str], _Cell] = {}
         self.status_row = len(controller.inputs) + len(controller.outputs)
@@ -80,7 +81,7 @@ class Step:
         if self._can_be_pending:
             self.remember(*_PENDING, 0.0)
         for row, signal in enumerate(controller.inputs):
-            x = placeholder(row)
+            x = self.readings[signal.name] = placeholder(row)
             self._clear[Status.INVALID].append(x == x if controller.limits(signal.name) else abs(x) < np.inf)
             self.signals[signal.name] = self._clamped(x, signal.range, Status.CLAMPED | Status.OUT_OF_RANGE)
         for block, with_numbers in zip(controller.blocks, original.blocks, strict=True):

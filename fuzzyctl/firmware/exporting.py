@@ -9,7 +9,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.firmware.evidence import ErrorPlanner, MaxError, OverBudget, TargetBudget, manifest_of, verify
 from fuzzyctl.firmware.folder import check_folder, write_folder
-from fuzzyctl.firmware.forms import FORMS, interface_of
+from fuzzyctl.firmware.forms import FORMS, interface_of, with_derived_inputs
 from fuzzyctl.firmware.identifiers import prefix_for
 from fuzzyctl.firmware.printers import arduino_library, cmake_target, self_test_files
 from fuzzyctl.firmware.result import Export
@@ -33,6 +33,7 @@ def export(
     max_error: float | str | None = None,
     target: str | None = None,
     scenario: ScenarioLike | None = None,
+    keep_inputs: bool = False,
     input_bits: int | None = None,
     output_bits: int | None = None,
     max_flash: int | None = None,
@@ -57,12 +58,14 @@ def export(
             "0.5%", or a little over half a code for an output that is too coarse for that.
         target: A chip to check and measure the C on: "atmega328p", "cortex-m0", "cortex-m4" or "rv32".
         scenario: A scenario whose ADC and PWM counts become the codes of the inputs and outputs.
+        keep_inputs: Whether the C takes the controller's own inputs. Otherwise it computes those that the scenario
+            derives with `difference_of` or `error_of`, and takes the sensors and set points behind them.
         input_bits: The bits of each input, from 2 to 24. The default is the scenario's, or else 12.
         output_bits: The bits of each output, from 2 to 24. The default is the scenario's, or else up to 16.
         max_flash: The most bytes of flash to accept, on the target or else on the ATmega328P.
         max_cycles: The most cycles to accept for a step on that chip, or instructions on a 32-bit one.
-        tunable: The gains that the firmware may change at run time. Each is an integrator's name or "SUM.SIGNAL", with
-            optional bounds as in "push.error=0:30". A mapping from names to bounds works too.
+        tunable: The gains that the firmware may change at run time. Each is an integrator's name, "SUM.SIGNAL" or
+            "PID.kp", with optional bounds as in "push.error=0:30". A mapping from names to bounds works too.
         self_test: Whether to add test vectors, and a function that runs them on your board.
         arduino: Whether to add an Arduino library with example sketches.
         cmake: Whether to add a CMake target.
@@ -87,7 +90,7 @@ def export(
             progress(1 - 0.75 ** next(steps), remark)
 
     request = _Request(
-        _planner(controller, name, scenario, input_bits, output_bits, tunable, budget, True, report),
+        _planner(controller, name, scenario, input_bits, output_bits, tunable, budget, True, report, keep_inputs),
         look_up(form, FORMS, "a form"),
         MaxError.read(max_error),
     )
@@ -165,11 +168,14 @@ def _planner(
     budget: TargetBudget,
     thorough: bool,
     report: Callable[[str], None],
+    keep_inputs: bool = False,
 ) -> ErrorPlanner:
     model = open_controller(controller)
     hardware = None if scenario is None else load_scenario(scenario)
     if hardware and model.sample_time is None:
         model = replace(model, sample_time=hardware.sample_time)
+    if hardware and not keep_inputs:
+        model = with_derived_inputs(model, hardware)
     interface = interface_of(model, hardware, input_bits, output_bits, tunable)
     max_bytes = min(filter(None, (MAX_TABLE_BYTES, budget.target.flash)))
     return ErrorPlanner(model, prefix_for(model.name if name is None else name), interface, max_bytes, thorough, report)

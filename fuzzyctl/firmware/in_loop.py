@@ -11,6 +11,7 @@ from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import PathLike
 from fuzzyctl.firmware.evidence import controller_hash
 from fuzzyctl.firmware.exporting import quantise
+from fuzzyctl.firmware.forms import with_derived_inputs
 from fuzzyctl.firmware.quantisation_cost import FirmwareComparison, FirmwareSimulation
 from fuzzyctl.firmware.targets import TARGETS, Build, Sources, build
 from fuzzyctl.formats import ControllerLike, open_controller
@@ -46,16 +47,18 @@ def firmware_stepper(
     if exported is None:
         quantised = quantise(model, scenario, target=target.name)
         return build(quantised.sources, target).stepper(quantised.controller)
-    sources, model = _read_export(Path(exported), model)
+    sources, model = _read_export(Path(exported), model, scenario)
     return build(sources, target).stepper(model)
 
 
-def _read_export(path: Path, controller: Controller) -> tuple[Sources, Controller]:
+def _read_export(path: Path, controller: Controller, scenario: ScenarioLike | None) -> tuple[Sources, Controller]:
     if path.suffix.lower() not in (".json", ".c", ".h"):
         raise FuzzyctlError("this is not a file of an export", "Give its NAME.json.", file=path)
     sources = Sources.read(path.parent, path.stem)
     # A controller without memory takes its sample time from the scenario that it is exported for.
     controller = replace(controller, sample_time=controller.sample_time or sources.interface.get("sample_time"))
+    if scenario is not None and sources.interface.get("hash") != controller_hash(controller):
+        controller = with_derived_inputs(controller, load_scenario(scenario))
     if sources.interface.get("hash") != controller_hash(controller):
         cause = f"this was not exported from the controller '{controller.name}' as it is now"
         raise FuzzyctlError(cause, "Export again, or name its controller with --controller.", file=path)

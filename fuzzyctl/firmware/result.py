@@ -19,14 +19,14 @@ from fuzzyctl.firmware.forms import LoweredController, Realisation
 from fuzzyctl.firmware.identifiers import Identifiers
 from fuzzyctl.firmware.printers import header_text, listing, source_text
 from fuzzyctl.firmware.targets import Footprint, Sources, Vectors
-from fuzzyctl.model import Controller
+from fuzzyctl.model import Controller, Reading
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Export(Displayed):
     """A controller in integers: its C, the evidence for it, and the twin that computes the same bits in Python."""
 
-    #: The controller that was exported.
+    #: The controller that was exported, with the blocks for any inputs that the scenario derives.
     controller: Controller
     #: The contents of NAME.json.
     manifest: Mapping[str, Any]
@@ -144,6 +144,8 @@ class Export(Displayed):
     def __str__(self) -> str:
         manifest = self.manifest
         lines = [f"{block['signal']}: {block['description']}" for block in manifest["blocks"] if "form" in block]
+        if any(isinstance(block, Reading) for block in self.controller.blocks):
+            lines.append(f"the C takes {', '.join(self.controller.input_names)}, and derives the rest itself")
         for output in manifest["outputs"]:
             lines.append(f"worst error of {output['name']}: {_error_text(output)} ({output['error_method']})")
         lines += [f"the error leaves out {case}" for case in self._exclusions()]

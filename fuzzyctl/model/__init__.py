@@ -11,6 +11,7 @@ from fuzzyctl.model.blocks import (
     Operation,
     Previous,
     Product,
+    Reading,
     Sample,
     Sum,
 )
@@ -106,6 +107,7 @@ __all__ = [
     "Previous",
     "Product",
     "Range",
+    "Reading",
     "Rule",
     "RuleBase",
     "Sample",

@@ -29,6 +29,8 @@ class Sample(Protocol):
     dt: Any
     #: The inputs, and the results of the blocks so far.
     signals: dict[str, Any]
+    #: The inputs before their ranges clamp them.
+    readings: dict[str, Any]
     #: Whether an operator sets the outputs in this step, so that a sequence should wait.
     by_hand: Any
     #: Whether inputs have been missing, so that a filter should start afresh.
@@ -454,6 +456,28 @@ class Limit(OneInput):
     def follow(self, sample: Sample, target: Any, behind: str) -> tuple[dict[str, Any], Any]:
         inside = np.clip(target, *self.limits)
         return {} if self.rate is None else {"last": inside}, inside
+
+
+@dataclass(frozen=True)
+class Reading(OneInput):
+    """An `input` of the controller, held to these `limits` in place of its own range.
+
+    A change that is taken from it stays right while the input lies beyond the range that the other blocks see.
+    """
+
+    limits: Range
+
+    key = "reading"
+
+    def __post_init__(self) -> None:
+        settle(self, limits=ordered(self.limits, f"the range of '{self.name}'", "limits"))
+
+    @property
+    def description(self) -> str:
+        return f"{self.input} as it was read, from {self.limits[0]:g} to {self.limits[1]:g}"
+
+    def step(self, sample: Sample) -> Any:
+        return np.clip(sample.readings[self.input], *self.limits)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from fuzzyctl.display import Displayed
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.hooks import hooks
-from fuzzyctl.model.blocks import Operation
+from fuzzyctl.model.blocks import Operation, Reading
 from fuzzyctl.model.checks import Range, distinct, look_up, ordered, positive, settle
 from fuzzyctl.model.ranges import check_formulas
 from fuzzyctl.model.system import FuzzySystem
@@ -121,6 +121,8 @@ class Controller(Displayed):
                 raise FuzzyctlError(
                     f"'{block.name}' has memory", "State the controller's sample_time.", address=("blocks", b)
                 )
+            if isinstance(block, Reading):
+                look_up(block.input, dict.fromkeys(self.input_names), "an input of the controller", "blocks", b)
             for signal in block.reads:
                 if isinstance(block, Operation) and block.looks_back and signal in self.writers:
                     continue

@@ -88,7 +88,7 @@ class _AnyMemory:
     def __init__(self, reads: tuple[str, ...], dt: float | None, placeholder: Callable[[int], Any]) -> None:
         self._placeholder = placeholder
         self.dt, self.signals = dt, {name: placeholder(k) for k, name in enumerate(dict.fromkeys(reads))}
-        self.count = len(self.signals)
+        self.count, self.readings = len(self.signals), self.signals
 
     def stored(self, owner: str, role: str) -> Any:
         self.count += 1

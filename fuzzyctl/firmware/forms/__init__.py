@@ -2,6 +2,7 @@
 
 from fuzzyctl.firmware.forms.accuracy import TIE_SHARE, Accuracy, is_tied
 from fuzzyctl.firmware.forms.blocks.bands import Band
+from fuzzyctl.firmware.forms.blocks.derived_inputs import with_derived_inputs
 from fuzzyctl.firmware.forms.blocks.interface import Interface, interface_of
 from fuzzyctl.firmware.forms.blocks.lowering import LoweredController, lowered
 from fuzzyctl.firmware.forms.blocks.outputs import LoweredOutput
@@ -26,4 +27,5 @@ __all__ = [
     "is_tied",
     "lowered",
     "part_for_output",
+    "with_derived_inputs",
 ]

@@ -93,7 +93,7 @@ def report_html(report: "Report") -> str:
         commands=report.options.commands(scenario, ours.worst_seed, target),
         listings=_listings(report),
         version=__version__,
-        hash=controller_hash(controller),
+        hash=controller_hash(report.firmware.export.controller if report.firmware.export else controller),
         rounded_up=rounded_up,
         sentence=sentence,
         signal_table=Markup(signal_table(controller)),

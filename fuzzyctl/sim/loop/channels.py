@@ -113,7 +113,7 @@ class _BlockStage:
     by_hand = stale = False
 
     def __init__(self, row: int, dt: float, lanes: Lanes, signal: Value, before: Value) -> None:
-        self.dt, self.signals = dt, {"": signal}
+        self.dt, self.signals, self.readings = dt, {"": signal}, dict[str, Value]()
         self._row, self._lanes, self._before = row, lanes, before
 
     @classmethod

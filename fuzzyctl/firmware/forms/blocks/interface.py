@@ -10,10 +10,12 @@ from fuzzyctl.errors import FuzzyctlError, suggest
 from fuzzyctl.firmware.codes import Coding, Field
 from fuzzyctl.firmware.fixed_point import I16, I32, Slot
 from fuzzyctl.firmware.identifiers import Identifiers
-from fuzzyctl.model import Controller, Difference, Integrator, Pid, Range, Sum, ordered, tracking_path
+from fuzzyctl.model import Controller, Difference, Integrator, Pid, Range, Reading, Sum, ordered, tracking_path
 from fuzzyctl.sim import Channel, Scenario, connections
 
 DEFAULT_INPUT_BITS = 12
+_READING_BITS = 15
+"""A difference magnifies the steps of its input, so that gets all the bits of an `int16_t`."""
 MAX_BITS = 24
 INT16_MAX = 32767
 
@@ -98,6 +100,8 @@ def _input_coding(controller: Controller, name: str, sensor: Channel | None, bit
     if (bits is None or getattr(sensor, "counts", None)) and (converter := _converter(name, sensor)):
         return converter
     span = controller.limits(name) or (sensor.limits if sensor else None)
+    if ends := [end for b in controller.blocks if isinstance(b, Reading) and b.input == name for end in b.limits]:
+        span, bits = (min(ends), max(ends)), bits or _READING_BITS
     wraps = [b.wrap for b in controller.blocks if isinstance(b, Difference) and b.input == name and b.wrap]
     if wraps and bits is None and wraps[0] % 1 == 0:
         # A counter's codes are its counts.

@@ -30,7 +30,7 @@ from fuzzyctl.firmware.forms.blocks.step_writer import PENDING, STARTED, StateLa
 from fuzzyctl.firmware.forms.blocks.systems import ChooseRealisation, write_system
 from fuzzyctl.firmware.forms.realisations import Realisation
 from fuzzyctl.firmware.identifiers import Identifiers
-from fuzzyctl.model import Block, Controller, FuzzySystem, Modes, Signal, Status
+from fuzzyctl.model import Block, Controller, FuzzySystem, Modes, Reading, Signal, Status
 
 MAX_READS = 128
 """The most inputs that a controller, or one of its blocks, may have."""
@@ -269,7 +269,8 @@ class _Lowering:
     def _read(self, step: StepWriter, signal: Signal, field: Field, code: CValue) -> FixedSignal:
         """An input as a signal, clamped to its stated range if its codes reach farther."""
         read, limits = FixedSignal(code, field.scale, field.offset, name=field.field), signal.range
-        readers = [block for block in self.controller.blocks if signal.name in block.reads]
+        step.readings[signal.name] = read
+        readers = [b for b in self.controller.blocks if signal.name in b.reads and not isinstance(b, Reading)]
         own = [block.variables[signal.name].limits for block in readers if isinstance(block, FuzzySystem)]
         if limits is None:
             return read

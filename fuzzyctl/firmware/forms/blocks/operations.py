@@ -49,6 +49,7 @@ from fuzzyctl.model import (
     Previous,
     Product,
     Range,
+    Reading,
     Status,
     Sum,
     looking_back_at,
@@ -82,6 +83,8 @@ def write_operation(step: StepWriter, block: Operation) -> FixedSignal:
             return _filter(step, block, inputs[0])
         case Integrator():
             return _integrate(step, block, *_scaled(step, block.name, block.gain, inputs[0]), *inputs[1:])
+        case Reading():
+            return step.clamped(block.name, step.readings[block.input], block.limits, Constant(0))
         case Pid():
             return _pid(step, block)
         case Calculation():

@@ -94,6 +94,8 @@ class StepWriter(SignalArithmetic):
         self.state, self.gains = state, gains
         self.dt = controller.sample_time or 0.0
         self.signals: dict[str, FixedSignal] = {}
+        #: The inputs before their ranges clamp them.
+        self.readings: dict[str, FixedSignal] = {}
         #: What each integrator and PID adds to its total, for tracking to make up for.
         self.direct: dict[str, FixedSignal | None] = {}
         #: What the manifest says of each signal that a block writes, besides its error.
