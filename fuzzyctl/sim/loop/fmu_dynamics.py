@@ -30,6 +30,7 @@ class FmuDynamics(Dynamics):
         #: The number of the cause of failure for a step that the FMU refuses.
         self.cause = 0
         self._plant, self._instances = plant, _Instances(plant)
+        weakref.finalize(self, self._instances.close)
         stated = scenario.settings.plant.integration_step
         self._substeps = substeps_within(stated, self.sample_time) if stated else 1
         actions = [action.name for action in plant.actions]
@@ -42,7 +43,6 @@ class FmuDynamics(Dynamics):
         self._at_start, self._each_sample = [*drawn, *actions], [*moving, *actions]
         height = 1 + max(rows.values()) // LANES
         self.on_restart, self.on_act = Routine.in_python(self._start, height), Routine.in_python(self._step, height)
-        weakref.finalize(self, self._instances.close)
 
     def _set(self, fmu: Any, names: Iterable[str], column: Floats) -> None:
         for name in names:
