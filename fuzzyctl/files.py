@@ -31,6 +31,8 @@ _REPORT_HEAD_BYTES = 1000
 
 def check_writable(path: PathLike) -> None:
     """Refuse a file that `replacing` could not write. Call it before long work, so that none is lost."""
+    if Path(path).is_dir():
+        raise FuzzyctlError("this is a folder", "Give a file name.", file=path)
     if Path(path).is_char_device() or Path(path).is_fifo():
         return
     if Path(path).is_file() and Path(path).parent in (Path("/dev"), Path("/dev/fd")):

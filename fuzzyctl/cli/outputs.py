@@ -78,8 +78,6 @@ def check_outputs(
     for path, kind, own_input in outputs:
         if path is None:
             continue
-        if path.is_dir():
-            raise FuzzyctlError("this is a folder", "Give a file name.", file=path)
         check_writable(path)
         if any(_is_same_file(path, other) for other in checked):
             raise FuzzyctlError("this file is another output too", "Give another name.", file=path)
