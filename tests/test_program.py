@@ -20,7 +20,7 @@ def test_the_ids_are_registered_whichever_is_imported_first(imports):
 
 
 def test_the_commands_load_no_heavy_library_until_they_run():
-    heavy = "{'gymnasium', 'matplotlib', 'numba', 'scipy'}"
+    heavy = "{'gymnasium', 'matplotlib', 'numba', 'numpy', 'scipy'}"
     assert python(f"import sys, fuzzyctl.cli; print({heavy} & set(sys.modules))") == "set()\n"
 
 

@@ -24,7 +24,6 @@ from fuzzyctl.cli.outputs import check_outputs, save_plot, show, wrote
 from fuzzyctl.cli.projects import PROJECTS, project_files
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.files import remember_result, write_files
-from fuzzyctl.model import look_up
 
 if TYPE_CHECKING:
     from fuzzyctl.sim import Comparison, Progress, Runner, Scenario, Simulation
@@ -159,6 +158,8 @@ def new(
     ] = "tank",
 ) -> None:
     """Start a project to edit: a plant, its scenario, a fuzzy controller and a conventional one."""
+    from fuzzyctl.model import look_up
+
     template = template.lower().replace("_", "-")
     scenario = look_up(template, PROJECTS, "a template").scenario
     contents = {folder / path: text for path, text in project_files(template).items()}

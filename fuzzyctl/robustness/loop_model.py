@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Mask
 from fuzzyctl.model import Controller, Status
 from fuzzyctl.robustness.conditions import Conditions
 from fuzzyctl.robustness.controller_model import ControllerModel
@@ -217,9 +216,7 @@ class LoopModel:
         return None
 
 
-def _slopes_around(
-    function: Differentiable, point: Floats, moves: Floats, scales: Floats
-) -> tuple[list[Floats], NDArray[np.bool_]]:
+def _slopes_around(function: Differentiable, point: Floats, moves: Floats, scales: Floats) -> tuple[list[Floats], Mask]:
     """The different derivatives that a function has a move away from a point, and which of its results jump there."""
     points = np.tile(point, (1 + 2 * len(moves), 1))
     points[1:, function.variables] += np.vstack([moves, moves / 8])

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Integers, Mask
 
 Complexes = NDArray[np.complex128]
 
@@ -81,7 +81,7 @@ class LinearLoop:
         triangle, basis = schur(balanced.astype(complex), output="complex", check_finite=False)
         return triangle, basis.conj().T @ (self.b / scales[:, None]), (self.c * scales) @ basis
 
-    def _closed(self, angles: Floats, actuators: NDArray[np.intp]) -> Complexes:
+    def _closed(self, angles: Floats, actuators: Integers) -> Complexes:
         """The response from w to the command of the same actuator, for pairs of an angle per sample and an actuator."""
         triangle, b, c = self._triangular
         gaps, states = np.exp(1j * angles) - triangle.diagonal()[:, None], b[:, actuators]
@@ -119,7 +119,7 @@ class LinearLoop:
         with np.errstate(all="ignore"):
             return [self._margins(actuator) for actuator in range(len(self.c))]
 
-    def _crossings(self, actuator: int) -> tuple[Floats, Complexes, NDArray[np.bool_]]:
+    def _crossings(self, actuator: int) -> tuple[Floats, Complexes, Mask]:
         """The angles at which the broken loop's response is real or has the size 1, that response, and which it is.
 
         The closed loop's response is real at the former, and has the real part −1/2 at the latter. It is searched in

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Mask
 
 _ITERATIONS, _HALVINGS, _STAGES = 40, 14, 12
 _ROUNDING = 1e-12
@@ -25,7 +24,7 @@ class Equations:
     #: How far a result may lie from a solution, relative to the scales.
     tolerance: float
 
-    def solve(self, guess: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    def solve(self, guess: Floats) -> tuple[Floats, Mask]:
         """Give the solutions, and which of them were found.
 
         Where Newton's method gets stuck, it starts again and removes the guess's residuals a little at a time.
@@ -42,9 +41,7 @@ class Equations:
             gradual, late = self._iterate(gradual, share * at_first, ~solved, 4 if share else _ITERATIONS)
         return np.where((late & ~solved)[:, None], gradual, unknowns), solved | late
 
-    def _iterate(
-        self, guess: Floats, target: Floats | float, wanted: NDArray[np.bool_], iterations: int
-    ) -> tuple[Floats, NDArray[np.bool_]]:
+    def _iterate(self, guess: Floats, target: Floats | float, wanted: Mask, iterations: int) -> tuple[Floats, Mask]:
         unknowns, moving = guess.copy(), wanted.copy()
         for remaining in range(iterations, -1, -1):
             slopes = np.nan_to_num(self.slopes(unknowns) * self.scales, posinf=0.0, neginf=0.0)

@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Mask
 from fuzzyctl.compiler import Function, Routine, interpreted, jacobian
 from fuzzyctl.errors import FuzzyctlError
 
@@ -19,7 +18,7 @@ _PROBES = 12
 _MOST_LANES = 512
 
 
-def dependence(function: Function) -> NDArray[np.bool_]:
+def dependence(function: Function) -> Mask:
     """Tell which inputs each result is computed from, as (results, inputs).
 
     Args:

@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Mask
 from fuzzyctl.robustness.controller_model import ControllerModel
 from fuzzyctl.robustness.newton import Equations
 from fuzzyctl.robustness.plant_model import Equilibrium, PlantModel
@@ -58,7 +57,7 @@ class SteadyLoop:
         self._guess = np.hstack([guess, self._state[:, controller.memory]])
         self.controller_scales = controller.scales(self._state)
 
-    def solve(self) -> tuple[Floats, NDArray[np.bool_]]:
+    def solve(self) -> tuple[Floats, Mask]:
         """Give the unknowns of each loop, and whether they were found."""
         plant, count = self._plant, self._guess.shape[1]
         known = [*plant.moving, *self._driven]

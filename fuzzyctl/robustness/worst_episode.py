@@ -178,7 +178,7 @@ class _Trials:
         return np.array(rows, float)
 
 
-def _likeness(bins: NDArray[np.uint8], elite: NDArray[np.intp]) -> NDArray[np.float32]:
+def _likeness(bins: NDArray[np.uint8], elite: Integers) -> NDArray[np.float32]:
     """For every seed, the logarithm of how much likelier its draws are among the elite than among all episodes."""
     positions, scores = np.arange(_BINS), np.zeros(bins.shape[1], np.float32)
     for row in bins:

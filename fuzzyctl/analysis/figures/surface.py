@@ -102,7 +102,7 @@ def _sampled(
 
 
 def _title(axes: Any, piece: _Slice, caption: str) -> None:
-    axes.set_title("; ".join(filter(None, [caption, _NO_RULE * bool(np.isnan(piece.values).any())])), fontsize=9)
+    axes.set_title("; ".join(filter(None, [caption, (_NO_RULE if np.isnan(piece.values).any() else "")])), fontsize=9)
 
 
 def _draw_curve(piece: _Slice, caption: str, axes: Any) -> None:

@@ -34,7 +34,7 @@ def for_fuzzylite(text: str) -> str:
     for token in TOKEN.finditer(text):
         word = literal(float(token[0])) if token["number"] else token[0].replace("**", "^")
         if expects_operand and word in ("+", "-"):
-            words += ["(", "0", "-"] * (word == "-")
+            words += ["(", "0", "-"] if word == "-" else []
             waiting[-1] += word == "-"
             continue
         if word in _LOOSER_THAN_MINUS:

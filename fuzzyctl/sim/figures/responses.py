@@ -66,9 +66,9 @@ def plot_responses(
     columns = min(len(planes), 2) or 1
     plane_rows = -(-len(planes) // columns)
     heights = [
-        bool(names) * (1.0 + sum(rows)),
+        1.0 + sum(rows) if names else 0.0,
         plane_rows * (5.6 if columns == 1 else 4.2),
-        2.0 * (costs and len(first.seeds) > 1),
+        2.0 if costs and len(first.seeds) > 1 else 0.0,
     ]
     figure = new_figure(8.5, sum(heights), title or f"{first.scenario.name}: the episode with seed {first.seeds[0]}")
     used = [height for height in heights if height]
