@@ -31,8 +31,9 @@ def tracking_path(controller: Controller, signal: str) -> TrackingPath:
         delays |= dict.fromkeys(block.writes, own)
         if not isinstance(block, Operation) or block.looks_back:
             continue
-        options: list[TrackingPath] = [paths[name] for name in block.reads if name in paths and block.gain_on(name)]
-        options += [[delay] for delay in own if delay.input == block.name]
+        options: list[TrackingPath] = [[delay] for delay in own if delay.input == block.name]
+        behind = [paths[name] for name in block.reads if name in paths and block.gain_on(name)]
+        options += [path for path in behind if isinstance(block, Limit) or not _is_estimate(path)]
         if isinstance(block, Integrator | Pid):
             paths[block.name] = [block]
         elif options:
@@ -40,6 +41,13 @@ def tracking_path(controller: Controller, signal: str) -> TrackingPath:
         elif isinstance(block, Hysteresis | Limit) and block.has_memory:
             paths[block.name] = [block]
     return paths.get(signal, [])
+
+
+def _is_estimate(path: TrackingPath) -> bool:
+    """Whether a path ends in a loop that does not simply add up. An observer's state must not be solved for."""
+    if not (delay := path[-1]).looks_back:
+        return False
+    return delay.name not in path[-2].reads or path[-2].gain_on(delay.name) != 1
 
 
 def _rank(path: TrackingPath) -> int:

@@ -6,7 +6,7 @@ from firmware.comparing import first_step_errors, input_codes, played, stated
 
 import fuzzyctl
 from fuzzyctl import Controller, FuzzyctlError, Policy, Signal
-from fuzzyctl.firmware import quantise
+from fuzzyctl.firmware import decode, quantise
 from fuzzyctl.model import Calculation, Difference, Hysteresis, Integrator, Limit, Lookup, Pid, Previous, Sum
 from fuzzyctl.parameters import ParameterSpace, Selection
 
@@ -101,6 +101,48 @@ def test_it_continues_from_an_output_that_was_applied_by_hand(blocks, following,
 def test_tracking_leaves_a_delayed_measurement_alone():
     controller = built(Previous("last", "m"), Sum("m", {"x": 2}), Sum("y", {"m": 1, "last": -1}))
     assert stepped(controller, [1], Policy(controller).track([1], [5])) == [0]
+
+
+def test_tracking_leaves_an_observer_and_a_trackers_direction_alone():
+    observer = built(Previous("last", "seen"), Sum("seen", {"last": 0.5, "x": 0.5}), Sum("y", {"seen": -2}))
+    assert stepped(observer, [4], Policy(observer).track([4], [5])) == [-6]
+    tracker, sun = fuzzyctl.load("solar-mppt/fixed-step"), [18, 4]
+    assert stepped(tracker, [sun], Policy(tracker).track(sun, [0.5])) == pytest.approx([0.49])
+
+
+def random_block(random, size):
+    def gain():
+        return ["k", 0.0, random.uniform(-3, 3)][random.integers(3)]
+
+    lag, points = random.choice([0, 0.35]), np.sort(random.uniform(-size, size, 5))
+    return [
+        Pid(
+            "y",
+            "x",
+            (-size, size / 3),
+            ["r", size / 7][random.integers(2)],
+            gain(),
+            gain(),
+            gain(),
+            lag,
+            0.6,
+            plus=gain(),
+        ),
+        Lookup("y", "x", tuple(zip(points, random.normal(0, size, 5), strict=True))),
+        Difference("y", "x", lag, size * random.uniform(0.2, 3)),
+        Hysteresis("y", "x", points[1], points[3], -size, 0.3),
+    ][random.integers(4)]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_in_a_few_random_steps_the_integers_stay_within_that_many_stated_errors(seed):
+    random = np.random.default_rng(seed)
+    size = 10 ** random.uniform(-2, 3)
+    inputs = Signal("x", (-size / 3, size)), Signal("r", (0, size)), Signal("k", (0.1, 2))
+    result = quantise(built(random_block(random, size), inputs=inputs, dt=0.1))
+    rows = decode(result.inputs, random.permutation(input_codes(result, 5)))
+    errors = abs(played(result, rows)[0] - stepped(result.controller, rows))
+    assert (errors <= stated(result)[0] * np.arange(1, 6)).all()
 
 
 def test_what_tuning_may_change():
