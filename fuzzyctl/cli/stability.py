@@ -1,6 +1,9 @@
 """The command that judges a loop's stability."""
 
 import shlex
+from typing import Annotated
+
+import typer
 
 from fuzzyctl.cli.common import (
     ControllerOption,
@@ -21,6 +24,9 @@ from fuzzyctl.cli.outputs import check_outputs, save_plot
 def stability(
     scenario: ScenarioArgument,
     controller: ControllerOption = None,
+    prove: Annotated[
+        bool, typer.Option("--prove", help="Also look for a region in which a Lyapunov function proves stability.")
+    ] = False,
     seed: SeedOption = 0,
     plot: PlotOption = None,
     force: ForceOption = False,
@@ -31,7 +37,7 @@ def stability(
 
     check_outputs(plot=plot, scenario=scenario, force=force)
     with progress_bar("Analysing") as progress:
-        result = robustness.stability(scenario, controller, seed=seed, progress=progress)
+        result = robustness.stability(scenario, controller, prove=prove, seed=seed, progress=progress)
     if as_json:
         print_json(result.summary())
     else:

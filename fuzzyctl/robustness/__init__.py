@@ -8,9 +8,11 @@ from fuzzyctl.robustness.margins import LinearLoop, Margins
 from fuzzyctl.robustness.obstacles import NoLinearModelError, Obstacle
 from fuzzyctl.robustness.operating_points import OperatingPoint, WorstMargin
 from fuzzyctl.robustness.plant_model import Equilibrium, Linearisation, PlantModel
+from fuzzyctl.robustness.proof.certificate import Certificate
 from fuzzyctl.robustness.worst_episode import WorstEpisode, find_worst_episode
 
 __all__ = [
+    "Certificate",
     "ConditionSpace",
     "Conditions",
     "Equilibrium",

@@ -13,6 +13,7 @@ from fuzzyctl.robustness.limit_cycles import LimitCycle, find_limit_cycle
 from fuzzyctl.robustness.loop_model import LoopModel
 from fuzzyctl.robustness.obstacles import NoLinearModelError, Obstacle
 from fuzzyctl.robustness.operating_points import BADNESS, OperatingPoint, WorstMargin, survey, worst_margin
+from fuzzyctl.robustness.proof.certificate import Certificate, find_certificate
 from fuzzyctl.robustness.worst_episode import WorstEpisode, find_worst_episode
 from fuzzyctl.sim import Oscillation, Progress, ScenarioLike, Simulation, simulate
 
@@ -40,6 +41,9 @@ class Stability(Displayed):
     limit_cycle: LimitCycle | None
     #: None unless it was searched for.
     worst_episode: WorstEpisode | None
+    #: If a proof was asked for: the certificate, or else why there is none.
+    certificate: Certificate | None = None
+    not_proved: str | None = None
 
     @property
     def oscillations(self) -> tuple[Oscillation, ...]:
@@ -65,6 +69,15 @@ class Stability(Displayed):
     def worst_point(self) -> OperatingPoint | None:
         """The point with the largest pole."""
         return max(self.linear_points, key=lambda point: point.slowest.radius, default=None)
+
+    @property
+    def central_point(self) -> OperatingPoint | None:
+        """The point in the episode's last phase with every draw nearest to the middle of its range."""
+        return min(
+            self.linear_points,
+            key=lambda point: (float(abs(point.coordinates[1:] - 0.5).sum()), -point.coordinates[0]),
+            default=None,
+        )
 
     @cached_property
     def worst_margins(self) -> dict[str, WorstMargin]:
@@ -113,7 +126,7 @@ class Stability(Displayed):
 
     @property
     def stable(self) -> bool:
-        """True only if every point is stable, and no simulated episode diverges or falls into a limit cycle."""
+        """True only if every point is stable, and no episode diverges, and no random one falls into a limit cycle."""
         return self.verdict == "stable"
 
     @cached_property
@@ -136,13 +149,15 @@ class Stability(Displayed):
         if self.refusal or len(self.linear_points) < len(points):
             where = "" if self.refusal else f" at {share(len(points) - len(self.linear_points))}"
             return "not judged", f"Stability was not judged, because there is no linear model{where}."
-        if not self.caused_by_quantisation and not all(one.minor for one in self.oscillations):
+        cycles = not self.caused_by_quantisation and not all(one.minor for one in self.oscillations)
+        if cycles and self.simulation.oscillations:
             return "unstable", "Not stable: small deviations die away, but an episode ends up in a limit cycle."
         if self.simulation.failed.all():
             return "unstable", "Not stable in this scenario: small deviations die away, but every episode fails."
         where = f"all {len(points):,} operating points" if len(points) > 1 else "the operating point"
         fails = self.simulation.failures or (self.worst_episode and self.worst_episode.failure)
         caveats = {"a margin is thin": self.has_thin_margin, "an episode can fail": fails}
+        caveats["a rare episode ends up in a limit cycle"] = cycles
         but = " and ".join(words for words, applies in caveats.items() if applies)
         return "stable", f"Stable against small deviations at {where}{f', but {but}' if but else ''}."
 
@@ -223,7 +238,8 @@ class Stability(Displayed):
             "worst_episode": asdict(self.worst_episode) if self.worst_episode else None,
             "obstacles": [asdict(obstacle) | {"points": len(points)} for obstacle, points in self.obstacles],
             "left_out": self.left_out(),
-            "certificate": None,
+            "certificate": self.certificate.summary() if self.certificate else None,
+            "not_proved": self.not_proved,
             "worst_point": self.worst_point.summary() if self.worst_point else None,
             "points": [point.summary() for point in self.points],
         }
@@ -233,6 +249,8 @@ class Stability(Displayed):
         parts = [*map(_wrapped, [f"{names}. {self.reason}", *self.obstacle_remarks()])]
         if point := self.worst_point:
             parts += [aligned(self.margin_rows()), _wrapped(self._equilibria(point))]
+        if self.certificate or self.not_proved:
+            parts.append(_wrapped(str(self.certificate or f"Not proved: {self.not_proved}.")))
         parts.append(_wrapped(self.oscillation_remark()))
         if self.worst_episode:
             parts.append(_wrapped(str(self.worst_episode)))
@@ -304,6 +322,7 @@ def stability(
     scenario: ScenarioLike,
     controller: ControllerLike | None = None,
     *,
+    prove: bool = False,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Stability:
@@ -312,6 +331,7 @@ def stability(
     Args:
         scenario: A scenario, a file's path, a built-in name, or a scenario's tables as a dictionary.
         controller: A controller, a file's path or a built-in name. By default, the scenario's own.
+        prove: Whether to look for a Lyapunov certificate too, at the `central_point`.
         seed: Decides the episodes. Poles and margins do not depend on it.
         progress: Is called with the share of the work that is done, and a short remark.
     """
@@ -322,5 +342,10 @@ def stability(
     worst = find_worst_episode(simulation.scenario, simulation.stepper or lower(simulation.controller).stepper(), seed)
     show_progress(0.5, "linearising")
     result = assess(simulation, worst)
+    if prove:
+        show_progress(0.7, "proving")
+        point = result.central_point if all(one.stable for one in result.points) else None
+        found = find_certificate(simulation, point) if point else "the loop is not stable at every operating point"
+        result = replace(result, not_proved=found) if isinstance(found, str) else replace(result, certificate=found)
     show_progress(1.0, "")
     return result

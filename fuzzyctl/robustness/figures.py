@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.plotting import BLUE, GREY, INK, RED, add_axes_grid, new_figure
+from fuzzyctl.plotting import BLUE, GREEN, GREY, INK, RED, add_axes_grid, axis_label, new_figure
 from fuzzyctl.robustness.margins import LinearLoop
 from fuzzyctl.robustness.operating_points import worst_margin
+from fuzzyctl.robustness.proof.certificate import Certificate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,7 +21,7 @@ _MOST_CURVES, _MOST_ACTUATORS = 30, 6
 
 
 def plot_stability(result: "Stability") -> "Figure":
-    """Draw a row for each actuator: the gain, the phase, the Nyquist plot and the poles.
+    """Draw a row for each actuator: the gain, the phase, the Nyquist plot and the poles. Then any proved region.
 
     Args:
         result: The result of `stability`.
@@ -30,9 +31,13 @@ def plot_stability(result: "Stability") -> "Figure":
         raise FuzzyctlError("the loop has no linear model, so there is nothing to draw", "Plot a simulation instead.")
     actuators = points[0].actuators[:_MOST_ACTUATORS]
     title = f"{result.simulation.controller.name} on {result.simulation.scenario.name}: {result.verdict}"
-    figure = new_figure(13, 0.4 + 4.4 * len(actuators), title)
+    count = len(actuators) + (result.certificate is not None)
+    figure = new_figure(13, 0.4 + 4.4 * count, title)
+    rows = figure.subfigures(count, 1, squeeze=False)[:, 0]
+    if result.certificate:
+        _draw_region(result.certificate, rows[-1])
     others = [point.slowest for point in points[:: math.ceil(len(points) / _MOST_CURVES)]]
-    for k, row in enumerate(figure.subfigures(len(actuators), 1, squeeze=False)[:, 0]):
+    for k, row in enumerate(rows[: len(actuators)]):
         worst, gain = worst_margin(points, "phase", k), worst_margin(points, "gain", k)
         left, right = row.subfigures(1, 2, width_ratios=[1, 1.6])
         bode, (nyquist, poles) = add_axes_grid(left, 2, 1, sharex=True)[:, 0], add_axes_grid(right, 1, 2)[0]
@@ -47,6 +52,27 @@ def plot_stability(result: "Stability") -> "Figure":
         bode[0].set_title(f"Bode plot, broken at {actuators[k]}")
         row.legend(*nyquist.get_legend_handles_labels(), loc="outside lower left", frameon=False, fontsize=9)
     return figure
+
+
+def _draw_region(certificate: Certificate, parent: Any) -> None:
+    """The ellipsoids' shadows on the plane of the first state and each of the next three."""
+    states, centre, turn = certificate.states, certificate.centre, np.linspace(0, math.tau, 200)
+    spread, others = np.linalg.inv(certificate.matrix), range(1, min(len(states), 4)) or [0]
+    panels = add_axes_grid(parent, 1, len(others))[0]
+    for axes, other in zip(panels, others, strict=True):
+        if other:
+            shape = np.linalg.cholesky(spread[np.ix_([0, other], [0, other])]) @ np.array([np.cos(turn), np.sin(turn)])
+            axes.set_ylabel(axis_label(states[other], certificate.units.get(states[other], "")))
+        else:
+            shape = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]]) * np.sqrt(spread[0, 0])
+            axes.set_yticks([])
+        for share, colour, label in ((1, GREEN, "from here"), (certificate.inner, INK, "the loop ends up here")):
+            x, y = centre[[0, other], None] + share * shape
+            axes.fill(x, y, facecolor=(colour, 0.25), edgecolor=colour, label=label)
+        axes.plot(centre[0], centre[other], "+", color=INK)
+        axes.set_xlabel(axis_label(states[0], certificate.units.get(states[0], "")))
+    panels[0].legend(frameon=False)
+    parent.suptitle("The proved region" + (f": shadows of {len(states)} dimensions" if len(states) > 2 else ""))
 
 
 def _draw_loop(loop: LinearLoop, actuator: int, bode: Any, nyquist: Any, poles: Any, style: dict[str, Any]) -> None:

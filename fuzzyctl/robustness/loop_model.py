@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -35,6 +35,8 @@ class Rest:
     sides: Sequence[LinearLoop] = ()
     #: Whether the plant's equations jump there, as with dry friction. The linear loops leave the jump out.
     plant_jumps: bool = False
+    #: The rows of the controller's `Stepper` there. Empty if there is no linear model.
+    controller_state: Floats = field(default_factory=lambda: np.empty(0))
 
 
 class LoopModel:
@@ -49,10 +51,11 @@ class LoopModel:
     """
 
     def __init__(self, scenario: Scenario, controller: Controller) -> None:
-        self.inputs, outputs = connections(scenario, controller)
+        #: The scenario's name for each input and output of the controller.
+        self.inputs, self.outputs = connections(scenario, controller)
         self.plant, self._scenario = PlantModel(scenario, self.inputs), scenario
         #: The actions that the controller drives.
-        self.driven = [name for name in outputs if name in scenario.actuators]
+        self.driven = [name for name in self.outputs if name in scenario.actuators]
         self._sensed = self._sensors_in_use()
         channels = {name: self._scenario.sensors[name] for name in self._sensed}
         for name in (name for name, sensor in channels.items() if sensor.counts):
@@ -62,7 +65,9 @@ class LoopModel:
             if channel.codes and channel.codes[2] < FINE_CODES:
                 cause = f"{name} has only {channel.codes[2] + 1} levels, so the loop switches and has no smooth model"
                 raise NoLinearModelError(Obstacle("no smooth model", cause))
-        self._controller = ControllerModel(controller, [outputs.index(name) for name in self.driven])
+        self._controller = ControllerModel(controller, [self.outputs.index(name) for name in self.driven])
+        #: The rows of the controller's memory that are states of the loop. The others are flags and modes.
+        self.memory_rows = self._controller.memory
 
     def _sensors_in_use(self) -> list[str]:
         used = set(self.inputs)
@@ -196,7 +201,7 @@ class LoopModel:
             sides = [sides[k] for k in random.permutation(len(sides))[: 2 * _SIDES]]
         loops = [close_loop(plant, side, found.conditions, self.inputs, self.driven) for side in sides]
         unseen = None if all(loop.stable for loop in loops) else self._unseen(models[0])
-        return Rest(replace(found, obstacle=unseen), loops, bool(jumps[: len(plant.states)].any()))
+        return Rest(replace(found, obstacle=unseen), loops, bool(jumps[: len(plant.states)].any()), state)
 
     def _unseen(self, model: Linearisation) -> Obstacle | None:
         """A motion of the plant that does not die away, and that moves no sensor which the controller reads."""

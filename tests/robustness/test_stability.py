@@ -139,7 +139,7 @@ def test_the_search_reaches_a_known_corner(linear, pi):
 
 @pytest.mark.slow
 def test_json_and_the_plot(cli, tmp_path):
-    run = cli("stability", "pendulum-v1", "--controller", "pendulum-v1/tuned", "--json", "--plot", tmp_path / "a.svg")
+    run = cli("stability", "maglev", "--controller", "maglev/pid", "--json", "--plot", tmp_path / "a.svg")
     result = json.loads(run.out)
     assert (run.code, result["stable"], result["oscillates"], result["certificate"]) == (0, True, False, None)
     assert (

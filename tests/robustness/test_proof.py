@@ -1,0 +1,141 @@
+"""A certificate must never be false: its parts are held to brute force and to the simulation."""
+
+import math
+
+import numpy as np
+import pytest
+
+import fuzzyctl
+from fuzzyctl.compiler import Function, select
+from fuzzyctl.model import Controller, Sum
+from fuzzyctl.robustness import LoopModel, assess
+from fuzzyctl.robustness.proof.affine import AffineReading
+from fuzzyctl.robustness.proof.certificate import find_certificate
+from fuzzyctl.robustness.proof.contraction import find_contraction
+from fuzzyctl.robustness.proof.loop_step import LoopStep, trace_loop
+from fuzzyctl.robustness.slopes import Differentiable
+from fuzzyctl.sim import Action, Plant, State, load_scenario, simulate
+
+OPERATIONS = [
+    *(np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum, np.arctan2),
+    *(lambda a, _, f=f: f(a) for f in (np.sin, np.cos, np.tanh, np.exp, np.log, np.sqrt, np.floor, np.rint, abs)),
+    lambda a, b: np.power(abs(a) + 0.1, b),
+    lambda a, b: a**3 - b,
+    lambda a, b: select(a < b, a + 1, b * b),
+    lambda a, b: select((a <= 0.2) & (b > a) | (b < -1), a, -b),
+    lambda a, b: select((a < 0) ^ (b < 0), a, b),
+    lambda a, b: select(np.equal(a, 0.0), 0.0, a),
+    lambda a, b: np.clip(a, -math.inf, 0.3) * 1.7,
+]
+
+
+@pytest.mark.parametrize("in_ball", [0, 2])
+@pytest.mark.parametrize("seed", range(15))
+def test_affine_forms_enclose_random_functions(seed, in_ball):
+    random = np.random.default_rng(seed)
+
+    def formulas(*values):
+        values = list(values)
+        for k in random.integers(len(OPERATIONS), size=14):
+            values.append(OPERATIONS[k](*(values[j] for j in random.integers(len(values), size=2))))
+        return values
+
+    with np.errstate(all="ignore"):
+        function = Function.trace(formulas, 2)
+    centres, halves = random.normal(size=(2, 60)), 10 ** random.uniform(-4, 0.3, (2, 60))
+    reading = AffineReading(2, in_ball, np.zeros(1))
+    forms = reading.read(
+        function, [reading.linear(centres[k], np.eye(2)[k][:, None] * halves, 1e-14) for k in range(2)]
+    )
+    exact, bounded = Differentiable(function, ()), 0
+    for unknowns in np.clip(random.uniform(-1.5, 1.5, (30, 2, 1)), -1, 1):
+        unknowns /= max(np.linalg.norm(unknowns), 1) if in_ball else 1
+        for form, values in zip(forms, exact.values((centres + halves * unknowns).T).T, strict=True):
+            with np.errstate(invalid="ignore"):
+                near = abs(values - form.centre - (form.weights * unknowns).sum(axis=0)) <= form.remainder
+            assert ((near & (form.low <= values) & (values <= form.high)) | np.isinf(form.remainder)).all()
+            bounded += np.isfinite(form.remainder).mean() / 30 / len(forms)
+    assert bounded > 0.3
+
+
+def test_the_traced_sample_is_the_simulations():
+    sensors = {"level": {"lag": 2, "delay": 1.5, "gain": 1.02, "range": [0, 0.8]}}
+    actuators = {"pump": {"rate": 3, "lag": 1, "dead_band": 1, "delay": 1}}
+    changes = {"sensors": sensors, "actuators": actuators, "parameters": {}, "setpoints.setpoint": 0.33, "duration": 60}
+    scenario = load_scenario("conical-tank").changed(changes)
+    model = LoopModel(scenario, controller := scenario.open_controller())
+    step = trace_loop(model, controller, model.rests([{}])[0], 4, None, True)
+    # As an episode starts: the pump has been at 27.5, and each filter is settled on its first input.
+    starts = {"sensors.level": 0.3, "slope": 0.306, "level": 0.3, "flow": 1.1e-4, "pump": 27.5, "actuators": 27.5}
+    state = [[next(value for key, value in starts.items() if name.startswith(key)) for name in step.names]]
+    advance, levels = Differentiable(step.function, (), step.table), []
+    for _ in range(61):
+        levels.append(state[0][0])
+        state = advance.values(np.array(state))[:, : len(step.names)]
+    assert levels == pytest.approx(simulate(scenario, episodes=1)["level"], rel=1e-10)
+
+
+def certified(scenario, controller=None):
+    simulation = simulate(scenario, controller, episodes=1)
+    return find_certificate(simulation, assess(simulation).central_point)
+
+
+@pytest.mark.parametrize("factor", [0.9, 0.9999, 1, 1.000001, 1.01])
+def test_only_a_stable_loop_is_proved(factor, linear, pi):
+    scenario = linear([1], [1, 1], 0.1, setpoints={"r": 0})
+    found = certified(scenario, pi(factor / (1 - math.exp(-0.1))))
+    assert isinstance(found, str) == (factor >= 1)
+
+
+def test_a_region_ends_before_an_unstable_equilibrium():
+    # dy/dt = 4y³ − y has further equilibria at ±0.5.
+    plant = Plant(states=[State("y")], actions=[Action("u")], derivative=lambda x, a, p: 4 * x.y**3 + a.u)
+    scenario = {
+        "plant": {"model": plant, "integration_step": 0.1},
+        "sample_time": 0.1,
+        "duration": 5,
+        "goals": {"y": 0},
+    }
+    found = certified(scenario, Controller("p", [Sum("u", {"y": -1})]))
+    assert 0.3 < found.reach["y"] < 0.5
+
+
+@pytest.mark.parametrize("others", [1, 5])
+def test_a_narrow_trap_that_sampling_would_miss_lies_outside_the_region(others):
+    def step(x, *rest):
+        return [select(abs(x - 0.01) < 1e-9, 5.0, 0.5 * x), *(0.5 * y for y in rest)]
+
+    count = 1 + others
+    loop = LoopStep(Function.trace(step, count), np.zeros(1), list("abcdef")[:count], np.zeros(count), [])
+    found = find_contraction(loop, np.ones(count), count)
+    assert 0.005 < np.linalg.norm(found.axes[0]) * found.outer < 0.01
+
+
+def test_a_loop_with_dead_time_and_quantisation_is_proved_and_ends_in_its_inner_region(linear, pi):
+    channels = {"sensors": {"y": {"range": [0, 2], "bits": 12}}, "actuators": {"u": {"range": [0, 2], "bits": 10}}}
+    scenario, controller = linear([1], [1, 1], 0.85, **channels), pi(0.8, 0.5, limits=(-5, 5))
+    found = certified(scenario, controller)
+    assert (found.method, len(found.states), found.includes_quantisation) == ("matrix inequality", 11, True)
+    late = simulate(scenario | {"duration": 200}, controller, episodes=1)["y"][1000:]
+    assert 0 < abs(late - 1).max() < found.inner * found.reach["x"]
+
+
+def test_a_loop_that_is_not_stable_everywhere_gets_no_certificate(linear, pi):
+    scenario = linear([1], [1, 1], 0.1, parameters={"gain": {"spread": 0.2}}, duration=2)
+    result = fuzzyctl.stability(scenario, pi(10), prove=True)
+    assert result.summary()["certificate"] is None and "Not proved" in str(result)
+
+
+@pytest.mark.slow
+def test_the_pendulums_integers_obey_its_certificate():
+    result = fuzzyctl.stability("pendulum-v1", "pendulum-v1/tuned", prove=True)
+    found = result.certificate
+    assert found.method == "intervals" and found.includes_export and found.reach["angle"] > 0.1
+    assert len(result.plot().axes) == 5
+    twin = fuzzyctl.export("pendulum-v1/tuned", scenario="pendulum-v1").stepper
+    starts = {name: {"uniform": [-reach, reach]} for name, reach in found.reach.items()}
+    run = simulate(load_scenario("pendulum-v1").changed({"start": starts}), twin, episodes=1000, traces=1000)
+    states = np.stack([run.signals[name] for name in found.states], axis=-1) - found.centre
+    sizes = np.sqrt(np.einsum("eti,ij,etj->et", states, found.matrix, states))
+    inside = sizes[sizes[:, 0] <= 1]
+    assert len(inside) > 200 and (inside[:, 1:] <= np.maximum(found.inner, found.rate * inside[:, :-1])).all()
