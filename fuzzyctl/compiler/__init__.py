@@ -4,6 +4,7 @@ from fuzzyctl.compiler.batched import MAX_COMPILED, compiled, interpreted
 from fuzzyctl.compiler.derivatives import gradient, jacobian
 from fuzzyctl.compiler.elementary import cos_of_half_turns, log_of_normal
 from fuzzyctl.compiler.function import Function, call_routine
+from fuzzyctl.compiler.garbage import without_collection
 from fuzzyctl.compiler.graph import (
     TraceError,
     Value,
@@ -112,4 +113,5 @@ __all__ = [
     "thread_count",
     "trace_call",
     "within",
+    "without_collection",
 ]

@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any
 
+from fuzzyctl.compiler.garbage import without_collection
 from fuzzyctl.compiler.graph import TraceError
 
 Definition = ast.FunctionDef | ast.Lambda
@@ -32,7 +33,9 @@ def nested_codes(code: CodeType) -> Iterator[CodeType]:
 
 @lru_cache(maxsize=32)
 def _parsed(text: str) -> ast.Module:
-    return ast.parse(text)
+    # A collection can let another thread parse meanwhile, which Python 3.11 answers with a SystemError.
+    with without_collection():
+        return ast.parse(text)
 
 
 @lru_cache(maxsize=512)

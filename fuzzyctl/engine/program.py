@@ -1,8 +1,6 @@
 """Lowering: a controller as one traced function of its inputs, its memory and a flat vector of parameters."""
 
-import gc
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fuzzyctl.arrays import Floats
-from fuzzyctl.compiler import MAX_COMPILED, Function, Routine, compiled, interpreted, parameter, select
+from fuzzyctl.compiler import (
+    MAX_COMPILED,
+    Function,
+    Routine,
+    compiled,
+    interpreted,
+    parameter,
+    select,
+    without_collection,
+)
 from fuzzyctl.engine.manual import with_operator
 from fuzzyctl.engine.step import Step
 from fuzzyctl.engine.stepper import Stepper
@@ -123,19 +130,7 @@ class Program:
         return compiled(self.function, range(self.function.inputs), self.targets)
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A graph has no cycles, and looking for some in a large one takes a third of the time to build it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collection()
+@without_collection()
 def lower(
     controller: Controller | FuzzySystem,
     parameters: Sequence[Address] = (),

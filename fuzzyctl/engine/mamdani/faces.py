@@ -13,7 +13,6 @@ from collections.abc import Callable
 from fuzzyctl.arrays import Floats
 from fuzzyctl.compiler import (
     INTEGERS,
-    WIDTH,
     Array,
     Pointer,
     Value,
@@ -69,18 +68,19 @@ def under_faces(faces: Pointer, level_of: Callable[[Value], Value], zero: Value)
 @branching
 def _by_search(starts: Pointer, pieces: Pointer, count: Value, level: Value) -> tuple[Value, Value]:
     """The lanes search side by side, so that none waits for another's memory."""
-    results = local(3 * WIDTH)
-    store(results, 0, level)
-    levels, found, span = [results[lane] for lane in range(WIDTH)], [0] * WIDTH, count
+    width = level.lanes
+    results = local(3 * width)
+    store(results, 0, level, width)
+    levels, found, span = [results[lane] for lane in range(width)], [0] * width, count
     while span > 1:
         half = span >> 1
         found = [k + (half & -(starts[k + half] <= own)) for k, own in zip(found, levels, strict=True)]
         span -= half
-    for lane in range(WIDTH):
+    for lane in range(width):
         piece = pieces[found[lane] * PIECE :]
         filled = _filled(piece, levels[lane] - starts[found[lane]], piece[AREA], piece[MOMENT])
-        results[WIDTH + lane], results[2 * WIDTH + lane] = filled
-    return load(results, WIDTH), load(results, 2 * WIDTH)
+        results[width + lane], results[2 * width + lane] = filled
+    return load(results, width, width), load(results, 2 * width, width)
 
 
 def piece_counts(faces: Floats) -> tuple[list[int], int]:

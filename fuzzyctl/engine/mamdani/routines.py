@@ -1,7 +1,7 @@
 """The compiled routines of Mamdani outputs. Each reads its sets as data, so all controllers of a kind share it."""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from fuzzyctl.compiler import (
     SIGNATURE,
@@ -52,6 +52,10 @@ def face_builder() -> Kernel:
     return Kernel(build, SIGNATURE)
 
 
+def _level(rows: Pointer, stride: Value, width: int, position: Value) -> Value:
+    return load(rows, position * stride, width)
+
+
 @cache
 def closed_form(integrate: Callable[..., tuple[Value, Value]]) -> Kernel:
     """The centroid of whole vectors of lanes. `integrate` is `under_faces` or `under_envelope`."""
@@ -62,11 +66,14 @@ def closed_form(integrate: Callable[..., tuple[Value, Value]]) -> Kernel:
         if integrate is under_faces and data[0] < 0:
             call(code[SWEEP], code, table, rows, lanes)
             return
-        for first in range(0, lanes, WIDTH):
-            here = rows[first:]
-            area, moment = integrate(data, lambda position, here=here: load(here, position * stride), spread(0.0))
-            store(here, code[OPERANDS] * stride, area)
-            store(here, (code[OPERANDS] + 1) * stride, moment / area)
+        # Walking through the data takes as long as the arithmetic, so two vectors share a walk where there are two.
+        in_pairs = stride & -2 * WIDTH
+        for start, stop, width in ((0, in_pairs, 2 * WIDTH), (in_pairs, stride, WIDTH)):
+            for first in range(start, stop, width):
+                here = rows[first:]
+                area, moment = integrate(data, partial(_level, here, stride, width), spread(0.0, width))
+                store(here, code[OPERANDS] * stride, area, width)
+                store(here, (code[OPERANDS] + 1) * stride, moment / area, width)
 
     return Kernel(centroids, SIGNATURE)
 
