@@ -16,7 +16,7 @@ from fuzzyctl.learning.methods.registry import FitMethod
 from fuzzyctl.learning.results import Score, TargetFit
 from fuzzyctl.model import FuzzySystem, Status
 
-Run = Callable[[Floats], tuple[Floats, int]]
+Prediction = Callable[[Floats], tuple[Floats, int]]
 """Gives the outputs for some rows of inputs, and the number of rows on which no learned rule fires."""
 
 _NOTABLE_NDEI = 0.01
@@ -57,7 +57,7 @@ def assessed(
     task.progress(1.0, "scoring")
     system, hole, default = covered(fitted, task, default_rule)
 
-    def scores(run: Run) -> dict[str, Score]:
+    def scores(run: Prediction) -> dict[str, Score]:
         return {
             key: Score.of(part.column(task.output.name), *run(part.columns(system.reads)), method.classifies)
             for key, part in parts.items()
@@ -101,7 +101,7 @@ def _linear_fit_note(task: Task, parts: Mapping[str, Samples], own: Mapping[str,
     return []
 
 
-def _engine(system: FuzzySystem, learned: FuzzySystem, task: Task) -> Run:
+def _engine(system: FuzzySystem, learned: FuzzySystem, task: Task) -> Prediction:
     evaluate = Evaluator(system, threads=task.training.threads)
     bare = None if learned is system else Evaluator(learned, threads=task.training.threads)
 

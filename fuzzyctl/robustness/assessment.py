@@ -41,8 +41,9 @@ class Stability(Displayed):
     limit_cycle: LimitCycle | None
     #: None unless it was searched for.
     worst_episode: WorstEpisode | None
-    #: If a proof was asked for: the certificate, or else why there is none.
+    #: The proof, if one was asked for and found.
     certificate: Certificate | None = None
+    #: Why there is no certificate, if one was asked for.
     not_proved: str | None = None
 
     @property

@@ -89,7 +89,7 @@ def test_anfis_with_other_shapes(shape):
 def test_falcon(seed):
     task = random_task(seed)
     sets = task.random.uniform([-1, 0.3], [1, 0.9], (3, 3, 2))
-    network = falcon.Network(task, RuleTable.full((3, 3)), task.random.integers(3, size=9), sets)
+    network = falcon.FalconNetwork(task, RuleTable.full((3, 3)), task.random.integers(3, size=9), sets)
     rows, first = task.training, Variant.at_start(network)
     assert first.errors(rows) == pytest.approx(engine_errors(network.fitted(first.values).system, rows), abs=1e-6)
     expected = differences(lambda values: np.mean(replace(first, values=values).errors(rows) ** 2), first.values)
@@ -101,7 +101,7 @@ def test_five_layer(seed):
     task = random_task(seed)
     system = five_layer._every_conclusion(task, 3, None)
     rows, weights = task.training, task.random.uniform(0.1, 0.9, len(system.rules))
-    network = five_layer.Network(task, system)
+    network = five_layer.FixedLayers(task, system)
     (fired,) = network.firings(rows)
     errors, gradient = network.errors_and_gradient(weights, fired)
     weighted = five_layer._with_rules(

@@ -58,7 +58,7 @@ def test_the_actions_gradient_is_that_of_the_engine(controller):
         stepper.step(memory, 1)
         return stepper.view(memory, 1)[count, 0] / actor.half_span
 
-    reached, learner = still > 0, garic_kernels.Learner(still, still.copy(), np.zeros(1), 0.1, 0.1, 0.9, 0.5)
+    reached, learner = still > 0, garic_kernels.GaricLearner(still, still.copy(), np.zeros(1), 0.1, 0.1, 0.9, 0.5)
     for _ in range(16):
         practice.run(garic_kernels.practise, actor, critic, learner, steps=1)
         state, gradient = practice.loop.memory[::WIDTH][:count], actor.memory[::WIDTH][count : count + len(steps)]
@@ -119,7 +119,7 @@ def test_the_critic_learns_how_far_off_a_failure_is():
         garic.make_critic(practice, block.controller, np.random.default_rng(0)),
         np.zeros(len(actor.directions.distances)),
     )
-    learning = garic_kernels.Learner(still, still.copy(), np.zeros(1), 0.1, 0.1, 0.9, 0.5)
+    learning = garic_kernels.GaricLearner(still, still.copy(), np.zeros(1), 0.1, 0.1, 0.9, 0.5)
     practice.run(garic_kernels.practise, actor, critic, learning, steps=20_000)
     values = [garic_kernels.value(critic, np.array([0.2 * k - 1, 1])) for k in range(10)]
     assert values == pytest.approx(-(0.9 ** np.arange(9, -1, -1)), abs=0.07)

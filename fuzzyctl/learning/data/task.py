@@ -32,7 +32,7 @@ class Model(Protocol):
 
 
 M = TypeVar("M", bound=Model)
-Report = Callable[[M, float], bool]
+EpochReport = Callable[[M, float], bool]
 """Takes an epoch's model and its mean squared error on the training rows, and says whether to go on."""
 
 
@@ -89,7 +89,7 @@ class Task:
         self,
         phase: str,
         model: M,
-        improve: Callable[[M, Rows, int, Report[M]], object],
+        improve: Callable[[M, Rows, int, EpochReport[M]], object],
         epochs: int,
         *,
         patience: int,

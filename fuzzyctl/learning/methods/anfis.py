@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fuzzyctl.arrays import Floats
+from fuzzyctl.arrays import Floats, Mask
 from fuzzyctl.learning.data.rows import Rows
-from fuzzyctl.learning.data.task import Fitted, Report, Task
+from fuzzyctl.learning.data.task import EpochReport, Fitted, Task
 from fuzzyctl.learning.methods.anfis_starts import starting_network
 from fuzzyctl.learning.methods.optimisers import LEAST_NOISE, Prior, levenberg_marquardt
-from fuzzyctl.learning.methods.sugeno import Network
+from fuzzyctl.learning.methods.sugeno import AnfisNetwork
 
 _EXTRA_FREEDOM = 1.4
 """Cross-validation counts only the consequents' degrees of freedom. This factor allows for those of the sets."""
@@ -58,7 +57,7 @@ def train(
     # The smallest spreads hold a fresh start to its plane. A controller needs larger ones to follow its moving sets.
     choices = spread * 0.7 ** np.arange(12 if task.start else 24)
 
-    def prior(network: Network) -> Prior:
+    def prior(network: AnfisNetwork) -> Prior:
         best = _best_spread(network, task.sample, plane, choices)
         spreads = np.append(_SET_SPREAD * first.set_scales, np.full(len(plane), best))
         return Prior(first.values, np.where(free, spreads, _FIXED))
@@ -71,7 +70,7 @@ def train(
     return Fitted(network.system(task), {"parameters": network.size})
 
 
-def _free(network: Network, task: Task) -> NDArray[np.bool_]:
+def _free(network: AnfisNetwork, task: Task) -> Mask:
     """Which values may change. A controller's rules that no row reaches stay as written, and so do their sets.
 
     Otherwise the fit would use their faint tails to lower the error elsewhere, and ruin what they say.
@@ -86,7 +85,7 @@ def _free(network: Network, task: Task) -> NDArray[np.bool_]:
     return np.concatenate([sets[network.set_of_value], rules.repeat(network.consequents.shape[1])])
 
 
-def _best_spread(network: Network, rows: Rows, centre: Floats, spreads: Floats) -> float:
+def _best_spread(network: AnfisNetwork, rows: Rows, centre: Floats, spreads: Floats) -> float:
     """How far the consequents should stray from `centre`: the best of `spreads` by generalised cross-validation."""
     centred = replace(network, consequents=centre.reshape(network.consequents.shape))
     (matrix, right), errors, own = centred.normal_equations(rows), centred.errors(rows), slice(network.sets.size, None)
@@ -124,7 +123,9 @@ class StepSize:
         return self.length
 
 
-def _hybrid(network: Network, rows: Rows, epochs: int, report: Report[Network], *, prior: Prior, rate: float) -> None:
+def _hybrid(
+    network: AnfisNetwork, rows: Rows, epochs: int, report: EpochReport[AnfisNetwork], *, prior: Prior, rate: float
+) -> None:
     step, noise = StepSize(rate), float(np.mean(network.errors(rows) ** 2))
     count = network.sets.size
     free, prior = prior.spread[:count] > _FIXED, Prior(prior.centre[count:], prior.spread[count:])

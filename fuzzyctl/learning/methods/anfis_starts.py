@@ -16,7 +16,7 @@ from fuzzyctl.learning.methods.any_shape import AnyShapeNetwork
 from fuzzyctl.learning.methods.grid_shapes import GRID_SHAPES
 from fuzzyctl.learning.methods.registry import MAX_SETS
 from fuzzyctl.learning.methods.rule_table import RuleTable, sets_per_input
-from fuzzyctl.learning.methods.sugeno import SET_BOUNDS, BellNetwork, Network, named_inputs
+from fuzzyctl.learning.methods.sugeno import SET_BOUNDS, AnfisNetwork, BellNetwork, named_inputs
 from fuzzyctl.model import SHAPES, FuzzySystem, Term, Variable
 
 MAX_PARAMETERS = 3_000
@@ -32,7 +32,7 @@ def starting_network(
     layout: str | None,
     shape: str | None,
     order: int | None,
-) -> Network:
+) -> AnfisNetwork:
     """The first network, which is small enough for the rows. Its consequents are also the centre of their prior.
 
     Args:
@@ -86,7 +86,9 @@ def starting_network(
     return _network(task, shape, table, parameters, consequents, np.ones(len(table)))
 
 
-def _network(task: Task, shape: str, table: RuleTable, sets: Floats, consequents: Floats, weights: Floats) -> Network:
+def _network(
+    task: Task, shape: str, table: RuleTable, sets: Floats, consequents: Floats, weights: Floats
+) -> AnfisNetwork:
     if shape in SET_BOUNDS:
         return BellNetwork(table, np.clip(sets, *SET_BOUNDS[shape]), consequents, weights, shape)
     return AnyShapeNetwork.of(task, named_inputs(task, shape, table.by_input(sets)), table, consequents, weights)
@@ -127,7 +129,7 @@ def _clusters(task: Task, count: int) -> tuple[RuleTable, Floats, Floats]:
     return RuleTable((len(groups),) * len(task.inputs), cells), centres.T.ravel(), widths.T.ravel()
 
 
-def _converted(task: Task, start: FuzzySystem, shape: str | None, order: int | None) -> Network:
+def _converted(task: Task, start: FuzzySystem, shape: str | None, order: int | None) -> AnfisNetwork:
     """The controller's rules, with its own sets or the nearest of one shape, and a consequent for each rule."""
     start = FuzzySystem.from_rules(start.name, start.inputs, start.outputs, (r for r in start.rules if r.weight > 0))
     table, (output,) = RuleTable.of(start), start.outputs

@@ -10,7 +10,7 @@ from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.learning.data.rows import Rows
 from fuzzyctl.learning.data.task import Task
 from fuzzyctl.learning.methods.rule_table import RuleTable
-from fuzzyctl.learning.methods.sugeno import Layers, Network, sugeno_system
+from fuzzyctl.learning.methods.sugeno import AnfisNetwork, Layers, sugeno_system
 from fuzzyctl.learning.methods.variants import OpenSystem, learner_space, tidy_controller
 from fuzzyctl.model import Term, Variable
 
@@ -21,7 +21,7 @@ _CONSEQUENT_BOUNDS = -1e6, 1e6
 
 
 @dataclass(frozen=True)
-class AnyShapeNetwork(Network):
+class AnyShapeNetwork(AnfisNetwork):
     """Its `sets` are one column, with the values that the parameter space has for them."""
 
     open_system: OpenSystem

@@ -27,7 +27,7 @@ _SPREAD, _LEAST_RIDGE = 0.15, 0.01
 """How far a rule's constant is expected to lie from the mean of its own nodes, and the least ridge penalty."""
 
 
-class State(NamedTuple):
+class EfunnState(NamedTuple):
     """Arrays with room for the most nodes allowed."""
 
     #: (inputs + 1, sets, nodes): each node's degrees in the sets of each input, and last of the target.
@@ -71,7 +71,7 @@ class Learner:
         self._settings, self._rules = (threshold, 2 * tolerance, min(rate, 1.0)), rules
         self._peaks = np.linspace(-1, 1, sets)
         counters = np.zeros(nodes, dtype=np.intp), np.zeros(3, dtype=np.intp)
-        self.state = State(np.zeros((inputs + 1, sets, nodes)), np.zeros(nodes), *counters, np.full(1, 0.01))
+        self.state = EfunnState(np.zeros((inputs + 1, sets, nodes)), np.zeros(nodes), *counters, np.full(1, 0.01))
 
     def learn(self, rows: Rows) -> Floats:
         """Learn the `rows` in order, and return the error on each just before it was learned."""
@@ -135,7 +135,7 @@ class Learner:
 
 @kernel
 def _pass(
-    state: State,
+    state: EfunnState,
     rows: Floats,
     outputs: Floats,
     work: tuple[Floats, Floats],
@@ -172,7 +172,7 @@ def _pass(
 
 
 @branching
-def _note_error(state: State, error: float) -> None:
+def _note_error(state: EfunnState, error: float) -> None:
     """Update the running median. Equal steps up and down settle where half of the errors are larger."""
     state.totals[2] += 1
     step = 1 + max(_ADAPTATION, 2 / (state.totals[2] + 4))
@@ -181,7 +181,7 @@ def _note_error(state: State, error: float) -> None:
 
 
 @branching
-def _activate(state: State, row: Floats, activations: Floats) -> None:
+def _activate(state: EfunnState, row: Floats, activations: Floats) -> None:
     """1 − Σ|row − node| / Σ(row + node). As each input's degrees add up to 1, that is the mean of what they share."""
     inputs = len(row) - 1
     activations.fill(0.0)
@@ -194,7 +194,7 @@ def _activate(state: State, row: Floats, activations: Floats) -> None:
 
 
 @branching
-def _most_active(state: State, activations: Floats) -> int:
+def _most_active(state: EfunnState, activations: Floats) -> int:
     winner, highest = 0, -1.0
     for node in range(state.totals[0]):
         if activations[node] > highest:
@@ -210,12 +210,12 @@ def _centre(degree: Callable[[int], float], sets: int) -> float:
     return centre
 
 
-def _conclusion(state: State, node: int) -> float:
+def _conclusion(state: EfunnState, node: int) -> float:
     return _centre(lambda k: state.degrees[-1, k, node], state.degrees.shape[1])
 
 
 @branching
-def _recall(state: State, activations: Floats) -> float:
+def _recall(state: EfunnState, activations: Floats) -> float:
     """The mean of the most active nodes' outputs, weighted by their nearness. It overwrites the activations."""
     total, output = 1e-300, 0.0
     for _ in range(min(_OUTPUT_NODES, state.totals[0])):
@@ -227,14 +227,14 @@ def _recall(state: State, activations: Floats) -> float:
 
 
 @branching
-def _blend(state: State, node: int, row: Floats, share: float) -> None:
+def _blend(state: EfunnState, node: int, row: Floats, share: float) -> None:
     for j in range(len(row)):
         for k in range(row.shape[1]):
             state.degrees[j, k, node] += share * (row[j, k] - state.degrees[j, k, node])
 
 
 @branching
-def _vacant_node(state: State, activations: Floats, nearness: float, degrees: Floats) -> int:
+def _vacant_node(state: EfunnState, activations: Floats, nearness: float, degrees: Floats) -> int:
     """A node that a new row can be written to, or −1. `nearness` is the row's activation of the winner.
 
     When all are in use, the longest idle makes room only if it has a neighbour nearer than that, which it joins if

@@ -9,7 +9,7 @@ import numpy as np
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.compiler import Function, Value, parameter
 from fuzzyctl.learning.data.rows import Rows
-from fuzzyctl.learning.data.task import Fitted, Report, Task
+from fuzzyctl.learning.data.task import EpochReport, Fitted, Task
 from fuzzyctl.learning.methods.optimisers import descend
 from fuzzyctl.learning.methods.rule_table import RuleTable, labelled, left_to_right
 from fuzzyctl.learning.methods.variants import OpenSystem, Variant, learner_space
@@ -24,7 +24,7 @@ _STRETCH = 0.6, 3.0
 """The least and the greatest width of a set, relative to its start."""
 
 
-class Network(OpenSystem):
+class FalconNetwork(OpenSystem):
     """FALCON's layers, whose values are the centre and the width of each input set and then of each output set.
 
     The engine computes the same map, but integrates the output sets in a routine that has no derivative by their
@@ -102,12 +102,12 @@ def train(
     cells = VisitedCells.of(task, _inputs(task, input_sets), rows)
     table = cells.table[cells.kept(rules)]
     conclusions = _strongest_links(table, np.vstack(input_sets), output_sets, rows)
-    network = Network(task, table, conclusions, [*input_sets, output_sets])
+    network = FalconNetwork(task, table, conclusions, [*input_sets, output_sets])
     best = task.train("backpropagation", Variant.at_start(network), _backpropagate, epochs, patience=patience)
     return network.fitted(best.values)
 
 
-def _backpropagate(variant: Variant, rows: Rows, epochs: int, report: Report[Variant]) -> None:
+def _backpropagate(variant: Variant, rows: Rows, epochs: int, report: EpochReport[Variant]) -> None:
     """The sets keep no order, so any values within the bounds are valid."""
     descend(
         lambda values: replace(variant, values=values).gradient(rows),

@@ -14,7 +14,7 @@ from fuzzyctl.arrays import Floats, Integers, Mask
 from fuzzyctl.engine import lower, probe
 from fuzzyctl.learning.data.outputs import centre_and_area
 from fuzzyctl.learning.data.rows import Rows, change, unscaled
-from fuzzyctl.learning.data.task import Fitted, Report, Task
+from fuzzyctl.learning.data.task import EpochReport, Fitted, Task
 from fuzzyctl.learning.methods.optimisers import descend
 from fuzzyctl.learning.methods.registry import MAX_RULES
 from fuzzyctl.learning.methods.visited_cells import VisitedCells, even_sets, nearest, partitioned, set_counts
@@ -39,7 +39,7 @@ class Firings:
     targets: Floats
 
 
-class Network:
+class FixedLayers:
     """The layers that do not learn. The engine gives the strengths, so a rule may have any condition."""
 
     def __init__(self, task: Task, system: FuzzySystem) -> None:
@@ -95,7 +95,7 @@ class Network:
 
 @dataclass(frozen=True)
 class _Weighted:
-    network: Network
+    network: FixedLayers
     weights: Floats
 
     def errors(self, rows: Rows) -> Floats:
@@ -124,7 +124,7 @@ def train(
     """
     task.refuse_with_start(sets=sets, rules=rules)
     system = _as_network(task, task.start) if task.start else _every_conclusion(task, sets, rules)
-    network = Network(task, system)
+    network = FixedLayers(task, system)
     model = _Weighted(network, np.array([rule.weight for rule in system.rules]) / 2)
     weights = _learned(
         task, model, np.full(len(system.rules), _FAINTEST), "all rules", epochs // 2, patience, (0.0, 0.6)
@@ -139,7 +139,7 @@ def train(
     dropped = [sentence(rule) for rule, keep in zip(system.rules, kept, strict=True) if not keep]
     system = _with_rules(system, [rule for rule, keep in zip(system.rules, kept, strict=True) if keep])
     least = np.clip(model.weights[kept], _FAINTEST, _FAINTEST_KEPT)
-    model = _Weighted(Network(task, system), weights[kept])
+    model = _Weighted(FixedLayers(task, system), weights[kept])
     weights = _learned(task, model, least, "after pruning", epochs - epochs // 2, patience, (0.6, 1.0))
     pairs = zip(system.rules, weights / _STRONGEST, strict=True)
     system = _with_rules(system, [replace(rule, weight=float(f"{weight:.3g}")) for rule, weight in pairs])
@@ -185,7 +185,7 @@ def _learned(
 
 
 def _backpropagate(
-    model: _Weighted, rows: Rows, epochs: int, report: Report[_Weighted], *, first: Floats, least: Floats
+    model: _Weighted, rows: Rows, epochs: int, report: EpochReport[_Weighted], *, first: Floats, least: Floats
 ) -> None:
     def gradient(weights: Floats) -> tuple[float, Floats]:
         cost, slope = _RIDGE * np.mean((weights - first) ** 2), 2 * _RIDGE * (weights - first) / len(first)

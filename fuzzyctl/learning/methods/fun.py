@@ -9,7 +9,7 @@ import numpy as np
 from fuzzyctl.arrays import Floats
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.rows import Rows
-from fuzzyctl.learning.data.task import Fitted, Report, Task
+from fuzzyctl.learning.data.task import EpochReport, Fitted, Task
 from fuzzyctl.learning.methods.variants import OpenSystem, Variant, learner_space
 from fuzzyctl.learning.methods.wang_mendel import proposed_rules
 from fuzzyctl.model import Controller, FuzzySystem, sentence
@@ -44,7 +44,7 @@ def train(
     system = task.start or proposed_rules(task, sets, rules)
     search = RandomSearch(system, task.random)
 
-    def improve(variant: Variant, rows: Rows, epochs: int, report: Report[Variant]) -> None:
+    def improve(variant: Variant, rows: Rows, epochs: int, report: EpochReport[Variant]) -> None:
         def cost(values: Floats) -> float:
             return float(np.mean(replace(variant, values=values).errors(rows) ** 2))
 

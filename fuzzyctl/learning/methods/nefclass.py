@@ -9,7 +9,7 @@ import numpy as np
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.data.rows import Rows
-from fuzzyctl.learning.data.task import Fitted, Report, Task
+from fuzzyctl.learning.data.task import EpochReport, Fitted, Task
 from fuzzyctl.learning.methods.rule_table import ANY, RuleTable
 from fuzzyctl.learning.methods.shared_sets import SharedSets
 from fuzzyctl.learning.methods.visited_cells import VisitedCells, partitioned, set_counts
@@ -119,7 +119,7 @@ def _first_rules(task: Task, counts: Sequence[int], rules: int) -> _Classifier:
     return _Classifier(replace(conditions, table=conditions.table[chosen]), conclusions[chosen], len(classes))
 
 
-def _shift_sets(model: _Classifier, rows: Rows, epochs: int, report: Report[_Classifier], *, rate: float) -> None:
+def _shift_sets(model: _Classifier, rows: Rows, epochs: int, report: EpochReport[_Classifier], *, rate: float) -> None:
     for _ in range(epochs):
         squares, updates, weights = rows.total(model.sums, len(model.conclusions))
         if not report(model, squares / len(rows)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from fuzzyctl.arrays import Floats, Integers
 from fuzzyctl.learning.data.rows import Rows, tidy
-from fuzzyctl.learning.data.task import Fitted, Report, Task
+from fuzzyctl.learning.data.task import EpochReport, Fitted, Task
 from fuzzyctl.learning.methods.rule_table import labels
 from fuzzyctl.learning.methods.shared_sets import STRETCH, SharedSets
 from fuzzyctl.learning.methods.variants import learner_space
@@ -18,7 +18,7 @@ from fuzzyctl.parameters import ParameterSpace
 
 
 @dataclass(frozen=True)
-class _Network:
+class _NefproxNetwork:
     conditions: SharedSets
     #: The peak of each output set, and the index of the set that each rule concludes.
     peaks: Floats
@@ -68,7 +68,9 @@ def train(
     cells = VisitedCells.of(task, partitioned(task.inputs, counts), task.training)
     kept, peaks, names = cells.kept(rules), np.linspace(-1, 1, max(counts)), labels(max(counts))
     conclusions = nearest(peaks, cells.means(task.training.y)[kept])
-    network = _Network(SharedSets.even(task.inputs, cells.table[kept]), peaks, conclusions, task.training.y.mean())
+    network = _NefproxNetwork(
+        SharedSets.even(task.inputs, cells.table[kept]), peaks, conclusions, task.training.y.mean()
+    )
     # Only the peaks of the output sets count, so they are learned as singletons.
     singletons = task.output_variable(Term(name, "constant", (peak,)) for name, peak in zip(names, peaks, strict=True))
     peak_space = learner_space(
@@ -83,7 +85,13 @@ def train(
 
 
 def _shift_sets(
-    network: _Network, rows: Rows, epochs: int, report: Report[_Network], *, rate: float, peak_space: ParameterSpace
+    network: _NefproxNetwork,
+    rows: Rows,
+    epochs: int,
+    report: EpochReport[_NefproxNetwork],
+    *,
+    rate: float,
+    peak_space: ParameterSpace,
 ) -> None:
     count, conclusions = len(network.peaks), network.conclusions
     for _ in range(epochs):

@@ -9,7 +9,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from fuzzyctl.arrays import Floats
 from fuzzyctl.learning.data.rows import Rows
-from fuzzyctl.learning.data.task import Model, Report
+from fuzzyctl.learning.data.task import EpochReport, Model
 
 LEAST_NOISE = 1e-11
 """The mean squared error below which the prior's penalty stops shrinking, so that the equations stay solvable."""
@@ -65,7 +65,7 @@ def solve(matrix: Floats, diagonal: Floats, right: Floats) -> Floats:
     return np.full_like(right, np.nan)
 
 
-def levenberg_marquardt(model: M, rows: Rows, steps: int, report: Report[M], *, prior: Prior) -> M:
+def levenberg_marquardt(model: M, rows: Rows, steps: int, report: EpochReport[M], *, prior: Prior) -> M:
     """Minimise the summed squared errors plus the prior's penalty, and return the last model.
 
     Args:

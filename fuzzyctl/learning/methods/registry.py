@@ -73,11 +73,11 @@ def find_method(name: str) -> FitMethod:
     return look_up(str(name).lower().replace("_", "-"), METHODS, "a fitting method")
 
 
-Check = Callable[[Any, str], Any]
+OptionCheck = Callable[[Any, str], Any]
 """Takes an option's value and the words that name it in an error, and returns the checked value."""
 
 
-def whole(least: int, most: int = 10**9) -> Check:
+def whole(least: int, most: int = 10**9) -> OptionCheck:
     """A check for a whole number from `least` to `most`."""
 
     def check(value: Any, what: str) -> int:
@@ -103,11 +103,11 @@ def _sets(value: Any, what: str) -> int | tuple[int, ...]:
     return count
 
 
-def _one_of(*names: str) -> Check:
+def _one_of(*names: str) -> OptionCheck:
     return lambda value, what: look_up(str(value).lower(), {name: name for name in names}, f"a choice for {what}")
 
 
-_CHECKS: dict[str, Check] = {
+_CHECKS: dict[str, OptionCheck] = {
     "sets": _sets,
     "rules": whole(1, MAX_RULES),
     "nodes": whole(2, MAX_RULES),

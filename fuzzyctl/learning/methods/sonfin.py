@@ -31,7 +31,7 @@ _MOST_INPUT_TERMS = 400
 _SIGMAS = (0.08, 4.0)
 
 
-class State(NamedTuple):
+class SonfinState(NamedTuple):
     """Arrays with room for the most rules allowed."""
 
     #: (inputs, sets, 2): centre and sigma; and how many sets each input has.
@@ -76,7 +76,7 @@ class Learner:
     ) -> None:
         terms = rules + min(rules * inputs, _MOST_INPUT_TERMS)
         self._settings = (threshold, 2 * tolerance, forgetting**2, rate)
-        self.state = State(
+        self.state = SonfinState(
             np.zeros((inputs, rules, 2)),
             np.zeros(inputs, dtype=np.intp),
             np.zeros((rules, inputs), dtype=np.intp),
@@ -144,7 +144,7 @@ class Learner:
 
 @kernel
 def _learn(
-    state: State,
+    state: SonfinState,
     rows: Floats,
     targets: Floats,
     errors: Floats,
@@ -172,7 +172,9 @@ def _learn(
 
 
 @branching
-def _forward(state: State, x: Floats, shares: Floats, regressors: Floats, rule_outputs: Floats) -> tuple[float, float]:
+def _forward(
+    state: SonfinState, x: Floats, shares: Floats, regressors: Floats, rule_outputs: Floats
+) -> tuple[float, float]:
     """The output and the strongest rule's strength. Fills in each rule's share, regressors and own output."""
     rules, highest = state.totals[0], -math.inf
     for rule in range(rules):
@@ -194,7 +196,7 @@ def _forward(state: State, x: Floats, shares: Floats, regressors: Floats, rule_o
 
 
 @branching
-def _add_rule(state: State, x: Floats, target: float) -> None:
+def _add_rule(state: SonfinState, x: Floats, target: float) -> None:
     rule, first = state.totals[0], _FIRST_SIGMA * math.sqrt(len(x))
     sigma = 1.25 * first if rule else first
     for other in range(rule):
@@ -216,7 +218,7 @@ def _add_rule(state: State, x: Floats, target: float) -> None:
 
 
 @branching
-def _similar_set(state: State, j: int, centre: float, sigma: float) -> int:
+def _similar_set(state: SonfinState, j: int, centre: float, sigma: float) -> int:
     """The position of the input's most similar set, or of a new one. Sets are compared as intervals of their area."""
     chosen, most = state.counts[j], _LEAST_SIMILARITY
     for k in range(state.counts[j]):
@@ -231,7 +233,7 @@ def _similar_set(state: State, j: int, centre: float, sigma: float) -> int:
 
 
 @branching
-def _add_term(state: State, rule: int, j: int) -> None:
+def _add_term(state: SonfinState, rule: int, j: int) -> None:
     term = state.totals[2]
     state.terms[term, 0], state.terms[term, 1], state.used[rule, j] = rule, j, True
     state.covariance[term, term] = _FIRST_VARIANCE
@@ -239,7 +241,9 @@ def _add_term(state: State, rule: int, j: int) -> None:
 
 
 @branching
-def _least_squares(state: State, shares: Floats, regressors: Floats, gains: Floats, error: float, drift: float) -> None:
+def _least_squares(
+    state: SonfinState, shares: Floats, regressors: Floats, gains: Floats, error: float, drift: float
+) -> None:
     """One recursive step over the terms in use.
 
     Old rows are forgotten by letting the variances of firing rules drift up to a ceiling. Dividing by a forgetting
@@ -265,7 +269,7 @@ def _least_squares(state: State, shares: Floats, regressors: Floats, gains: Floa
 
 
 @branching
-def _descend(state: State, rule: int, x: Floats, step: float) -> None:
+def _descend(state: SonfinState, rule: int, x: Floats, step: float) -> None:
     """Move the rule's sets by `step` times the derivatives of its log strength, measured in their own sigmas."""
     for j in range(len(x)):
         k = state.cells[rule, j]
@@ -277,7 +281,7 @@ def _descend(state: State, rule: int, x: Floats, step: float) -> None:
 
 
 @branching
-def _review(state: State, rule: int, share: float, regressors: Floats, error: float, tolerance: float) -> None:
+def _review(state: SonfinState, rule: int, share: float, regressors: Floats, error: float, tolerance: float) -> None:
     """If the rule's error stays above the tolerance, give it the unused input that best explains that error."""
     evidence = state.evidence[rule]
     for j in range(len(regressors)):

@@ -54,7 +54,7 @@ class Layers(ABC):
 
 
 @dataclass(frozen=True)
-class Network(ABC):
+class AnfisNetwork(ABC):
     """ANFIS's network. Its values are those of the sets, and then those of the consequents."""
 
     table: RuleTable
@@ -207,7 +207,7 @@ def sugeno_system(
 
 
 @dataclass(frozen=True)
-class BellNetwork(Network):
+class BellNetwork(AnfisNetwork):
     """A network of bells or of Gaussians. Its `sets` have a row of centre, width and any slope for each set."""
 
     shape: str

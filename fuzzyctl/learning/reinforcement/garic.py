@@ -61,7 +61,7 @@ def train(scenario: Scenario, block: LearnedBlock, settings: GaricSettings, vali
     rates = np.full(len(actor.directions.distances), settings.input_rate)
     rates[: len(list(_changes(block, "outputs")))] = settings.rate
     constants = settings.critic_rate, settings.exploration, settings.discount, settings.trace
-    learner = kernels.Learner(rates, np.zeros(len(rates)), np.zeros(1), *constants)
+    learner = kernels.GaricLearner(rates, np.zeros(len(rates)), np.zeros(1), *constants)
     best, without_failure = None, 0
     for done in range(0, settings.steps, _SAMPLES_PER_SNAPSHOT):
         steps = min(_SAMPLES_PER_SNAPSHOT, settings.steps - done)

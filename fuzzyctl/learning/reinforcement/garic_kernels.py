@@ -85,7 +85,7 @@ def update_critic(critic: Critic, state: Floats, target: float, rate: float) -> 
     return difference
 
 
-class Learner(NamedTuple):
+class GaricLearner(NamedTuple):
     """The settings of the learning rules, and what they remember from sample to sample."""
 
     #: For each direction: its learning rate, and its eligibility trace, a fading sum of deviation × derivative.
@@ -100,7 +100,7 @@ class Learner(NamedTuple):
 
 
 @kernel
-def practise(loop: PracticeLoop, actor: Actor, critic: Critic, learner: Learner, steps: int) -> None:
+def practise(loop: PracticeLoop, actor: Actor, critic: Critic, learner: GaricLearner, steps: int) -> None:
     """Let the `actor` and the `critic` learn for so many `steps` of the `loop`, with the rates of the `learner`.
 
     The only reward is −1 for a failure.
@@ -147,7 +147,7 @@ def _read_state(critic: Critic, memory: Floats) -> None:
 
 @branching
 def _reinforce(
-    loop: PracticeLoop, actor: Actor, critic: Critic, learner: Learner, state: Floats, target: float
+    loop: PracticeLoop, actor: Actor, critic: Critic, learner: GaricLearner, state: Floats, target: float
 ) -> None:
     """Sets move towards the deviations that turned out better than the critic expected, and away from the others."""
     difference = learner.difference[0] = update_critic(critic, state, target, learner.critic_rate)

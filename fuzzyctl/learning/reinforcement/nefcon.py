@@ -80,7 +80,7 @@ class _Learner:
         addresses += [(*rule, "weight") for rule in rules] + [(*rule, "conclusions", 0, "term") for rule in rules]
         error_signals = error_blocks(scenario, block.controller, settings)
         self.practice = practice = Practice(scenario, block.controller, addresses, validator.split, error_signals)
-        self.net = kernels.Network(
+        self.net = kernels.NefconNetwork(
             given,
             practice.loop.numbers[self._weights],
             practice.loop.numbers[self._conclusions],

@@ -19,7 +19,7 @@ from fuzzyctl.sim import uniform
 _DECISIVE_STRENGTH, _DECISIVE_ERROR = 0.5, 0.1
 
 
-class Network(NamedTuple):
+class NefconNetwork(NamedTuple):
     """The rules are the given ones, then one for each cell of the grid that those leave open."""
 
     given: int
@@ -42,7 +42,7 @@ class Network(NamedTuple):
 
 
 @branching
-def _sample_and_error(loop: PracticeLoop, net: Network) -> float:
+def _sample_and_error(loop: PracticeLoop, net: NefconNetwork) -> float:
     """Take a sample, and return the E of its state. That rates the previous action, whose strengths go to `fired`."""
     unknown = reading_was_lost(loop)
     for rule in range(len(net.fired)):
@@ -65,7 +65,7 @@ def _nearest(peaks: Floats, position: float) -> int:
 
 
 @branching
-def _best_cell(loop: PracticeLoop, net: Network) -> int:
+def _best_cell(loop: PracticeLoop, net: NefconNetwork) -> int:
     """The cell of each input's best-matching set."""
     cell = 0
     for k in range(len(net.first_sets) - 1):
@@ -79,7 +79,7 @@ def _best_cell(loop: PracticeLoop, net: Network) -> int:
 
 
 @kernel
-def add_rules(loop: PracticeLoop, net: Network, aims: Floats, steps: int) -> None:
+def add_rules(loop: PracticeLoop, net: NefconNetwork, aims: Floats, steps: int) -> None:
     """Incremental learning, first phase: a cell that is met for the first time gets the output set nearest to E.
 
     Args:
@@ -97,7 +97,7 @@ def add_rules(loop: PracticeLoop, net: Network, aims: Floats, steps: int) -> Non
 
 
 @kernel
-def shift_conclusions(loop: PracticeLoop, net: Network, aims: Floats, rate: float, steps: int) -> None:
+def shift_conclusions(loop: PracticeLoop, net: NefconNetwork, aims: Floats, rate: float, steps: int) -> None:
     """Second phase: a rule's aim moves by rate × strength × E, and it concludes the output set nearest to that.
 
     Args:
@@ -131,7 +131,7 @@ class Candidates(NamedTuple):
 
 
 @kernel
-def try_candidates(loop: PracticeLoop, net: Network, candidates: Candidates, deleting: bool, steps: int) -> None:
+def try_candidates(loop: PracticeLoop, net: NefconNetwork, candidates: Candidates, deleting: bool, steps: int) -> None:
     """Each action draws one remaining candidate for each cell, and charges it with the rise of the error that follows.
 
     Charging the error itself would mostly measure how hard the states were in which each candidate was drawn.
@@ -182,7 +182,7 @@ class SetTuning(NamedTuple):
 
 
 @kernel
-def backpropagate(loop: PracticeLoop, net: Network, tuning: SetTuning, rate: float, steps: int) -> None:
+def backpropagate(loop: PracticeLoop, net: NefconNetwork, tuning: SetTuning, rate: float, steps: int) -> None:
     """A rule's output set shifts by rate × strength × E. Its input sets widen if it pushed that way, or else narrow.
 
     Args:

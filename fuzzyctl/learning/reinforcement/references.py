@@ -6,7 +6,7 @@ from dataclasses import replace
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.learning.reinforcement.fuzzy_error import error_blocks
 from fuzzyctl.learning.reinforcement.learned_block import LearnedBlock
-from fuzzyctl.learning.reinforcement.settings import NefconSettings, Settings
+from fuzzyctl.learning.reinforcement.settings import LearningSettings, NefconSettings
 from fuzzyctl.model import Controller, Limit, Sum
 from fuzzyctl.sim import Scenario, Simulation, connections
 
@@ -39,7 +39,7 @@ def excess_cost(result: Simulation, references: Mapping[str, Simulation], ratio:
 
 
 def open_references(
-    scenario: Scenario, start: LearnedBlock, settings: Settings, notes: list[str]
+    scenario: Scenario, start: LearnedBlock, settings: LearningSettings, notes: list[str]
 ) -> dict[str, Controller]:
     """By label: the stated reference, or else the scenario's controller and baseline; and NEFCON's error law.
 

@@ -14,7 +14,7 @@ from fuzzyctl.sim import Chance, NotNegative, Number, Positive, Scenario
 Steps = Annotated[int, Field(strict=True, ge=0, le=10**9)]
 
 
-class Settings(Section):
+class LearningSettings(Section):
     """The keys that both methods take."""
 
     #: The fuzzy output whose system learns; by default the controller's last.
@@ -27,7 +27,7 @@ class Settings(Section):
     practice: dict[str, Any] = Field(default={})
 
 
-class NefconSettings(Settings):
+class NefconSettings(LearningSettings):
     """The keys of [learning.nefcon], which docs/learning.md describes."""
 
     goodness: dict[str, Number] | None = None
@@ -42,7 +42,7 @@ class NefconSettings(Settings):
     fill: bool = True
 
 
-class GaricSettings(Settings):
+class GaricSettings(LearningSettings):
     """The keys of [learning.garic], which docs/learning.md describes."""
 
     steps: Steps = 2_000_000
@@ -59,7 +59,7 @@ class _LearningTable(Section):
     garic: GaricSettings = Field(default_factory=GaricSettings)
 
 
-AnySettings = TypeVar("AnySettings", bound=Settings)
+AnySettings = TypeVar("AnySettings", bound=LearningSettings)
 
 
 def read_settings(scenario: Scenario, method: str, kind: type[AnySettings], options: Mapping[str, Any]) -> AnySettings:
@@ -96,7 +96,7 @@ def errors_located_in_table(scenario: Scenario, method: str, options: Mapping[st
         raise
 
 
-def practice_scenario(scenario: Scenario, settings: Settings) -> Scenario:
+def practice_scenario(scenario: Scenario, settings: LearningSettings) -> Scenario:
     """The `scenario` with the changes under `practice` in the `settings`. A table changes only the keys it names."""
     changes: dict[str, Any] = {}
     for key, value in settings.practice.items():

@@ -31,10 +31,13 @@ class Certificate:
 
     #: "intervals" if the region was cut into boxes, or "matrix inequality" if it was enclosed in one piece.
     method: str
-    #: The names of all the loop's states, and which of them are the plant's, with their units.
+    #: The names of all the loop's states.
     states: list[str]
+    #: The unit of each state that is the plant's, by name.
     units: dict[str, str]
+    #: The state at which V is 0.
     centre: Floats
+    #: The positive definite matrix of V.
     matrix: Floats
     inner: float
     rate: float
@@ -44,6 +47,7 @@ class Certificate:
     includes_export: bool
     #: Whether the steps of the scenario's sensors and actuators are. False if it has none.
     includes_quantisation: bool
+    #: What the proof takes for granted, as sentences.
     assumptions: list[str]
 
     @property

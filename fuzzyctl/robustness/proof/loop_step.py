@@ -67,13 +67,13 @@ def trace_loop(
     if substeps > _MOST_SUBSTEPS:
         raise FuzzyctlError(f"a sample takes more than {_MOST_SUBSTEPS} integration steps")
     with np.errstate(all="ignore"):
-        step = _Tracer(model, rest, substeps, quantised).trace(controller, manifest)
+        step = _StepTracer(model, rest, substeps, quantised).trace(controller, manifest)
     if step.function.routines:
         raise FuzzyctlError("the plant or a Mamdani output is computed by code that intervals cannot follow")
     return step
 
 
-class _Tracer:
+class _StepTracer:
     """Hands out the function's inputs as they are needed, and sorts them into states and disturbances at the end."""
 
     def __init__(self, model: LoopModel, rest: Rest, substeps: int, quantised: bool) -> None:
