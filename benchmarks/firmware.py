@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import table
-from fuzzyctl import export
+from fuzzyctl import FuzzyctlError, export
 from fuzzyctl.firmware import Export
 from fuzzyctl.firmware.targets import TARGETS, MissingToolchain, build
 from fuzzyctl.formats import builtin_controllers
@@ -45,7 +45,10 @@ def _wide_chips() -> list[str]:
 
 def _built_in() -> Iterator[list[object]]:
     for name in builtin_controllers():
-        yield [name, *_footprint(export(name, target="atmega328p"))]
+        try:
+            yield [name, *_footprint(export(name, target="atmega328p"))]
+        except FuzzyctlError as error:
+            yield [name, f"refused: {error.cause}", "", ""]
 
 
 def run() -> None:
