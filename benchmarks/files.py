@@ -26,10 +26,12 @@ def _full_grid(sizes: tuple[int, ...]) -> FuzzySystem:
 def _rule_bases(folder: Path) -> Iterator[list[object]]:
     systems = [_full_grid((6, 6, 6, 3, 3, 2)), _full_grid((6, 6, 6, 6, 6, 2))]
     for suffix in (".toml", ".fis", ".fcl", ".fll"):
-        path = folder / f"grid{suffix}"
         for system in systems:
             count = len(system.rules)
-            saving, loading = best_time(partial(save, system, path), 3), best_time(partial(load, path), 3)
+            # Each load gets a new path, because a file that was just read is not parsed again.
+            paths = [folder / f"grid-{count}-{k}{suffix}" for k in range(3)]
+            saving = min(best_time(partial(save, system, path), 1) for path in paths)
+            loading = min(best_time(partial(load, path), 1) for path in paths)
             yield [suffix, f"{count:,}", 1e6 * saving / count, 1e6 * loading / count]
 
 

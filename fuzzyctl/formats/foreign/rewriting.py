@@ -34,7 +34,10 @@ def with_terms(system: FuzzySystem, change: Callable[[Term, Variable], Term]) ->
     def changed(variable: Any) -> Any:
         return replace(variable, terms=tuple(change(term, variable) for term in variable.terms))
 
-    return replace(system, inputs=tuple(map(changed, system.inputs)), outputs=tuple(map(changed, system.outputs)))
+    inputs, outputs = tuple(map(changed, system.inputs)), tuple(map(changed, system.outputs))
+    # A new system checks all its rules again, which takes long if there are thousands.
+    same = (inputs, outputs) == (system.inputs, system.outputs)
+    return system if same else replace(system, inputs=inputs, outputs=outputs)
 
 
 def foot_of_vertical_edge(edge: float, side: int, limits: Range) -> float:
