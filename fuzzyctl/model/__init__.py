@@ -1,18 +1,15 @@
 """Immutable definitions, valid once built: shapes, variables, rules, systems and controllers."""
 
 from fuzzyctl.model.blocks import (
-    OPERATIONS,
     Angle,
     Difference,
     Integrator,
     Limit,
     LowPass,
     Magnitude,
-    Operation,
     Previous,
     Product,
     Reading,
-    Sample,
     Sum,
 )
 from fuzzyctl.model.calculation import Calculation
@@ -33,6 +30,7 @@ from fuzzyctl.model.controller import Block, Controller, Signal, Status, as_cont
 from fuzzyctl.model.curves import Hysteresis, Lookup
 from fuzzyctl.model.formula import TOKEN, Formula
 from fuzzyctl.model.modes import COMPARISONS, Guard, Mode, Modes, Transition
+from fuzzyctl.model.operation import OPERATIONS, Operation, Sample
 from fuzzyctl.model.operators import (
     ACTIVATIONS,
     DEFUZZIFIERS,

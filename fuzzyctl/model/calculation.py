@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.blocks import Operation, Sample
 from fuzzyctl.model.checks import Range, finite, ordered, settle
 from fuzzyctl.model.formula import SignalFormula, made_finite
+from fuzzyctl.model.operation import Operation, Sample
 
 
 @dataclass(frozen=True)

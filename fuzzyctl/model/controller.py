@@ -11,8 +11,9 @@ import numpy as np
 from fuzzyctl.display import Displayed
 from fuzzyctl.errors import FuzzyctlError
 from fuzzyctl.hooks import hooks
-from fuzzyctl.model.blocks import Operation, Reading
+from fuzzyctl.model.blocks import Reading
 from fuzzyctl.model.checks import Range, distinct, look_up, ordered, positive, settle
+from fuzzyctl.model.operation import Operation
 from fuzzyctl.model.ranges import check_formulas
 from fuzzyctl.model.system import FuzzySystem
 from fuzzyctl.model.variables import Fallback, Output

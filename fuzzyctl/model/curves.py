@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.blocks import OneInput, Sample, TunableField
 from fuzzyctl.model.checks import Range, finite, settle
+from fuzzyctl.model.operation import OneInput, Sample, TunableField
 
 MAX_POINTS = 1_025
 

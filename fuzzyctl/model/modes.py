@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.blocks import Operation, Sample
 from fuzzyctl.model.checks import Range, distinct, finite, look_up, settle
+from fuzzyctl.model.operation import Operation, Sample
 
 NumberOrSignal = float | str
 """A number, or the name of a signal."""

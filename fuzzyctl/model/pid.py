@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fuzzyctl.model.blocks import Operation, Sample, TunableField, integrated, lagged
+from fuzzyctl.model.blocks import integrated, lagged
 from fuzzyctl.model.checks import Range, finite, ordered, positive, settle
+from fuzzyctl.model.operation import Operation, Sample, TunableField
 
 
 @dataclass(frozen=True)

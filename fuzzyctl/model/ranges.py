@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fuzzyctl.errors import FuzzyctlError
-from fuzzyctl.model.blocks import Operation
 from fuzzyctl.model.calculation import Calculation
 from fuzzyctl.model.checks import Range
+from fuzzyctl.model.operation import Operation
 from fuzzyctl.model.variables import Output
 
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ next call with valid inputs completes it: that call primes the filters again, si
 tracks. If it is a step, it tracks the stored outputs and gives them once more.
 """
 
-from fuzzyctl.model.blocks import Integrator, Limit, Operation, Previous
+from fuzzyctl.model.blocks import Integrator, Limit, Previous
 from fuzzyctl.model.controller import Controller
 from fuzzyctl.model.curves import Hysteresis
+from fuzzyctl.model.operation import Operation
 from fuzzyctl.model.pid import Pid
 
 TrackingPath = list[Operation]
