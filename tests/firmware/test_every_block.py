@@ -22,6 +22,7 @@ EXAMPLES = {
     "difference": '"x", time_constant = 0.7',
     "integrator": '"x", gain = 0.3, limits = [-9, 9], initial = 1',
     "limit": '"x", limits = [-9, 12], rate = 3',
+    "reading": '"x", limits = [-15, 12]',
     "previous": '"x", samples = 3, initial = 2',
     "formula": '"x * w / (4 + abs(w))"',
     "pid": '"x", setpoint = "w", kp = 0.5, ki = 0.1, kd = 0.2, time_constant = 1, limits = [-30, 30]',

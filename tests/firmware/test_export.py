@@ -11,7 +11,7 @@ import pytest
 from firmware.comparing import stated
 from needed_tools import need
 
-from fuzzyctl import Controller, FuzzyctlError, Signal, export, firmware, load, simulate
+from fuzzyctl import Controller, FuzzyctlError, Signal, Status, export, firmware, load, simulate
 from fuzzyctl.files import without_checksum
 from fuzzyctl.firmware import quantise
 from fuzzyctl.firmware.evidence import checks
@@ -72,7 +72,7 @@ def test_several_controllers_link_and_the_macros_convert(tmp_path):
             printf("%g %g %d %lu", first_Y_VALUE(out.y), Second_Y_VALUE(low.y), status, first_SAMPLE_PERIOD_US);
             return 0;
         }"""
-    assert run_c(tmp_path, main) == ["3", "61.41", "1", "20000"]
+    assert run_c(tmp_path, main) == ["3", "61.41", str(int(Status.CLAMPED | Status.OUT_OF_RANGE)), "20000"]
 
 
 def test_tunable_gains_change_at_run_time_within_their_bounds(tmp_path):
