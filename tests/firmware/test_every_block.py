@@ -8,7 +8,7 @@ import pytest
 from firmware.comparing import played, stated
 
 from fuzzyctl import Policy, load
-from fuzzyctl.firmware import quantise
+from fuzzyctl.firmware import decode, encode, quantise
 from fuzzyctl.model import OPERATIONS
 
 STEPS = 300
@@ -37,8 +37,9 @@ def test_the_twin_follows_the_policy_within_its_stated_error_and_drift(key, tmp_
     inputs = "".join(f"inputs.{name} = {{ range = [-20.47, 20.47] }}\n" for name in "xw")
     path.write_text(f"format = 1\nsample_time = 0.5\n{inputs}blocks.y = {{ {key} = {EXAMPLES[key]} }}\n")
     result, policy, state, wanted = quantise(load(path)), Policy(path), None, []
-    # Each level lasts three samples, and is a whole number of codes.
+    # Each level lasts three samples. Both sides get it as the codes have it.
     rows = np.repeat(np.random.default_rng(5).integers(-2000, 2000, (STEPS // 3, 2)), 3, axis=0) / 100
+    rows = decode(result.inputs, encode(result.inputs, rows))
     for row in rows:
         action, state = policy.predict(row, state)
         wanted.append(action[0])
