@@ -6,7 +6,7 @@ misses its budget, the shares behind it are tightened. Once that stops helping, 
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,8 @@ from fuzzyctl.firmware.search import SAMPLED_MARGIN, can_enumerate
 from fuzzyctl.model import Controller, FuzzySystem, Range
 
 DEFAULT_SHARE = 0.005
+_MOST_OVER_DEFAULT = 4
+"""If the default is out of reach through a chain of blocks, an error up to this many times as large is accepted."""
 _ROUNDS = 8
 _FLOAT_NOISE = 1e-11
 """This share of an output's size is added to its error, for the rounding of the floating-point controller itself."""
@@ -123,14 +125,20 @@ class ErrorPlanner:
             try:
                 realisation = search.realisation(shares[name] * budget, styles[name])
             except NoForm as reason:
-                if met.get(name, shares[name]) == shares[name]:
+                usual = DEFAULT_SHARE * search.surface.span / budget
+                if met.get(name, 0.0) > shares[name]:
+                    shares[name] = met[name]
+                elif name not in self.controller.output_names and shares[name] < 0.99 * usual:
+                    # An inner signal's first budget is only a guess. The outputs' errors decide whether it was needed.
+                    shares[name] = min(4 * shares[name], usual)
+                else:
                     raise _refusal(search, shares[name] * budget, str(reason)) from None
-                shares[name] = met[name]
                 return choose(system, name, codings)
             met[name] = shares[name]
             return realisation
 
         least = math.inf
+        attempts: list[tuple[float, LoweredController, list[StatedError]]] = []
         for _ in range(_ROUNDS):
             result = lowered(self.controller, self.prefix, self.interface, choose, word_sizes)
             first_steps = FirstSteps(self.controller, self.interface, result)
@@ -141,6 +149,7 @@ class ErrorPlanner:
             if not missed:
                 return result, bounds
             worst = max(bound.error / bound.budget for _, bound in missed)
+            attempts.append((worst, result, bounds))
             tighter = self._tighter(result, missed, max_error, shares, eager=word_sizes == LONG_WORDS)
             if tighter and worst < 0.95 * least:
                 shares, least = shares | tighter, worst
@@ -148,7 +157,10 @@ class ErrorPlanner:
                 word_sizes, least = LONG_WORDS, math.inf
             else:
                 break
-        output, bound = missed[0]
+        worst, result, bounds = min(attempts, key=lambda attempt: attempt[0])
+        if not max_error.stated and worst <= _MOST_OVER_DEFAULT:
+            return result, [replace(bound, budget=max(bound.budget, bound.error)) for bound in bounds]
+        output, bound = max(zip(result.outputs, bounds, strict=True), key=lambda pair: pair[1].error / pair[1].budget)
         raise FuzzyctlError(
             f"'{output.field.name}' cannot keep an error of {bound.budget:.3g}: "
             f"the least within reach is {bound.error:.3g}, and one of its codes is {output.field.scale:.3g}",
