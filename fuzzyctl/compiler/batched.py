@@ -22,8 +22,15 @@ MAX_COMPILED = 6_000
 """The most instructions that are worth machine code of their own."""
 
 
-def compiled(function: Function, sources: Sequence[int], targets: Sequence[int]) -> Routine:
-    """Machine code for a `function`, which reads its inputs from the rows `sources` and writes the rows `targets`."""
+def _rows(function: Function, targets: Sequence[int] | None) -> tuple[Sequence[int], Sequence[int]]:
+    """The rows of the inputs, and those of the results."""
+    after_inputs = range(function.inputs, function.inputs + len(function.results))
+    return range(function.inputs), after_inputs if targets is None else targets
+
+
+def compiled(function: Function, targets: Sequence[int] | None = None) -> Routine:
+    """Machine code for a `function`. It reads the first rows, and writes the rows `targets` or else the next ones."""
+    sources, targets = _rows(function, targets)
     count = 1 + max([*sources, *targets])
 
     def run(code: Pointer, table: Pointer, rows: Pointer, lanes: Value) -> None:
@@ -118,9 +125,9 @@ def _shared_loop() -> Kernel:
     return Kernel(run, SIGNATURE)
 
 
-def interpreted(function: Function, sources: Sequence[int], targets: Sequence[int]) -> Routine:
-    """The shared loop with a `function` as its data. It reads the rows `sources` and writes the rows `targets`."""
-    assembler = _Assembler(function, sources, targets)
+def interpreted(function: Function, targets: Sequence[int] | None = None) -> Routine:
+    """The shared loop with a `function` as its data. Its rows and `targets` are as for `compiled`."""
+    assembler = _Assembler(function, *_rows(function, targets))
     work = max((routine.rows for routine in function.routines), default=0)
     for position in assembler.in_work_rows:
         assembler.words[position] += assembler.rows

@@ -123,11 +123,11 @@ class Program:
 
     @cached_property
     def _interpreted(self) -> Routine:
-        return interpreted(self.function, range(self.function.inputs), self.targets)
+        return interpreted(self.function, self.targets)
 
     @cached_property
     def _compiled(self) -> Routine:
-        return compiled(self.function, range(self.function.inputs), self.targets)
+        return compiled(self.function, self.targets)
 
 
 @without_collection()
@@ -172,9 +172,7 @@ def lower(
             probed = {key: select(step.valid, probed.get(key, np.nan), np.nan) for key in watched}
     results = step.results | dict(enumerate(probed.values(), memory_end))
     traced = Function.of([*results.values(), step.fell_back], memory_end)
-    preparation = layout.preparation and interpreted(
-        Function.of(layout.preparation, 0), (), range(len(layout.preparation))
-    )
+    preparation = layout.preparation and interpreted(Function.of(layout.preparation, 0))
     return Program(
         controller,
         tuple(parameters),

@@ -51,11 +51,11 @@ class Differentiable:
 
     @cached_property
     def _values(self) -> Routine:
-        return _interpreted(self._function)
+        return interpreted(self._function)
 
     @cached_property
     def _derivatives(self) -> Routine:
-        return _interpreted(jacobian(self._function, self.variables))
+        return interpreted(jacobian(self._function, self.variables))
 
     def values(self, arguments: Floats) -> Floats:
         """Compute the results, as (points, results).
@@ -126,9 +126,3 @@ class Differentiable:
                     # A plant in plain Python may refuse a trial point, such as a negative level under a root.
                     results[first : first + len(part)] = math.nan
         return results
-
-
-def _interpreted(function: Function) -> Routine:
-    return interpreted(
-        function, range(function.inputs), range(function.inputs, function.inputs + len(function.results))
-    )

@@ -56,7 +56,7 @@ def run(function, rows, make=interpreted, table=(0.0,)):
     """(inputs, lanes) → (results, lanes)."""
     function = function if isinstance(function, Function) else Function.trace(function, len(rows))
     inputs, lanes = np.shape(rows)
-    routine = make(function, range(inputs), range(inputs, inputs + len(function.results)))
+    routine = make(function)
     memory = routine.memory(lanes)
     routine.view(memory, lanes)[:inputs] = rows
     routine.run(np.array(table, float), memory, lanes)

@@ -111,8 +111,7 @@ class Callee:
         if self._is_short:
             return None
         make = compiled if len(self.traced.instructions) <= MAX_COMPILED else interpreted
-        inputs = self.traced.inputs
-        return make(self.traced, range(inputs), range(inputs, inputs + len(self.traced.results)))
+        return make(self.traced)
 
     @property
     def work_size(self) -> int:
