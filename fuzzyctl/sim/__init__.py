@@ -21,21 +21,15 @@ from fuzzyctl.sim.plants.linear import LinearPlant
 from fuzzyctl.sim.plants.plant import Action, Parameter, Plant, Quantity, State
 from fuzzyctl.sim.plants.sources import load_plant, run_file
 from fuzzyctl.sim.plants.user_code import user_error
+from fuzzyctl.sim.result import Simulation, mean_of_finite, metric_statistics
 from fuzzyctl.sim.scenarios.measures import split_metric
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.scenarios.schema import Chance, Channel, NotNegative, Number, Positive
 from fuzzyctl.sim.scenarios.values import Draw, Points, Pulses, Series, Sine, read_value
 from fuzzyctl.sim.scenarios.variants import FINE_CODES, channel_tables, delayed, rescaled
 from fuzzyctl.sim.scenarios.wiring import connections
-from fuzzyctl.sim.simulation import (
-    DEFAULT_EPISODES,
-    Contestant,
-    Runner,
-    Simulation,
-    mean_of_finite,
-    metric_statistics,
-    simulate,
-)
+from fuzzyctl.sim.simulation import DEFAULT_EPISODES, Runner, simulate
+from fuzzyctl.sim.steppers import Contestant
 from fuzzyctl.sim.training import EpisodeSplit, TrainingResult
 
 # These import Gymnasium, which is slow to load, and so are imported on first use.

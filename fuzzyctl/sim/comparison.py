@@ -19,18 +19,12 @@ from fuzzyctl.formats import write_table
 from fuzzyctl.model import look_up
 from fuzzyctl.sim.loop.experiment import Progress
 from fuzzyctl.sim.loop.python_controllers import function_name
+from fuzzyctl.sim.result import Simulation, mean_of_finite
 from fuzzyctl.sim.scenarios.panels import shares_of
 from fuzzyctl.sim.scenarios.scenario import Scenario, ScenarioLike, load_scenario
 from fuzzyctl.sim.scenarios.wiring import connections
-from fuzzyctl.sim.simulation import (
-    DEFAULT_EPISODES,
-    Contestant,
-    Runner,
-    Simulation,
-    mean_of_finite,
-    open_stepper,
-    simulate,
-)
+from fuzzyctl.sim.simulation import DEFAULT_EPISODES, Runner, simulate
+from fuzzyctl.sim.steppers import Contestant, open_stepper
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

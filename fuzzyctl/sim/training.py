@@ -9,8 +9,9 @@ from fuzzyctl.display import Displayed
 from fuzzyctl.model import Controller
 from fuzzyctl.sim.comparison import Comparison, compare
 from fuzzyctl.sim.loop.randomness import episode_seeds
+from fuzzyctl.sim.result import Simulation
 from fuzzyctl.sim.scenarios.scenario import Scenario
-from fuzzyctl.sim.simulation import Contestant, Simulation
+from fuzzyctl.sim.steppers import Contestant
 
 if TYPE_CHECKING:
     from pandas import DataFrame

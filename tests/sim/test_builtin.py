@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from fuzzyctl.formats import builtin_scenarios
 from fuzzyctl.registration import ENVIRONMENTS
 from fuzzyctl.sim import load_scenario, simulate
-from fuzzyctl.sim.simulation import mean_of_finite
+from fuzzyctl.sim.result import mean_of_finite
 
 # These start from a controller that fails, for a learner to mend.
 LEARNED = {"pendulum-nefcon": "pendulum/nefcon", "pendulum-garic": "pendulum/garic", "boiler-nefcon": "boiler/nefcon"}

@@ -9,8 +9,8 @@ from fuzzyctl.analysis import table_row
 from fuzzyctl.arrays import Floats
 from fuzzyctl.model import FuzzySystem, Modes, Rule, Variable, propositions
 from fuzzyctl.plotting import GREY, INK, axis_label, line_style, shortened
+from fuzzyctl.sim.result import Simulation
 from fuzzyctl.sim.scenarios.inner_signals import INNER, inner_groups
-from fuzzyctl.sim.simulation import Simulation
 
 _MOST_ROWS = 16
 _MOST_COLUMNS = 2000
